@@ -1,0 +1,12 @@
+"""Where the configs, sweeps and sample data that ship with nnexp lie."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+
+# A wheel holds them inside the package; a checkout, beside it.
+_ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.parent
+
+CONF = _ROOT / "conf"
+SWEEPS = _ROOT / "sweeps"
+DATA = _ROOT / "data"

@@ -1,0 +1,25 @@
+"""The error that users are meant to read, and help in wording it."""
+
+import importlib.util
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class NnexpError(Exception):
+    """A problem that the user can fix. The message names the cause and the fix."""
+
+
+def suggest(given: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or all of them where none is near."""
+    by_folded = {name.casefold(): name for name in valid}
+    if nearest := get_close_matches(given.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]}?"
+    return f"Choose from: {', '.join(sorted(by_folded.values()))}."
+
+
+def require_extra(module: str, extra: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise NnexpError(
+            f"This needs {module}, from nnexp's '{extra}' extra. "
+            f"In a clone of nnexp, run: pip install '.[{extra}]'"
+        )
