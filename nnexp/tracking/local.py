@@ -1,0 +1,112 @@
+"""A SQLite store on this machine: created whole or not at all, and free to move."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from shlex import quote as shell_quote
+from urllib.parse import quote
+
+import mlflow.store.db_migrations
+import sqlalchemy
+from alembic.script import ScriptDirectory
+from filelock import FileLock
+from mlflow.store.db.base_sql_model import Base
+from mlflow.store.db.utils import _initialize_tables
+
+from nnexp.errors import NnexpError
+
+ARTIFACT_FOLDER = "mlruns"
+
+
+def uri_of(database: Path) -> str:
+    return "sqlite:///" + quote(database.resolve().as_posix(), safe="/:")
+
+
+def database_of(uri: str) -> Path | None:
+    if not uri.startswith("sqlite:///"):
+        return None
+    return Path(sqlalchemy.make_url(uri).database or "")
+
+
+def artifact_root(database: Path) -> str:
+    return (database.parent / ARTIFACT_FOLDER).as_uri()
+
+
+def prepare(database: Path) -> None:
+    """Make the store safe for MLflow to open, whoever else is opening it."""
+    try:
+        if _is_missing(database):
+            _create(database)
+        with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+            _check_schema(connection, database)
+            _follow_move(connection, database)
+    except (sqlite3.Error, sqlalchemy.exc.SQLAlchemyError) as error:
+        raise NnexpError(
+            f"The store {database} cannot be used: {error}. Check the disk, restore the file from "
+            "a backup, or set MLFLOW_TRACKING_URI to another store."
+        ) from error
+
+
+def _is_missing(database: Path) -> bool:
+    return not database.exists() or database.stat().st_size == 0
+
+
+def _create(database: Path) -> None:
+    """MLflow's migrations survive neither a rival nor a kill, so run them on a draft."""
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{database}.lock"):
+        if not _is_missing(database):
+            return
+        draft = database.with_name(f"{database.name}.draft")
+        draft.unlink(missing_ok=True)
+        engine = sqlalchemy.create_engine(uri_of(draft))
+        sqlalchemy.event.listen(engine, "connect", _skip_journal)
+        _initialize_tables(engine)
+        engine.dispose()
+        # A first client adds the default experiment, which two would race to do.
+        mlflow.MlflowClient(uri_of(draft))
+        draft.replace(database)
+
+
+def _skip_journal(connection: sqlite3.Connection, _record: object) -> None:
+    connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
+
+
+def _check_schema(connection: sqlite3.Connection, database: Path) -> None:
+    """MLflow would migrate a store that lacks a table without asking, and with no backup."""
+    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    row = "alembic_version" in tables and connection.execute(
+        "SELECT version_num FROM alembic_version"
+    ).fetchone()
+    scripts = ScriptDirectory(mlflow.store.db_migrations.__path__[0])
+    if row and row[0] == scripts.get_current_head() and tables >= Base.metadata.tables.keys():
+        return
+    if row and row[0] not in {script.revision for script in scripts.walk_revisions()}:
+        raise NnexpError(
+            f"The store {database} was written by a newer MLflow than {mlflow.__version__}. "
+            "Run: pip install --upgrade mlflow"
+        )
+    raise NnexpError(
+        f"The store {database} is from an older MLflow than {mlflow.__version__}, or was left "
+        f"half made. Copy it as a backup, then run: mlflow db upgrade {shell_quote(uri_of(database))}"
+    )
+
+
+def _follow_move(connection: sqlite3.Connection, database: Path) -> None:
+    """MLflow records absolute paths. Point those of artifacts that came along at their new place."""
+    root = artifact_root(database)
+    experiments = connection.execute("SELECT experiment_id, artifact_location FROM experiments")
+    for experiment, old in experiments.fetchall():
+        _, found, folder = old.rpartition(f"/{ARTIFACT_FOLDER}/")
+        new = f"{root}/{folder}"
+        if found and old != new and (database.parent / ARTIFACT_FOLDER / folder).is_dir():
+            move = {"experiment": experiment, "old": old, "new": new}
+            connection.execute(
+                "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :experiment",
+                move,
+            )
+            connection.execute(
+                "UPDATE runs SET artifact_uri = replace(artifact_uri, :old, :new) "
+                "WHERE experiment_id = :experiment",
+                move,
+            )

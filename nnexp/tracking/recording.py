@@ -1,0 +1,158 @@
+"""Writing a run, so that it ends with a true status whatever happens."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow import MlflowException
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+
+from nnexp.errors import NnexpError
+from nnexp.evaluation.predictions import Predictions
+from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_alive
+from nnexp.tracking.run import RUN_FORMAT, Status, Tag, predictions_file, scores_file
+from nnexp.tracking.store import Store
+
+_MAX_TEXT = 6000  # MLflow's limit for a param; the whole value is in config.json
+
+
+class Stopped(Exception):
+    """Raised in a run to end it as KILLED rather than FAILED."""
+
+
+class Recorder:
+    """An open run. Files written to `folder` become its artifacts when it finishes."""
+
+    def __init__(self, store: Store, run_id: str, folder: Path) -> None:
+        self.run_id = run_id
+        self.folder = folder
+        self._client = store.client
+        self._tables: list[str] = []
+
+    def log_params(self, params: Mapping[str, str]) -> None:
+        batch = [Param(key, value[:_MAX_TEXT]) for key, value in params.items()]
+        self._client.log_batch(self.run_id, params=batch)
+
+    def log_data(self, name: str, fingerprint: str) -> None:
+        dataset = Dataset(name, fingerprint, "code", json.dumps({"tags": {"nnexp.data": name}}))
+        use = InputTag("mlflow.data.context", "training")
+        self._client.log_inputs(self.run_id, [DatasetInput(dataset, [use])])
+
+    def log_metrics(self, by_step: Mapping[int, Mapping[str, float]]) -> None:
+        now = int(time.time() * 1000)
+        points = (
+            Metric(key, value, now, step)
+            for step, metrics in by_step.items()
+            for key, value in metrics.items()
+        )
+        while batch := list(islice(points, 1000)):
+            self._client.log_batch(self.run_id, metrics=batch)
+
+    def write_json(self, name: str, value: Any) -> None:
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+        (self.folder / name).write_text(text, encoding="utf-8")
+
+    def write_predictions(self, split: str, predictions: Predictions) -> None:
+        columns = [field.name for field in fields(predictions)]
+        rows = list(zip(*(getattr(predictions, column) for column in columns), strict=True))
+        table = json.dumps({"columns": columns, "data": rows}, ensure_ascii=False)
+        (self.folder / predictions_file(split)).write_text(table, encoding="utf-8")
+        self._tables.append(predictions_file(split))
+        self.write_json(scores_file(split), predictions.scores() | predictions.breakdown())
+
+    def upload(self) -> None:
+        self._client.log_artifacts(self.run_id, str(self.folder))
+        if self._tables:
+            # This tag makes the UI show the files as tables.
+            tables = json.dumps([{"path": name, "type": "table"} for name in self._tables])
+            self._client.set_tag(self.run_id, "mlflow.loggedArtifacts", tables)
+
+
+@contextmanager
+def record(
+    store: Store,
+    experiment_id: str,
+    name: str,
+    tags: Mapping[str, str],
+    params: Mapping[str, str] | None = None,
+    *,
+    reopen: str | None = None,
+) -> Iterator[Recorder]:
+    """A run that is FINISHED only once its artifacts are stored, else FAILED or KILLED.
+
+    `reopen` is the id of an earlier run to go on with.
+    """
+    client = store.client
+    tags = {
+        **{str(key): value[:_MAX_TEXT] for key, value in tags.items()},
+        Tag.FORMAT.value: str(RUN_FORMAT),
+        Tag.OWNER.value: Owner.this_process().to_tag(),
+        Tag.HEARTBEAT.value: str(int(time.time())),
+    }
+    if run_id := reopen:
+        client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+        client.update_run(run_id, Status.RUNNING)
+    else:
+        run_id = client.create_run(experiment_id, tags=tags, run_name=name[:250]).info.run_id
+    try:
+        with _heartbeat(store, run_id), TemporaryDirectory(prefix="nnexp-") as folder:
+            recorder = Recorder(store, run_id, Path(folder))
+            recorder.log_params(params or {})
+            yield recorder
+            recorder.upload()
+        client.set_terminated(run_id, Status.FINISHED)
+    except BaseException as error:
+        killed = isinstance(error, KeyboardInterrupt | Stopped)
+        # On a full disk this fails too; the next command then finds the run dead.
+        with suppress(MlflowException):
+            end_run(store, run_id, Status.KILLED if killed else Status.FAILED, reason_for(error))
+        raise
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    if isinstance(error, NnexpError | Stopped):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
+
+
+def end_run(store: Store, run_id: str, status: Status, reason: str) -> None:
+    store.client.set_tag(run_id, Tag.REASON.value, reason[:_MAX_TEXT])
+    store.client.set_terminated(run_id, status)
+
+
+def close_dead_runs(store: Store, experiments: Sequence[str]) -> None:
+    """End the RUNNING runs whose process is gone, and leave the live ones alone."""
+    running = f"attributes.status = 'RUNNING' AND tags.`{Tag.OWNER}` LIKE '%'"
+    for run in list(store.search(experiments, running)):
+        # A run may finish, and its process exit, after the search saw it.
+        if not (run.deleted or is_alive(run)) and _is_running(store, run.id):
+            end_run(store, run.id, Status.KILLED, "Its process died before the run ended.")
+
+
+def _is_running(store: Store, run_id: str) -> bool:
+    return store.client.get_run(run_id).info.status == Status.RUNNING
+
+
+@contextmanager
+def _heartbeat(store: Store, run_id: str) -> Iterator[None]:
+    done = threading.Event()
+
+    def beat() -> None:
+        while not done.wait(HEARTBEAT_SECONDS):
+            with suppress(MlflowException):
+                store.client.set_tag(run_id, Tag.HEARTBEAT.value, str(int(time.time())))
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -1,0 +1,115 @@
+"""A stored run, and the names under which nnexp stores things. Changing one changes the format."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+RUN_FORMAT = 1
+
+
+class Tag(StrEnum):
+    FORMAT = "nnexp.format"
+    SETTING = "nnexp.setting"
+    CODE = "nnexp.code"
+    DATA = "nnexp.data"
+    METRIC = "nnexp.metric"
+    COMMAND = "nnexp.command"
+    REASON = "nnexp.reason"
+    LAUNCH = "nnexp.launch"
+    OWNER = "nnexp.owner"
+    HEARTBEAT = "nnexp.heartbeat"
+    SEARCH = "nnexp.search"
+    TRIAL = "nnexp.trial"
+    SWEEP = "nnexp.sweep"
+    PARENT = "mlflow.parentRunId"
+
+
+class Artifact(StrEnum):
+    CONFIG = "config.json"
+    VERSIONS = "versions.json"
+    DIAGNOSTICS = "data.json"
+    MODEL = "model"
+    # Of a run that groups a sweep:
+    TABLE = "table.md"
+    TABLE_SHAPE = "table-shape.json"
+
+
+def predictions_file(split: str) -> str:
+    return f"{split}-predictions.json"
+
+
+def scores_file(split: str) -> str:
+    return f"{split}-scores.json"
+
+
+class Status(StrEnum):
+    RUNNING = "RUNNING"
+    FINISHED = "FINISHED"
+    FAILED = "FAILED"
+    KILLED = "KILLED"
+
+
+RunKey = tuple[str, int, int | None]
+"""A setting, a seed and a fold: runs that share them are reruns of one another."""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    name: str
+    experiment: str
+    status: str
+    deleted: bool
+    started: int  # milliseconds since 1970
+    params: dict[str, str]
+    metrics: dict[str, float]
+    tags: dict[str, str]
+    artifact_uri: str
+
+    @property
+    def finished(self) -> bool:
+        return self.status == Status.FINISHED and not self.deleted
+
+    @property
+    def model(self) -> str:
+        return self.params["model.name"]
+
+    @property
+    def data(self) -> str:
+        return self.params["data.name"]
+
+    @property
+    def seed(self) -> int:
+        return int(self.params["seed"])
+
+    @property
+    def fold(self) -> int | None:
+        fold = self.params.get("data.fold", "null")
+        return None if fold == "null" else int(fold)
+
+    @property
+    def setting(self) -> str:
+        """A hash of the config without seed and fold, the data's content and the code."""
+        return self.tags[Tag.SETTING]
+
+    @property
+    def key(self) -> RunKey:
+        return self.setting, self.seed, self.fold
+
+    @property
+    def code(self) -> str:
+        """A hash of the source that trained this model. It differs between model families."""
+        return self.tags[Tag.CODE]
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the data's content and how it was cut, the same for all folds."""
+        return self.tags[Tag.DATA]
+
+    @property
+    def metric(self) -> str:
+        """What the run selects by: accuracy, macro_f1 or perplexity."""
+        return self.tags[Tag.METRIC]
+
+    @property
+    def is_trial(self) -> bool:
+        return Tag.TRIAL in self.tags

@@ -1,0 +1,178 @@
+"""Opening a store, and reading what is in it."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import mlflow.entities
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import ViewType
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.utils.uri import is_local_uri
+
+from nnexp.errors import NnexpError, suggest
+from nnexp.evaluation.predictions import LabelPredictions, Predictions, SentencePredictions
+from nnexp.tracking import local, remote
+from nnexp.tracking.run import RUN_FORMAT, Run, Tag, predictions_file
+
+
+class Store:
+    def __init__(self, uri: str) -> None:
+        """Connect to a store that `Store.open` has prepared, here or in another process."""
+        self.uri = uri
+        self.client = MlflowClient(uri)
+
+    @classmethod
+    def open(cls, uri: str | None = None, *, create: bool = False) -> "Store":
+        """The store at `uri`, else at MLFLOW_TRACKING_URI, else mlflow.db in this folder."""
+        uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or local.uri_of(Path("mlflow.db"))
+        if database := local.database_of(uri):
+            database = database.resolve()
+            if not create and not database.exists():
+                raise NnexpError(
+                    f"There is no store at {database}. Train something first, go to the folder "
+                    "that holds mlflow.db, or set MLFLOW_TRACKING_URI."
+                )
+            local.prepare(database)
+            uri = local.uri_of(database)
+        elif is_local_uri(uri):
+            raise NnexpError(
+                f"MLFLOW_TRACKING_URI names a folder ({uri}), which MLflow no longer takes as a "
+                "store. Use sqlite:///PATH/mlflow.db or a server's address."
+            )
+        else:
+            remote.check_reachable(uri)
+        try:
+            return cls(uri)
+        except MlflowException as error:
+            raise NnexpError(f"MLFLOW_TRACKING_URI cannot be used: {error.message}") from error
+
+    def ensure_experiment(self, name: str) -> str:
+        """The id of the experiment, which is made if it is new."""
+        if not (experiment := self.client.get_experiment_by_name(name)):
+            database = local.database_of(self.uri)
+            location = database and f"{local.artifact_root(database)}/{uuid.uuid4().hex[:12]}"
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            try:
+                return self.client.create_experiment(name, location, kind)
+            except MlflowException as error:
+                # Another command may have made it in the meantime.
+                if not (experiment := self.client.get_experiment_by_name(name)):
+                    raise NnexpError(f"Cannot make the experiment: {error.message}") from error
+        if experiment.lifecycle_stage != "active":
+            raise NnexpError(
+                f"The experiment {name!r} was deleted, and MLflow keeps its name taken. Choose "
+                "another with experiment=NAME, or bring it back with: "
+                f"mlflow experiments restore --experiment-id {experiment.experiment_id}"
+            )
+        return experiment.experiment_id
+
+    def experiments(self) -> dict[str, str]:
+        """Names and ids."""
+        pages = _pages(self.client.search_experiments)
+        return {experiment.name: experiment.experiment_id for experiment in pages}
+
+    def runs(self, experiments: Sequence[str], where: str = "") -> list[Run]:
+        """Every training run of the named experiments, newest first, deleted ones included.
+
+        `where` is an MLflow filter, and must hold no text of the user's.
+        """
+        return [run for run in self.search(experiments, where) if Tag.SETTING in run.tags]
+
+    def groups(self, experiments: Sequence[str]) -> list[Run]:
+        """The runs that only group a sweep's runs, newest first."""
+        found = self.search(experiments, f"tags.`{Tag.SWEEP}` LIKE '%'")
+        return [run for run in found if not run.deleted]
+
+    def latest(self) -> Run:
+        """The newest finished training run of any experiment."""
+        where = f"attributes.status = 'FINISHED' AND tags.`{Tag.SETTING}` LIKE '%'"
+        for run in self.search(list(self.experiments()), where, page_size=10):
+            if not run.deleted:
+                return run
+        raise NnexpError("The store holds no finished run. Try: nnexp sweep baselines")
+
+    def search(
+        self, experiments: Sequence[str], where: str, page_size: int = 1000
+    ) -> Iterator[Run]:
+        known = self.experiments()
+        for name in experiments:
+            if name not in known:
+                raise NnexpError(f"There is no experiment {name!r}. {suggest(name, known)}")
+        names = {known[name]: name for name in experiments}
+        for run in _pages(
+            self.client.search_runs,
+            experiment_ids=list(names),
+            filter_string=where,
+            run_view_type=ViewType.ALL,
+            max_results=page_size,
+        ):
+            yield _as_run(run, names[run.info.experiment_id])
+
+    def curve(self, run: Run, name: str) -> list[float]:
+        """A value per epoch of train_loss, dev_score, lr or seconds; empty if it has none."""
+        history = self.client.get_metric_history(run.id, f"epoch/{name}")
+        return [point.value for point in sorted(history, key=lambda point: point.step)]
+
+    def predictions(self, run: Run, split: str) -> Predictions:
+        table = self.read_json(run, predictions_file(split))
+        kind = LabelPredictions if "gold" in table["columns"] else SentencePredictions
+        return kind(**dict(zip(table["columns"], zip(*table["data"], strict=True), strict=True)))
+
+    def read_json(self, run: Run, name: str) -> Any:
+        with self.artifact(run, name) as path:
+            try:
+                return json.loads(path.read_bytes())
+            except ValueError as error:
+                raise NnexpError(f"{name} of run {run.id} is damaged: {error}") from error
+
+    @contextmanager
+    def artifact(self, run: Run, name: str) -> Iterator[Path]:
+        """The file or folder itself where it is local, else a copy for as long as the block."""
+        with TemporaryDirectory() as scratch:
+            path = Path(scratch, name)
+            if is_local_uri(run.artifact_uri, is_tracking_or_registry_uri=False):
+                path = Path(local_file_uri_to_path(run.artifact_uri), name)
+            else:
+                with suppress(MlflowException):
+                    repository = get_artifact_repository(run.artifact_uri, tracking_uri=self.uri)
+                    repository.download_artifacts(name, scratch)
+            if not path.exists():
+                raise NnexpError(
+                    f"Run {run.id} has no {name} at {run.artifact_uri}. If mlflow.db was moved, "
+                    f"move the {local.ARTIFACT_FOLDER} folder along with it."
+                )
+            yield path
+
+
+def _pages(search: Any, **query: Any) -> Iterator[Any]:
+    token = None
+    while True:
+        page = search(**query, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _as_run(run: mlflow.entities.Run, experiment: str) -> Run:
+    info, data = run.info, run.data
+    if int(data.tags.get(Tag.FORMAT, 0)) > RUN_FORMAT:
+        raise NnexpError(f"Run {info.run_id} was stored by a newer nnexp. Upgrade nnexp to read it.")
+    return Run(
+        id=info.run_id,
+        name=info.run_name,
+        experiment=experiment,
+        status=info.status,
+        deleted=info.lifecycle_stage != "active",
+        started=info.start_time,
+        params=data.params,
+        metrics=data.metrics,
+        tags=data.tags,
+        artifact_uri=info.artifact_uri,
+    )
