@@ -1,0 +1,107 @@
+"""Where named files lie: bundled with nnexp, in the download cache, or on the user's disk."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from nnexp import bundled
+from nnexp.data.settings import BUNDLED, CORPUS, DataSettings, Download
+from nnexp.errors import NnexpError
+
+TIMEOUT_SECONDS = 5
+
+
+def cache_folder() -> Path:
+    if folder := os.environ.get("NNEXP_DATA_DIR"):
+        return Path(folder).expanduser().absolute()
+    import pooch
+
+    return pooch.os_cache("nnexp")
+
+
+def locate(file: str) -> Path:
+    if file.startswith(BUNDLED):
+        return bundled.DATA / file.removeprefix(BUNDLED)
+    if file.startswith(CORPUS):
+        return cache_folder() / file.removeprefix(CORPUS)
+    return Path(file)
+
+
+def corpus_is_cached(settings: DataSettings) -> bool:
+    """Whether loading needs no download."""
+    return not _missing(_needed(settings))
+
+
+def fetch(settings: DataSettings) -> None:
+    """Download the corpus, with any companion files, unless all that is read is there."""
+    if corpus_is_cached(settings):
+        return
+    for download in _missing(list(settings.downloads)):
+        try:
+            _download(download)
+        except (OSError, ValueError) as error:
+            if download in _needed(settings):
+                raise NnexpError(_how_to_supply(settings, download, error)) from None
+
+
+def verify(settings: DataSettings) -> None:
+    """A corpus's name promises its content, also where the user filled the cache."""
+    for download in _needed(settings):
+        path = cache_folder() / download.file
+        try:
+            with path.open("rb") as file:
+                found = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise NnexpError(f"{path}: {error.strerror}.") from None
+        if found != download.sha256:
+            raise NnexpError(
+                f"{path} is not the file that data={settings.name} stands for: its SHA-256 is "
+                f"{found}, not {download.sha256}. Move it away, and nnexp downloads it again."
+            )
+    for file in settings.files().values():
+        expected = {cache_folder() / download.file for download in settings.downloads_of(file)}
+        for path in locate(file).rglob("[!.]*") if expected else ():
+            if path.is_file() and path not in expected:
+                raise NnexpError(f"{path} is no part of data={settings.name}. Move it away.")
+
+
+def _needed(settings: DataSettings) -> list[Download]:
+    files = dict.fromkeys(settings.files().values())
+    return [download for file in files for download in settings.downloads_of(file)]
+
+
+def _missing(downloads: list[Download]) -> list[Download]:
+    return [download for download in downloads if not (cache_folder() / download.file).is_file()]
+
+
+def _download(download: Download) -> None:
+    import pooch
+
+    target = cache_folder() / download.file
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Parallel runs may be reading the corpus's folder, so nothing unfinished goes there.
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+        fetched = pooch.retrieve(
+            download.url,
+            f"sha256:{download.sha256}",
+            fname=target.name,
+            path=scratch,
+            downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS),
+        )
+        Path(fetched).replace(target)
+
+
+def _how_to_supply(settings: DataSettings, failed: Download, error: Exception) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        cause = f"the server answered {response.status_code}"
+    elif not isinstance(error, OSError):
+        cause = "what the server sent has the wrong SHA-256"
+    else:
+        cause = f"{error.strerror}: {error.filename}" if error.filename else "no connection"
+    files = "".join(f"\n  {d.file}  from  {d.url}" for d in _missing(_needed(settings)))
+    return (
+        f"data={settings.name} is not cached, and {failed.file} could not be downloaded ({cause}).\n"
+        f"Save these files under {cache_folder()}, or set NNEXP_DATA_DIR to a folder "
+        f"that holds them:{files}"
+    )

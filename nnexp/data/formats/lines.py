@@ -1,0 +1,94 @@
+"""Formats with an example a line, in which quotes are plain characters."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from nnexp.data.formats.columns import candidates
+from nnexp.data.formats.records import Record
+from nnexp.data.formats.trees import phrases
+from nnexp.data.options import ReadOptions, spellings
+from nnexp.data.wording import quote
+from nnexp.errors import NnexpError
+
+FASTTEXT_LABEL = re.compile(r"__label__(\S*)")
+TREC_LABEL = re.compile(r"\s*([A-Z]+):[a-z]+\s")
+
+
+def _at(separator: str) -> Callable[[str], tuple[str, str]]:
+    def split(line: str) -> tuple[str, str]:
+        label, found, text = line.partition(separator)
+        return (label, text) if found else ("", line)
+
+    return split
+
+
+def _fasttext(line: str) -> tuple[str, str]:
+    if line.count("__label__") > 1:
+        raise NnexpError(f"has several labels: {quote(line)}. nnexp takes one label per example.")
+    found = FASTTEXT_LABEL.search(line)
+    return (found[1], FASTTEXT_LABEL.sub("", line)) if found else ("", line)
+
+
+def _trec(line: str) -> tuple[str, str]:
+    found = TREC_LABEL.match(line)
+    return (found[1], line[found.end() :]) if found else ("", line)
+
+
+# Each gives a line's label and its text.
+SPLITTERS: dict[str, Callable[[str], tuple[str, str]]] = {
+    "labeled": _at("\t"),
+    "pipes": _at("|||"),
+    "fasttext": _fasttext,
+    "trec": _trec,
+}
+
+
+def plain_lines(lines: Iterable[str]) -> Iterator[Record]:
+    return (Record(number, line) for number, line in enumerate(lines, 1))
+
+
+def bare_labels(lines: Iterable[str]) -> Iterator[Record]:
+    """The first tab-separated field of each line."""
+    return labelled_lines((line.rstrip("\n") + "\t" for line in lines), "labeled")
+
+
+def labelled_lines(lines: Iterable[str], format: str) -> Iterator[Record]:
+    split = SPLITTERS[format]
+    for number, line in enumerate(lines, 1):
+        try:
+            label, text = split(line.rstrip("\n"))
+        except NnexpError as error:
+            raise NnexpError(f"line {number} {error}") from None
+        if (label.strip() or text.strip()) and not _is_header(label, text):
+            yield Record(number, text, label)
+
+
+def tree_lines(lines: Iterable[str], every_phrase: bool) -> Iterator[Record]:
+    """Each tree's sentence, or each labelled phrase where it first occurs."""
+    seen = set()
+    for number, line in enumerate(lines, 1):
+        try:
+            found = phrases(line, every_phrase) if line.strip() else []
+        except NnexpError as error:
+            raise NnexpError(f"line {number} {error}") from None
+        for label, text in found:
+            if (label, text) not in seen:
+                yield Record(number, text, label)
+            if every_phrase:
+                seen.add((label, text))
+
+
+def refuse_columns(head: list[str]) -> None:
+    """A tab inside a text is a space, but one inside every text sets off another column."""
+    texts = [line.partition("\t")[2].strip() for line in head if line.strip()]
+    if len(texts) > 1 and all("\t" in text for text in texts):
+        raise NnexpError(
+            "the lines have more fields than label<TAB>text. Add a header that names the "
+            f"columns, and read it with {spellings('format', 'tsv')}."
+        )
+
+
+def _is_header(label: str, text: str) -> bool:
+    if label.strip().casefold() != "label":
+        return False
+    return bool(candidates([text.strip()], "text", ReadOptions()))

@@ -1,0 +1,89 @@
+"""Opening files, and naming the file in whatever goes wrong while it is read."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO, cast
+
+from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
+from nnexp.data.options import spellings
+from nnexp.data.wording import printable
+from nnexp.errors import NnexpError
+
+STDIN = Path("-")
+BOM = "\ufeff"
+
+
+def extension(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    name = "standard input" if path == STDIN else printable(path)
+    try:
+        yield
+    except NnexpError as error:
+        raise NnexpError(f"{name}: {error}") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise NnexpError(f"{name}: this is not a whole gzip file ({error}).") from None
+    except OSError as error:
+        raise NnexpError(f"{name}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    if path == STDIN:
+        yield sys.stdin.buffer
+    else:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield cast(IO[bytes], file)
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[Iterator[str]]:
+    """The file's lines, each with a plain line feed. One over the limit comes in pieces."""
+    with open_bytes(path) as file:
+        stream = io.TextIOWrapper(file, encoding)
+        try:
+            yield _pieces(stream)
+        finally:
+            stream.detach()
+
+
+def _pieces(stream: io.TextIOWrapper) -> Iterator[str]:
+    try:
+        while piece := stream.readline(MAX_EXAMPLE_CHARACTERS + 1):
+            if "\0" in piece:
+                raise UnicodeError
+            # Joined files have a byte-order mark wherever one of them began.
+            yield piece.removeprefix(BOM)
+    except UnicodeError:
+        raise NnexpError(
+            f"this is not {stream.encoding} text. Save it as UTF-8, or name its encoding "
+            f"(cp1252 and utf-16 are common) with {spellings('encoding', 'NAME')}."
+        ) from None
+
+
+def whole_lines(pieces: Iterable[str]) -> Iterator[str]:
+    for number, line in enumerate(pieces, 1):
+        if len(line) > MAX_EXAMPLE_CHARACTERS and not line.endswith("\n"):
+            raise NnexpError(f"line {number} {TOO_LONG}")
+        yield line
+
+
+def peek(pieces: Iterator[str], count: int) -> tuple[list[str], Iterator[str]]:
+    """The lines up to the `count`th that is not blank, and all the lines from the start."""
+    head, size = [], 0
+    for piece in pieces:
+        head.append(piece)
+        size += len(piece)
+        count -= bool(piece.strip())
+        if not count or size > MAX_EXAMPLE_CHARACTERS:
+            break
+    return head, chain(head, pieces)

@@ -1,0 +1,123 @@
+"""Examples, texts or labels from a file in any format, the same however it was saved."""
+
+import sys
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nnexp.data.examples import Examples
+from nnexp.data.formats.parsing import parse
+from nnexp.data.formats.records import Parsed, Record, Role, Roles
+from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, TOO_LONG
+from nnexp.data.options import FORMATS, ReadOptions, spellings
+from nnexp.data.wording import listing, quote
+from nnexp.errors import NnexpError
+
+__all__ = ["FORMATS", "DataFile", "ReadOptions", "read_file", "read_labels", "stream_texts"]
+
+AS_IT_COMES = ReadOptions()
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file's examples, and how it was understood."""
+
+    examples: Examples
+    groups: tuple[str, ...]
+    format: str
+    columns: dict[Role, str]
+
+
+def read_file(
+    path: str | Path,
+    options: ReadOptions = AS_IT_COMES,
+    *,
+    labelled: bool = True,
+    phrases: bool = False,
+) -> DataFile:
+    """Every example, in the file's order. Text without labels loses its blank lines."""
+    roles: Roles = ("text", "label") if labelled else ("text",)
+    if options.group_column:
+        roles += ("group",)
+    with parse(Path(path), options, roles, phrases) as parsed:
+        if options.group_column and not parsed.columns:
+            raise NnexpError(f"data.group_column needs a table, not the format {parsed.format}.")
+        records = _labelled(parsed) if labelled else (r for r in _cleaned(parsed) if r.text)
+        texts, labels, groups = [], [], []
+        for record in records:
+            texts.append(record.text)
+            labels.append(record.label)
+            groups.append(record.group)
+        if not any(texts):
+            raise NnexpError("there are no examples: the file, or every text in it, is empty.")
+    examples = Examples(tuple(texts), tuple(labels) if labelled else ())
+    return DataFile(examples, tuple(groups), parsed.format, parsed.columns)
+
+
+def stream_texts(path: str | Path, options: ReadOptions = AS_IT_COMES) -> Iterator[str]:
+    """A text for each record, or for each plain line, even an empty one. `-` is standard input."""
+    with parse(Path(path), options, ("text",)) as parsed:
+        for record in _cleaned(parsed):
+            yield record.text
+
+
+def read_labels(path: str | Path, options: ReadOptions = AS_IT_COMES) -> list[str]:
+    """The labels of a labelled file, or of a file with a bare label a line."""
+    with parse(Path(path), options, ("label",)) as parsed:
+        return [record.label for record in _labelled(parsed)]
+
+
+def _cleaned(parsed: Parsed) -> Iterator[Record]:
+    for number, text, label, group in parsed.records:
+        if len(text) > MAX_EXAMPLE_CHARACTERS:
+            raise NnexpError(f"{parsed.unit} {number} {TOO_LONG}")
+        try:
+            # A label is printed in one field of one line, so it holds no tab or line break.
+            label = sys.intern(" ".join(_normalized(label).split()))
+            record = Record(number, _normalized(text), label, _normalized(group))
+        except UnicodeError as error:
+            raise NnexpError(
+                f"{parsed.unit} {number} holds half a character, as a cut-off emoji leaves "
+                f"({error}). Remove it."
+            ) from None
+        yield record
+
+
+def _normalized(text: str) -> str:
+    if not text.isascii():
+        text.encode()  # Fails on a lone surrogate, which JSON allows and no output could hold.
+        text = unicodedata.normalize("NFC", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def _labelled(parsed: Parsed) -> Iterator[Record]:
+    """The records, and after the last an error that names all those without a label."""
+    classes = set()
+    unlabelled: list[int] = []
+    first_text = ""
+    for record in _cleaned(parsed):
+        if not record.label:
+            unlabelled.append(record.number)
+            first_text = first_text or record.text
+            continue
+        classes.add(record.label)
+        if len(classes) > MAX_CLASSES:
+            raise NnexpError(
+                f"it has more labels than the limit of {MAX_CLASSES:,} classes, such as "
+                f"{quote(record.label)}. Are the text and label columns swapped?"
+            )
+        yield record
+    if unlabelled:
+        place = f"{parsed.unit}{'s' if len(unlabelled) > 1 else ''} {listing(unlabelled)}"
+        shown = f" ({quote(first_text)})" if first_text else ""
+        raise NnexpError(f"no label on {place}{shown}. {_label_advice(parsed, bool(classes))}")
+
+
+def _label_advice(parsed: Parsed, any_labelled: bool) -> str:
+    if any_labelled:
+        return "Give every example a label, and remove whatever is not an example."
+    if parsed.columns:
+        return f"If the labels are in another column, use {spellings('label_column', 'NAME')}."
+    expected = "label<TAB>text" if parsed.format == "labeled" else f"the format {parsed.format}"
+    return f"It was read as {expected}; name another format with {spellings('format', 'NAME')}."
