@@ -1,0 +1,26 @@
+"""Print the baseline table of an experiment."""
+
+import argparse
+from dataclasses import replace
+
+from nnexp.cli.table_flags import add_table_flags, given_shape
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    formats = ["text", "markdown", "latex", "csv", "json"]
+    parser.add_argument("--format", choices=formats, default="text", help="default: text")
+    add_table_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from nnexp.reporting.formats import print_table
+    from nnexp.reporting.shape import TableShape
+    from nnexp.reporting.table import read_table
+    from nnexp.settings import validate
+    from nnexp.tracking.store import Store
+
+    shape = validate(TableShape, given_shape(args))
+    table = read_table(Store.open(), args.experiments, shape)
+    if args.format != "text":
+        table = replace(table, command=f"{table.command} --format {args.format}")
+    print_table(table, args.format)

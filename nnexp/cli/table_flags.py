@@ -1,0 +1,44 @@
+"""The arguments that `table` and `report` share: which runs, and the table's shape."""
+
+import argparse
+from typing import Any
+
+
+def add_table_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "experiments",
+        nargs="*",
+        metavar="EXPERIMENT",
+        help="several are joined (default: the one last run)",
+    )
+    add = parser.add_argument_group("the table's shape").add_argument
+    as_list: dict[str, Any] = {"action": "extend", "type": _comma_separated}
+    add("--rows", **as_list, metavar="KEYS", help="config keys, or 'settings' for all that vary")
+    add("--columns", **as_list, metavar="KEYS", help="config keys (default: data)")
+    add("--metric", choices=["accuracy", "macro_f1", "perplexity"], help="default: the runs' own")
+    add("--split", choices=["test", "dev"], help="default: test")
+    add("--where", action="append", metavar="KEY=VALUE", help="keep these runs; A,B means either")
+    add("--against", metavar="ROW", help="test against this row rather than the best")
+    add(
+        "--extras",
+        **as_list,
+        metavar="NAMES",
+        help="more columns: interval, p, dev, macro_f1, seconds, parameters, published",
+    )
+    add(
+        "--published",
+        action="append_const",
+        dest="extras",
+        const="published",
+        help="show the sweep's published figures, and the difference",
+    )
+
+
+def given_shape(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of a `TableShape` that the user set."""
+    names = "rows", "columns", "metric", "split", "where", "against", "extras"
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
+def _comma_separated(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]

@@ -1,0 +1,105 @@
+"""Intervals and paired tests that allow for both the seeds and the sample of examples.
+
+Each adds up the variance from both sources, and takes Student's t with Satterthwaite's degrees of
+freedom, so that a spread known from three seeds is trusted less than one from 3,000 examples.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from nnexp.evaluation.influence import Values, influence
+from nnexp.evaluation.predictions import Predictions
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One setting's results on one set of examples. Perplexities are held as logarithms."""
+
+    score_by_seed: Mapping[int, float]
+    influence: Values
+
+    @classmethod
+    def of(
+        cls, metric: str, score_by_seed: Mapping[int, float], predictions: Iterable[Predictions]
+    ) -> "Fold":
+        if metric == "perplexity":
+            score_by_seed = {seed: math.log(score) for seed, score in score_by_seed.items()}
+        return cls(score_by_seed, np.mean([influence(p, metric) for p in predictions], axis=0))
+
+    @property
+    def score(self) -> float:
+        return fmean(self.score_by_seed.values())
+
+
+class Variance(NamedTuple):
+    value: float
+    freedom: float
+
+
+def interval(folds: Sequence[Fold], metric: str) -> tuple[float, float]:
+    """The 95% interval of the mean over `folds`."""
+    mean = fmean(fold.score for fold in folds)
+    variance = _add(_from_examples([fold.influence for fold in folds]), _from_seeds(folds))
+    t = float(stdtrit(variance.freedom, 1 - ALPHA / 2))
+    if metric == "perplexity":
+        margin = t * math.sqrt(variance.value)
+        return math.exp(mean - margin), math.exp(min(mean + margin, 700))
+    # Wilson's interval, for as many coin flips as would vary this much: it holds near 0 and 1.
+    spread = mean * (1 - mean)
+    examples = sum(len(fold.influence) for fold in folds)
+    flips = spread / variance.value if spread > 0 and variance.value > 0 else examples
+    pull = t**2 / flips
+    margin = math.sqrt(pull * spread + pull**2 / 4)
+    low, high = ((mean + pull / 2 + side * margin) / (1 + pull) for side in (-1, 1))
+    return max(low, 0), min(high, 1)
+
+
+def paired_p_value(first: Sequence[Fold], second: Sequence[Fold]) -> float:
+    """The two-sided p for equal scores, given the same folds of two models in the same order."""
+    pairs = list(zip(first, second, strict=True))
+    gap = fmean(a.score - b.score for a, b in pairs)
+    # With the gap left in, this is the variance if the models are equal, as in McNemar's test.
+    differences = [a.influence - b.influence + gap for a, b in pairs]
+    variance = _add(_from_examples(differences), _from_seeds(first), _from_seeds(second))
+    if variance.value == 0 or abs(gap) < 1e-12:
+        return 1.0
+    return 2 * float(stdtr(variance.freedom, -abs(gap) / math.sqrt(variance.value)))
+
+
+def holm(p_values: Sequence[float], family: int) -> list[float]:
+    """Holm's adjusted p-values in a family of that size, whose other members count as p = 1."""
+    adjusted, floor = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(np.argsort(p_values)):
+        adjusted[index] = floor = min(max(floor, (family - rank) * p_values[index]), 1.0)
+    return adjusted
+
+
+def _from_examples(by_fold: Sequence[Values]) -> Variance:
+    total = sum(float(values @ values) / len(values) ** 2 for values in by_fold)
+    return Variance(total / len(by_fold) ** 2, max(sum(map(len, by_fold)) - 1, 1))
+
+
+def _from_seeds(folds: Sequence[Fold]) -> Variance:
+    """A seed's luck is summed over the folds first, since it may be the same luck in each."""
+    luck: dict[int, float] = defaultdict(float)
+    for fold in folds:
+        mean, runs = fold.score, len(fold.score_by_seed)
+        for seed, score in fold.score_by_seed.items():
+            luck[seed] += (score - mean) / runs / len(folds)
+    freedom = max(len(luck) - 1, 1)
+    return Variance(sum(share**2 for share in luck.values()) * len(luck) / freedom, freedom)
+
+
+def _add(*parts: Variance) -> Variance:
+    if not (total := sum(part.value for part in parts)):
+        return parts[0]
+    return Variance(total, 1 / sum((part.value / total) ** 2 / part.freedom for part in parts))

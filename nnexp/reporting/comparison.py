@@ -1,0 +1,88 @@
+"""Giving cells their intervals, and testing those that share their examples against each other."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from nnexp.errors import NnexpError
+from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
+from nnexp.reporting.cell import Cell
+from nnexp.reporting.keys import describe, group_by
+from nnexp.reporting.selection import merit
+from nnexp.tracking.store import Store
+
+Folds = dict[int | None, Fold]
+
+# Every seed's score counts. More seeds' predictions would narrow an interval by next to nothing.
+_MOST_SEEDS_READ = 10
+
+
+def compare(store: Store, cells: Sequence[Cell], against: str | None) -> list[str]:
+    """Fill in the cells' statistics, and return what stood in the way."""
+    evidence: dict[Cell, Folds] = {}
+    problems = []
+    for cell in cells:
+        try:
+            evidence[cell] = _read_folds(store, cell)
+            cell.interval = interval(list(evidence[cell].values()), cell.metric)
+        except NnexpError as error:
+            problems.append(str(error))
+
+    for rivals in group_by(cells, _contest).values():
+        if len(rivals) > 1:
+            _mark_best(rivals, evidence)
+            if against:
+                _test_against(against, rivals, evidence)
+    return [f"No interval or test for {len(problems)} of the cells. {p}" for p in problems[:1]]
+
+
+def is_named(cell: Cell, name: str) -> bool:
+    return name in (cell.name, describe(cell.place.row))
+
+
+def _contest(cell: Cell) -> object:
+    """Cells compete down a column, or along a row where the rows are data sets."""
+    across = "data" in dict(cell.place.row) and cell.place.column
+    return cell.fingerprint, cell.metric, cell.place.row if across else cell.place.column
+
+
+def _read_folds(store: Store, cell: Cell) -> Folds:
+    return {
+        fold: Fold.of(
+            cell.metric,
+            {run.seed: run.metrics[f"{cell.split}/{cell.metric}"] for run in runs},
+            (store.predictions(run, cell.split) for run in runs[:_MOST_SEEDS_READ]),
+        )
+        for fold, runs in group_by(cell.runs, lambda run: run.fold).items()
+    }
+
+
+def _mark_best(rivals: Sequence[Cell], evidence: Mapping[Cell, Folds]) -> None:
+    on_dev = max(rivals, key=lambda cell: merit(cell.dev, cell.metric))
+    on_dev.best_on_dev = on_dev.dev is not None
+
+    # Any pair could have turned out to hold the top cell, so the correction counts them all.
+    top = max(rivals, key=lambda cell: merit(cell.mean, cell.metric))
+    _test(top, rivals, evidence, family=math.comb(len(rivals), 2))
+    for cell in rivals:
+        cell.bold = cell.mean == top.mean or (cell.p_value or 0) >= ALPHA
+
+
+def _test_against(name: str, rivals: Sequence[Cell], evidence: Mapping[Cell, Folds]) -> None:
+    for cell in rivals:
+        cell.against = cell.p_value = None
+    if reference := next((cell for cell in rivals if is_named(cell, name)), None):
+        _test(reference, rivals, evidence, family=len(rivals) - 1)
+
+
+def _test(
+    reference: Cell, rivals: Sequence[Cell], evidence: Mapping[Cell, Folds], family: int
+) -> None:
+    theirs, p_values = evidence.get(reference, {}), {}
+    for cell in rivals:
+        shared = [fold for fold in evidence.get(cell, {}) if fold in theirs]
+        if shared and cell is not reference:
+            p_values[cell] = paired_p_value(
+                [evidence[cell][fold] for fold in shared], [theirs[fold] for fold in shared]
+            )
+    for cell, p_value in zip(p_values, holm(list(p_values.values()), family), strict=True):
+        cell.against, cell.p_value = reference, p_value

@@ -1,0 +1,164 @@
+"""Giving each run a row and a column, so that no cell holds runs that do not belong together."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from nnexp.reporting.keys import (
+    Choice,
+    choice_of,
+    describe,
+    group_by,
+    natural_order,
+    plain,
+    value_of,
+    varying_keys,
+)
+from nnexp.reporting.selection import has_score, of_newest_code, was_pruned
+from nnexp.reporting.shape import EVERY_SETTING, TableShape
+from nnexp.tracking.run import Run, Status
+
+_USUAL_ORDER = (
+    *("majority", "perceptron", "online_perceptron", "naive_bayes", "svm", "logreg", "nbsvm"),
+    *("mlp", "torch_mlp", "nbow", "dan", "ngram_lm", "ffnn_lm"),
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    row: Choice
+    column: Choice
+    data: str
+    metric: str
+
+
+def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]], Counter[str]]:
+    """Each cell's finished and pruned runs, and how many were left out for which reason."""
+    left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
+    runs = sorted((run for run in runs if run.finished or was_pruned(run)), key=lambda r: r.started)
+    rows, columns = _axes(shape)
+    data_names = _name_data(runs, [*rows, *columns])
+    metrics = _metrics(runs)
+
+    def place_of(run: Run) -> Place:
+        names = {"data": data_names[run.id]}
+        row, column = (
+            tuple((key, names.get(key, value)) for key, value in choice_of(run, keys))
+            for keys in (rows, columns)
+        )
+        return Place(row, column, names["data"], shape.metric or metrics[run.id])
+
+    cells: dict[Place, list[Run]] = {}
+    for row in group_by(runs, lambda run: choice_of(run, rows)).values():
+        current = of_newest_code(row)
+        left_out["of older code"] += _finished(row) - _finished(current)
+        for where, found in group_by(current, place_of).items():
+            kept = [r for r in found if not r.finished or has_score(r, shape.split, where.metric)]
+            left_out[f"with no {shape.split} {where.metric}"] += len(found) - len(kept)
+            if _finished(kept):
+                cells[where] = kept
+    return _part_settings(cells, EVERY_SETTING in shape.rows), +left_out
+
+
+def in_order(choices: Iterable[Choice]) -> list[Choice]:
+    """Models run from the simplest to the ensemble, and numbers upward."""
+
+    def rank(key: str, value: str) -> int:
+        if key == "model" and value in _USUAL_ORDER:
+            return _USUAL_ORDER.index(value)
+        return len(_USUAL_ORDER) + (key == "model" and value == "ensemble")
+
+    return sorted(set(choices), key=lambda c: [(k, rank(k, v), natural_order(v)) for k, v in c])
+
+
+def _axes(shape: TableShape) -> tuple[list[str], list[str]]:
+    rows = ["model" if key == EVERY_SETTING else plain(key) for key in shape.rows]
+    columns = [key for key in map(plain, shape.columns) if key not in rows]
+    if "data" not in rows + columns:
+        columns.insert(0, "data")
+    return list(dict.fromkeys(rows)), list(dict.fromkeys(columns))
+
+
+def _why_unfinished(run: Run) -> str:
+    if run.deleted:
+        return "deleted"
+    if was_pruned(run):
+        return "pruned"
+    return "still running" if run.status == Status.RUNNING else run.status.lower()
+
+
+def _finished(runs: Iterable[Run]) -> int:
+    return sum(run.finished for run in runs)
+
+
+def _metrics(runs: Sequence[Run]) -> dict[str, str]:
+    """By run id. Classifiers of the same data share one metric, or they could not be compared."""
+    by_accuracy = {run.fingerprint for run in runs if run.metric == "accuracy"}
+    return {
+        run.id: "accuracy"
+        if run.metric == "macro_f1" and run.fingerprint in by_accuracy
+        else run.metric
+        for run in runs
+    }
+
+
+def _name_data(runs: Sequence[Run], axes: Sequence[str]) -> dict[str, str]:
+    """By run id. Data sets that share a name get what differs between them added to it."""
+    shown = ["data", *(key for key in axes if key.startswith("data."))]
+    names = {}
+    for namesakes in group_by(runs, lambda run: choice_of(run, shown)).values():
+        newest = {run.fingerprint: run for run in namesakes}
+        differences = _data_differences(list(newest.values()))
+        for run in namesakes:
+            difference = differences[run.fingerprint]
+            names[run.id] = f"{run.data} ({difference})" if difference else run.data
+    return names
+
+
+def _data_differences(data_sets: Sequence[Run]) -> dict[str, str]:
+    """By fingerprint: the shortest telling words."""
+    keys = sorted(varying_keys(data_sets, of_data=True), key=lambda key: key != "data.train")
+
+    def path_ends(key: str, parts: int) -> Callable[[Run], str]:
+        def name(run: Run) -> str:
+            end = PurePath(*PurePath(value_of(run, key) or "").parts[-parts:]).as_posix()
+            return end if key == "data.train" else describe(((key, end),))
+
+        return name
+
+    def everything(run: Run) -> str:
+        return describe(choice_of(run, keys))
+
+    for name in [*(path_ends(key, parts) for key in keys for parts in (1, 2)), everything]:
+        if len(set(map(name, data_sets))) == len(data_sets):
+            return {run.fingerprint: name(run) for run in data_sets}
+    return {run.fingerprint: run.fingerprint[:8] for run in data_sets}
+
+
+def _part_settings(cells: dict[Place, list[Run]], always: bool) -> dict[Place, list[Run]]:
+    """A row for each setting, where that is asked for or no dev score can choose between them."""
+    parted: dict[Place, list[Run]] = {}
+    for places in group_by(cells, lambda where: where.row).values():
+        to_part = [
+            where
+            for where in places
+            if always or not any(has_score(run, "dev", where.metric) for run in cells[where])
+        ]
+        keys = sorted({key for where in to_part for key in varying_keys(cells[where])})
+        for where in places:
+            parts = _by_setting(cells[where], keys) if where in to_part else {(): cells[where]}
+            parted |= {replace(where, row=where.row + more): runs for more, runs in parts.items()}
+    return parted
+
+
+def _by_setting(runs: Sequence[Run], keys: Sequence[str]) -> dict[Choice, list[Run]]:
+    parts: dict[Choice, list[Run]] = {}
+    finished = (run for run in runs if run.finished)
+    for choice, alike in group_by(finished, lambda run: choice_of(run, keys)).items():
+        # Equal params can hide a difference, such as the content of a file of embeddings.
+        if len({(run.setting, run.fold) for run in alike}) > len({run.fold for run in alike}):
+            parts |= group_by(alike, lambda run: (*choice, ("setting", run.setting[:8])))  # noqa: B023
+        else:
+            parts[choice] = alike
+    return parts

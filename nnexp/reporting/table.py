@@ -1,0 +1,123 @@
+"""The baseline table, made from stored runs alone."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nnexp.errors import NnexpError, suggest
+from nnexp.reporting.cell import Cell
+from nnexp.reporting.comparison import compare, is_named
+from nnexp.reporting.keys import check_keys, group_by, meets
+from nnexp.reporting.placement import in_order, place
+from nnexp.reporting.selection import without_reruns
+from nnexp.reporting.shape import EVERY_SETTING, TableShape
+from nnexp.settings import validate
+from nnexp.tracking.run import Artifact, Run
+from nnexp.tracking.store import Store
+
+
+@dataclass(frozen=True)
+class Table:
+    shape: TableShape
+    cells: list[Cell]  # row by row
+    left_out: Counter[str]
+    warnings: list[str]
+    command: str
+
+    def records(self) -> list[dict[str, Any]]:
+        """A flat dictionary for each cell. Scores are as MLflow holds them, not in percent."""
+        return [cell.record() | {"command": self.command} for cell in self.cells]
+
+    def omissions(self) -> str:
+        """A sentence that counts the runs left out, if there are any."""
+        counts = ", ".join(f"{count:,} {why}" for why, count in sorted(self.left_out.items()))
+        return counts and f"Runs left out: {counts}."
+
+
+def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: str) -> Table:
+    """The table of `runs`. It ends a long sweep, so it shows what it can and refuses nothing."""
+    wanted = [run for run in runs if all(meets(run, condition) for condition in shape.where)]
+    placed, left_out = place(wanted, shape)
+    rows = {row: i for i, row in enumerate(in_order(where.row for where in placed))}
+    columns = {column: i for i, column in enumerate(in_order(where.column for where in placed))}
+    cells = [
+        Cell(where, shape.split, placed[where])
+        for where in sorted(placed, key=lambda p: (rows[p.row], columns[p.column], p.metric))
+    ]
+    for cell in cells:
+        cell.published = cell.find_published(shape.published)
+        finished = [run for run in cell.candidates if run.finished]
+        left_out["replaced by a rerun"] += len(finished) - len(without_reruns(finished))
+    warnings = compare(store, cells, shape.against) + _missing_folds(cells)
+    return Table(shape, cells, +left_out, warnings, command)
+
+
+def read_table(store: Store, experiments: Sequence[str], shape: TableShape) -> Table:
+    """The table of the named experiments, or of the one last run."""
+    experiments = experiments or [store.latest().experiment]
+    runs = store.runs(experiments)
+    check_shape(shape, runs)
+    if "published" in shape.extras and not shape.published:
+        shape = shape.model_copy(update={"published": published_figures(store, experiments)})
+    table = build_table(store, runs, shape, table_command(experiments, shape))
+    check_filled(table, experiments)
+    if shape.against and not any(is_named(cell, shape.against) for cell in table.cells):
+        names = {cell.name for cell in table.cells}
+        raise NnexpError(f"No row is named {shape.against}. {suggest(shape.against, names)}")
+    return table
+
+
+def table_command(experiments: Sequence[str], shape: TableShape) -> str:
+    return shlex.join(["nnexp", "table", *experiments, *shape.flags()])
+
+
+def check_shape(shape: TableShape, runs: Sequence[Run]) -> None:
+    rows = [key for key in shape.rows if key != EVERY_SETTING]
+    if any(run.finished for run in runs):
+        check_keys([*rows, *shape.columns, *(c.partition("=")[0] for c in shape.where)], runs)
+
+
+def check_filled(table: Table, experiments: Sequence[str]) -> None:
+    if not table.cells:
+        conditions = " and ".join(table.shape.where)
+        raise NnexpError(
+            f"There is no run to show in {', '.join(experiments)}"
+            f"{conditions and f' with {conditions}'}. {table.omissions()}".strip()
+        )
+
+
+def sweep_shapes(store: Store, experiments: Sequence[str]) -> list[TableShape]:
+    """The shapes that the experiments' sweeps stored, newest first."""
+    shapes = []
+    for group in store.groups(experiments):
+        try:
+            stored = store.read_json(group, Artifact.TABLE_SHAPE)
+        except NnexpError:
+            continue  # a sweep stores its shape only when it ends
+        shapes.append(validate(TableShape, stored, "table"))
+    return shapes
+
+
+def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str, Any]]:
+    figures = [figure for shape in sweep_shapes(store, experiments) for figure in shape.published]
+    if not figures:
+        raise NnexpError(
+            f"No sweep of {', '.join(experiments)} has stored published figures. List them "
+            "under table.published in the sweep's file and run it again."
+        )
+    return figures
+
+
+def _missing_folds(cells: Sequence[Cell]) -> list[str]:
+    short = []
+    for same_data in group_by(cells, lambda cell: cell.fingerprint).values():
+        folds = same_data[0].runs[0].params.get("data.folds", "")
+        for cell in same_data:
+            found = len({run.fold for run in cell.runs})
+            by_fold = "data.fold" in dict(cell.place.row + cell.place.column)
+            if folds.isdigit() and found < int(folds) and not by_fold:
+                short.append(f"{cell.name} on {cell.place.data} has {found} of {folds}")
+    more = f", and {len(short) - 3} more" if len(short) > 3 else ""
+    return [f"Folds are missing: {', '.join(short[:3])}{more}."] if short else []
