@@ -56,9 +56,9 @@ def _key_path(problem: ErrorDetails, values: Any) -> list[str]:
     """The problem's location, less the names of the union members that Pydantic tried."""
     path = []
     for step in problem["loc"]:
-        if isinstance(values, Mapping) and step in values:
-            values = values[step]
-        elif isinstance(values, list) and isinstance(step, int):
+        if (isinstance(values, Mapping) and step in values) or (
+            isinstance(values, list) and isinstance(step, int)
+        ):
             values = values[step]
         else:
             continue
@@ -78,7 +78,9 @@ def _explain(problem: ErrorDetails, key: str) -> str:
             return f"{key}: {context['error']}" if key else str(context["error"])
         case "literal_error":
             choices = re.findall(r"'([^']*)'", context["expected"])
-            return f"{key} cannot be {problem['input']!r}. {suggest(str(problem['input']), choices)}"
+            return (
+                f"{key} cannot be {problem['input']!r}. {suggest(str(problem['input']), choices)}"
+            )
     return f"{key} cannot be {problem['input']!r}: {problem['msg'].replace('Input', 'it', 1)}."
 
 

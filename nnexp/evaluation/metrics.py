@@ -49,7 +49,11 @@ class Confusion:
         return rows
 
     def _scores(self, label: str) -> ClassScores:
-        right, gold, predicted = self.counts[label, label], self._gold[label], self._predicted[label]
+        right, gold, predicted = (
+            self.counts[label, label],
+            self._gold[label],
+            self._predicted[label],
+        )
         return ClassScores(
             precision=right / max(predicted, 1),
             recall=right / max(gold, 1),

@@ -75,9 +75,10 @@ def _skip_journal(connection: sqlite3.Connection, _record: object) -> None:
 def _check_schema(connection: sqlite3.Connection, database: Path) -> None:
     """MLflow would migrate a store that lacks a table without asking, and with no backup."""
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    row = "alembic_version" in tables and connection.execute(
-        "SELECT version_num FROM alembic_version"
-    ).fetchone()
+    row = (
+        "alembic_version" in tables
+        and connection.execute("SELECT version_num FROM alembic_version").fetchone()
+    )
     scripts = ScriptDirectory(mlflow.store.db_migrations.__path__[0])
     if row and row[0] == scripts.get_current_head() and tables >= Base.metadata.tables.keys():
         return

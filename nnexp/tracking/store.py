@@ -163,7 +163,9 @@ def _pages(search: Any, **query: Any) -> Iterator[Any]:
 def _as_run(run: mlflow.entities.Run, experiment: str) -> Run:
     info, data = run.info, run.data
     if int(data.tags.get(Tag.FORMAT, 0)) > RUN_FORMAT:
-        raise NnexpError(f"Run {info.run_id} was stored by a newer nnexp. Upgrade nnexp to read it.")
+        raise NnexpError(
+            f"Run {info.run_id} was stored by a newer nnexp. Upgrade nnexp to read it."
+        )
     return Run(
         id=info.run_id,
         name=info.run_name,

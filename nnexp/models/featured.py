@@ -1,0 +1,41 @@
+"""Classifiers that read the `model/features` group."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from scipy.sparse import csr_matrix
+
+from nnexp.arrays import Array
+from nnexp.features.choice import FeatureSettings, featurize, fit_featurizer, make_featurizer
+from nnexp.features.terms import TermSettings
+from nnexp.models.classifier import Classifier, ClassifierSettings
+from nnexp.models.model import TextSettings
+
+
+class FeaturedSettings(ClassifierSettings, TextSettings):
+    features: FeatureSettings = TermSettings()
+
+
+F = TypeVar("F", bound=FeaturedSettings)
+
+
+class FeaturedClassifier(Classifier[F]):
+    def fit_features(self, texts: tuple[str, ...]) -> csr_matrix:
+        """The training rows. They are shared with other jobs: never write to them."""
+        settings = self.settings
+        self.featurizer, rows = fit_featurizer(settings.features, settings.tokenize, texts)
+        return rows
+
+    def features(self, texts: Sequence[str]) -> csr_matrix:
+        return featurize(self.featurizer, texts)
+
+    def requirements(self) -> set[str]:
+        return {"torch", "transformers"} if self.settings.features.name == "encoder" else set()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"features": self.featurizer.state()}
+
+    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
+        super().restore(state, weights)
+        self.featurizer = make_featurizer(self.settings.features, self.settings.tokenize)
+        self.featurizer.restore(state["features"])

@@ -1,0 +1,28 @@
+"""The floor: always the commonest training class."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nnexp.arrays import Array
+from nnexp.models.classifier import Classifier, TrainingSet
+from nnexp.settings import Settings
+from nnexp.training.loop import Supervision
+
+
+class Majority(Classifier[Settings]):
+    schema = Settings
+
+    def learn(self, train: TrainingSet, supervision: Supervision) -> None:
+        self.shares = np.bincount(train.targets) / len(train.targets)
+
+    def scores(self, texts: Sequence[str]) -> Array:
+        return np.tile(self.shares, (len(texts), 1))
+
+    def weights(self) -> dict[str, Array]:
+        return {"shares": self.shares}
+
+    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
+        super().restore(state, weights)
+        self.shares = weights["shares"]

@@ -1,0 +1,137 @@
+"""The tutorial's multi-layer perceptron as a classifier."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import PositiveFloat
+from scipy.sparse import csr_matrix
+
+from nnexp.arrays import Array
+from nnexp.data.examples import Examples
+from nnexp.models.classifier import TrainingSet, scores_from_strengths
+from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
+from nnexp.models.mlp_network import Batch, Network
+from nnexp.training.gradcheck import GradientProblem
+from nnexp.training.layers import NetworkSettings
+from nnexp.training.loop import Supervision, snapshot_of, train_epochs
+
+
+class MlpSettings(FeaturedSettings, NetworkSettings):
+    lr: PositiveFloat = 0.03
+    activation: Literal["tanh", "relu", "sigmoid"] = "tanh"
+    loss: Literal["auto", "squared", "log"] = "auto"
+    engine: Literal["numba", "numpy"] = "numba"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One update, with everything that went into it."""
+
+    examples: Array
+    batch: Batch
+    y: Array
+    phi: list[Array]
+    delta: dict[int, Array]
+    delta_prime: dict[int, Array]
+    errors: Array
+
+
+class Mlp(FeaturedClassifier[MlpSettings]):
+    schema = MlpSettings
+
+    def learn(self, train: TrainingSet, supervision: Supervision) -> None:
+        rows = self._start(train, np.float32)
+        self.kept_epochs = train_epochs(
+            self.settings,
+            supervision,
+            run_epoch=lambda lr: self._run_epoch(rows, train, lr),
+            snapshot=lambda: snapshot_of(self.network.parameters),
+        )
+
+    def scores(self, texts: Sequence[str]) -> Array:
+        output = self.outputs(texts).astype(float)
+        return scores_from_strengths((1 + output) / 2 if self.network.output == "tanh" else output)
+
+    def outputs(self, texts: Sequence[str]) -> Array:
+        """φ_J."""
+        return self.network.forward(Batch(slice(None), self.features(texts)))[-1]
+
+    def weights(self) -> dict[str, Array]:
+        return self.network.blocks()
+
+    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
+        super().restore(state, weights)
+        layers = [(weights[f"W{i}"], weights[f"b{i}"]) for i in range(self.settings.layers + 1)]
+        self.network = Network(layers, self.settings.activation, self._output, np.float32)
+
+    def trace(self, examples: Examples) -> Iterator[Step]:
+        """Set the first weights now, then yield each step of the first epoch once it is taken."""
+        train = self._training_set(examples)
+        rows = self._start(train, np.float64)
+        return self._steps(
+            rows, train, self.settings.order(len(examples), self.rng), self.settings.lr
+        )
+
+    def gradient_problem(self, examples: Examples) -> GradientProblem:
+        train = self._training_set(examples)
+        rows = self._start(train, np.float64)
+        network, l2 = self.network, self.settings.l2
+        batch, y = Batch.of(rows), network.targets(train.targets)
+
+        def loss() -> float:
+            errors = network.errors(network.forward(batch)[-1], y)
+            return float((train.importance * errors).mean()) + l2 * network.penalty(batch)
+
+        def gradients() -> dict[str, Array]:
+            """Read off a real update at λ = 1, so that `update` is checked too."""
+            before = {name: block.copy() for name, block in network.blocks().items()}
+            restore = snapshot_of(network.parameters)
+            phi = network.forward(batch)
+            network.update(batch, phi, network.backward(phi, y)[1], train.importance, 1.0, l2)
+            found = {name: before[name] - block for name, block in network.blocks().items()}
+            restore()
+            return found
+
+        return GradientProblem(network.blocks(), loss, gradients)
+
+    @property
+    def _output(self) -> str:
+        is_binary = len(self.classes) == 2
+        if self.settings.loss == "squared" or (self.settings.loss == "auto" and is_binary):
+            return "tanh"
+        return "sigmoid" if is_binary else "softmax"
+
+    def _start(self, train: TrainingSet, dtype: type) -> csr_matrix:
+        rows = self.fit_features(train.texts)
+        sizes = [rows.shape[1], *self.settings.hidden_sizes, self.output_count]
+        layers = self.settings.first_layers(sizes, self.rng)
+        self.network = Network(layers, self.settings.activation, self._output, dtype)
+        return rows
+
+    def _run_epoch(self, rows: csr_matrix, train: TrainingSet, lr: float) -> float:
+        order = self.settings.order(rows.shape[0], self.rng)
+        if self.settings.engine == "numba" and self.settings.batch_size == 1:
+            from nnexp.models.mlp_compiled import run_epoch
+
+            loss = run_epoch(self.network, rows, train, order, lr, self.settings.l2)
+        else:
+            steps = self._steps(rows, train, order, lr)
+            loss = sum(float(train.importance[s.examples] @ s.errors) for s in steps) / len(order)
+        # tanh can keep the loss finite over weights that are not.
+        return loss if np.isfinite(self.network.parameters).all() else math.nan
+
+    def _steps(
+        self, rows: csr_matrix, train: TrainingSet, order: Array, lr: float
+    ) -> Iterator[Step]:
+        network, size = self.network, self.settings.batch_size
+        for start in range(0, len(order), size):
+            examples = order[start : start + size]
+            batch, y = Batch.of(rows[examples]), network.targets(train.targets[examples])
+            phi = network.forward(batch)
+            delta, delta_prime = network.backward(phi, y)
+            importance = train.importance[examples]
+            network.update(batch, phi, delta_prime, importance, lr, self.settings.l2)
+            yield Step(examples, batch, y, phi, delta, delta_prime, network.errors(phi[-1], y))

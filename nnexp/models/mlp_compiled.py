@@ -1,0 +1,165 @@
+"""`Network`'s forward, backward and update for one example at a time, compiled by numba.
+
+Tests hold it to `Network`, step for step.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import float32, njit
+from scipy.sparse import csr_matrix
+
+from nnexp.arrays import Array
+from nnexp.models.classifier import SMALLEST_SCORE, TrainingSet
+from nnexp.models.mlp_network import Network
+
+TANH, RELU, SIGMOID, SOFTMAX = range(4)
+_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID, "softmax": SOFTMAX}
+
+# Every licence to vectorize, but none to assume that numbers stay finite.
+_compiled: Any = njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
+)
+
+
+def run_epoch(
+    network: Network, rows: csr_matrix, train: TrainingSet, order: Array, lr: float, l2: float
+) -> float:
+    """Update the network after each example in `order`, and return their mean loss."""
+    return _run_epoch(
+        network.parameters,
+        np.array(network.sizes),
+        (_CODES[network.activation], _CODES[network.output]),
+        (rows.indptr, rows.indices, rows.data),
+        (train.targets, train.importance),
+        order,
+        np.float32(lr),
+        np.float32(1 - lr * l2),
+    )
+
+
+@_compiled
+def _run_epoch(
+    parameters: Array,
+    sizes: Array,
+    functions: tuple[int, int],
+    rows: tuple[Array, Array, Array],
+    labels: tuple[Array, Array],
+    order: Array,
+    lr: Any,
+    decay: Any,
+) -> float:
+    (activation, output), (ends, features, values), (targets, importance) = functions, rows, labels
+    J = len(sizes) - 1
+    W, b = _layers(parameters, sizes)
+    # phi[i] and delta[i] belong to layer i's units: they are φᵢ₊₁ and δ'ᵢ₊₁.
+    phi = [np.empty(units, np.float32) for units in sizes[1:]]
+    delta = [np.empty(units, np.float32) for units in sizes[1:]]
+    every_unit = np.arange(sizes[1:].max()).astype(features.dtype)
+    loss = 0.0
+    for example in order:
+        own = features[ends[example] : ends[example + 1]]
+        phi_0 = values[ends[example] : ends[example + 1]]
+        for i in range(J):
+            _weighted_sum(W[i], b[i], every_unit if i else own, phi[i - 1] if i else phi_0, phi[i])
+            _activate(phi[i], output if i == J - 1 else activation)
+        loss += importance[example] * _compare(phi[-1], targets[example], output, delta[-1])
+        for i in range(J - 1, 0, -1):
+            _pass_back(W[i], delta[i], phi[i - 1], activation, delta[i - 1])
+        step = float32(lr * importance[example])
+        for i in range(J):
+            inputs = phi[i - 1] if i else phi_0
+            _update(W[i], b[i], every_unit if i else own, inputs, delta[i], step, decay)
+    return loss / len(order)
+
+
+@_compiled
+def _layers(parameters: Array, sizes: Array) -> tuple[list[Array], list[Array]]:
+    W, b = [], []
+    start = 0
+    for i in range(len(sizes) - 1):
+        end = start + sizes[i] * sizes[i + 1]
+        W.append(parameters[start:end].reshape(sizes[i], sizes[i + 1]))
+        b.append(parameters[end : end + sizes[i + 1]])
+        start = end + sizes[i + 1]
+    return W, b
+
+
+@_compiled
+def _weighted_sum(W: Array, b: Array, rows: Array, inputs: Array, z: Array) -> None:
+    for unit in range(len(z)):
+        z[unit] = b[unit]
+    for k in range(len(inputs)):
+        row, value = rows[k], inputs[k]
+        for unit in range(len(z)):
+            z[unit] += value * W[row, unit]
+
+
+@_compiled
+def _activate(z: Array, function: int) -> None:
+    if function == SOFTMAX:
+        z[:] = np.exp(z - z.max())
+        z /= z.sum()
+    elif function == RELU:
+        for unit in range(len(z)):
+            z[unit] = 0 if z[unit] < 0 else z[unit]
+    elif function == TANH:
+        for unit in range(len(z)):
+            z[unit] = _tanh(z[unit])
+    else:
+        for unit in range(len(z)):
+            z[unit] = (1 + _tanh(z[unit] / 2)) / 2
+
+
+@_compiled
+def _tanh(z: float) -> float:
+    """Lambert's continued fraction, exact to float32. Unlike the library's tanh, it vectorizes."""
+    x = -10.0 if z < -10 else 10.0 if z > 10 else float(z)
+    above, below = 35.0, 1.0
+    for odd in range(33, 0, -2):
+        above, below = odd * above + x * x * below, above
+    return x * below / above
+
+
+@_compiled
+def _compare(phi: Array, target: int, output: int, delta: Array) -> float:
+    """Fill in the output's δ', and return the loss."""
+    loss = 0.0
+    for unit in range(len(phi)):
+        is_class = target == (unit if len(phi) > 1 else 1)
+        if output == TANH:
+            miss = (1 if is_class else -1) - phi[unit]
+            delta[unit] = miss * (1 - phi[unit] ** 2)
+            loss += miss**2 / 2
+        else:
+            delta[unit] = is_class - phi[unit]
+            if is_class or output == SIGMOID:
+                loss -= math.log(max(phi[unit] if is_class else 1 - phi[unit], SMALLEST_SCORE))
+    return loss
+
+
+@_compiled
+def _pass_back(W: Array, above: Array, phi: Array, activation: int, delta: Array) -> None:
+    for row in range(len(phi)):
+        total = float32(0)
+        for unit in range(len(above)):
+            total += above[unit] * W[row, unit]
+        if activation == TANH:
+            delta[row] = total * (1 - phi[row] ** 2)
+        elif activation == RELU:
+            delta[row] = total if phi[row] > 0 else 0
+        else:
+            delta[row] = total * phi[row] * (1 - phi[row])
+
+
+@_compiled
+def _update(
+    W: Array, b: Array, rows: Array, inputs: Array, delta: Array, step: Any, decay: Any
+) -> None:
+    for k in range(len(inputs)):
+        row, scale = rows[k], step * inputs[k]
+        for unit in range(len(delta)):
+            W[row, unit] = decay * W[row, unit] + scale * delta[unit]
+    for unit in range(len(delta)):
+        b[unit] += step * delta[unit]

@@ -1,0 +1,126 @@
+"""The tutorial's network in numpy, for a batch of any size.
+
+Examples are rows here, so each W is the transpose of the tutorial's: a row per input.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from nnexp.arrays import Array
+from nnexp.models.classifier import SMALLEST_SCORE, softmax
+from nnexp.training.layers import count_parameters
+
+FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "tanh": np.tanh,
+    "relu": lambda z: np.maximum(z, 0),
+    "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
+    "softmax": softmax,
+}
+
+# Each activation's derivative, in terms of its output φ.
+SLOPES: dict[str, Callable[[Array], Array]] = {
+    "tanh": lambda phi: 1 - phi**2,
+    "relu": lambda phi: phi > 0,
+    "sigmoid": lambda phi: phi * (1 - phi),
+}
+
+_ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """φ₀ of some examples, cut down to the features that they have."""
+
+    features: Array | slice
+    phi: csr_matrix
+
+    @classmethod
+    def of(cls, rows: csr_matrix) -> "Batch":
+        features, columns = np.unique(rows.indices, return_inverse=True)
+        shape = rows.shape[0], len(features)
+        return cls(features, csr_matrix((rows.data, columns, rows.indptr), shape))
+
+
+class Network:
+    """A tanh output goes with squared error; a sigmoid or softmax output, with log loss."""
+
+    def __init__(
+        self, layers: Sequence[tuple[Array, Array]], activation: str, output: str, dtype: type
+    ) -> None:
+        self.activation, self.output = activation, output
+        self.sizes = [len(layers[0][0]), *(len(b) for _, b in layers)]
+        # W and b are views of one buffer, which the compiled loop walks.
+        self.parameters: Array = np.empty(count_parameters(self.sizes), dtype)
+        self.W: list[Array] = []
+        self.b: list[Array] = []
+        rest = self.parameters
+        for (W, b), (inputs, units) in zip(layers, pairwise(self.sizes), strict=True):
+            weights, biases, rest = np.split(rest, [inputs * units, (inputs + 1) * units])
+            self.W.append(weights.reshape(inputs, units))
+            self.b.append(biases)
+            self.W[-1][:], self.b[-1][:] = W, b
+
+    def forward(self, batch: Batch) -> list[Array]:
+        """φ₀ … φ_J, where φᵢ₊₁ = f(φᵢ Wᵢ + bᵢ)."""
+        phi = [batch.phi]
+        for i, (W, b) in enumerate(zip(self.W, self.b, strict=True)):
+            f = FUNCTIONS[self.output if i == len(self.W) - 1 else self.activation]
+            phi.append(f(phi[i] @ W[_rows(i, batch)] + b))
+        return phi
+
+    def backward(self, phi: list[Array], y: Array) -> tuple[dict[int, Array], dict[int, Array]]:
+        """δᵢ and δ'ᵢ for i = J … 1: how the error falls with φᵢ, and with the sum beneath φᵢ."""
+        J = len(self.W)
+        delta = {J: y - phi[J]}
+        # Under log loss, the output's slope cancels against the loss's own.
+        delta_prime = {J: delta[J] * SLOPES["tanh"](phi[J]) if self.output == "tanh" else delta[J]}
+        for i in reversed(range(1, J)):
+            delta[i] = delta_prime[i + 1] @ self.W[i].T
+            delta_prime[i] = delta[i] * SLOPES[self.activation](phi[i])
+        return delta, delta_prime
+
+    def update(
+        self,
+        batch: Batch,
+        phi: list[Array],
+        delta_prime: dict[int, Array],
+        importance: Array,
+        lr: float,
+        l2: float,
+    ) -> None:
+        """Wᵢ += λ · outer(φᵢ, δ'ᵢ₊₁) and bᵢ += λ · δ'ᵢ₊₁, averaged over the batch."""
+        share = importance[:, None] / len(importance)
+        for i, (W, b) in enumerate(zip(self.W, self.b, strict=True)):
+            rows, signal = _rows(i, batch), share * delta_prime[i + 1]
+            W[rows] += lr * (phi[i].T @ signal - l2 * W[rows])
+            b += lr * signal.sum(axis=0)
+
+    def targets(self, classes: Array) -> Array:
+        """y: ±1 for a tanh output, else 1 and 0. A single output stands for the later class."""
+        outputs = self.sizes[-1]
+        is_class = classes[:, None] == (np.arange(outputs) if outputs > 1 else 1)
+        return np.where(is_class, 1, -1 if self.output == "tanh" else 0).astype(self.b[0].dtype)
+
+    def errors(self, output: Array, y: Array) -> Array:
+        """Each example's loss."""
+        if self.output == "tanh":
+            return ((y - output) ** 2 / 2).sum(axis=1)
+        if self.output == "sigmoid":
+            output, y = np.hstack([1 - output, output]), np.hstack([1 - y, y])
+        return -np.log(np.maximum((y * output).sum(axis=1), SMALLEST_SCORE))
+
+    def penalty(self, batch: Batch) -> float:
+        """What L2 multiplies: half the squares of the weights that the batch touches."""
+        return sum(float((W[_rows(i, batch)] ** 2).sum()) for i, W in enumerate(self.W)) / 2
+
+    def blocks(self) -> dict[str, Array]:
+        pairs = enumerate(zip(self.W, self.b, strict=True))
+        return {name: block for i, (W, b) in pairs for name, block in [(f"W{i}", W), (f"b{i}", b)]}
+
+
+def _rows(layer: int, batch: Batch) -> Array | slice:
+    return batch.features if layer == 0 else _ALL

@@ -1,0 +1,92 @@
+"""What every model is: typed settings, a seed, and a state that can be saved."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from nnexp.arrays import Array
+from nnexp.data.examples import Examples, Task
+from nnexp.evaluation.predictions import Predictions
+from nnexp.features.tokens import Tokenizer, TokenizerName
+from nnexp.settings import Settings, validate
+from nnexp.training.history import DevGrade, Epoch, OnEpoch
+from nnexp.training.loop import Supervision
+
+S = TypeVar("S", bound=Settings)
+
+
+class TextSettings(Settings):
+    tokenizer: TokenizerName = "whitespace"
+    lowercase: bool = False
+
+    @property
+    def tokenize(self) -> Tokenizer:
+        return Tokenizer(self.tokenizer, self.lowercase)
+
+
+class Model(ABC, Generic[S]):
+    """Sees train and dev, never test. Subclass `Classifier` or `LanguageModel`."""
+
+    task: ClassVar[Task]
+    schema: type[S]
+
+    def __init__(self, seed: int = 0, **values: Any) -> None:
+        self.seed = seed
+        self.settings = validate(self.schema, values, "model")
+        self.rng = np.random.default_rng(seed)
+        self.kept_epochs: list[Epoch] = []
+        self.device = "cpu"
+
+    def fit(
+        self,
+        train: Examples,
+        dev: Examples | None = None,
+        *,
+        select_by: str = "accuracy",
+        on_epoch: OnEpoch | None = None,
+    ) -> None:
+        """Learn from scratch. A model with epochs keeps the best one on dev, by `select_by`."""
+        self.rng = np.random.default_rng(self.seed)
+        grade_dev = (lambda: self._grade_dev(dev, select_by)) if dev else None
+        self._fit(train, Supervision(grade_dev, on_epoch))
+
+    def refit(self, examples: Examples) -> None:
+        """Learn from scratch again, for the epochs and at the rates that `fit` kept."""
+        self.rng = np.random.default_rng(self.seed)
+        self._fit(examples, Supervision(replay=self.kept_epochs))
+
+    @abstractmethod
+    def grade(self, examples: Examples) -> Predictions: ...
+
+    def grade_dev(self, dev: Examples) -> Predictions:
+        """For the dev split that `fit` saw. A model that fits anything on it must override this."""
+        return self.grade(dev)
+
+    def facts(self) -> dict[str, float]:
+        """Figures about the trained model, logged under train/."""
+        facts: dict[str, float] = {"parameters": sum(w.size for w in self.weights().values())}
+        if self.kept_epochs:
+            facts["kept_epoch"] = len(self.kept_epochs)
+        return facts
+
+    def requirements(self) -> set[str]:
+        """The packages that it needs to predict, beyond those that every model does."""
+        return set()
+
+    @abstractmethod
+    def weights(self) -> dict[str, Array]:
+        """The learnt numbers."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Whatever else it learnt, as JSON values."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None: ...
+
+    @abstractmethod
+    def _fit(self, train: Examples, supervision: Supervision) -> None: ...
+
+    @abstractmethod
+    def _grade_dev(self, dev: Examples, select_by: str) -> DevGrade: ...

@@ -1,0 +1,108 @@
+"""Interpolated Kneser-Ney, with Chen and Goodman's three discounts per order.
+
+The tables form a trie that grows leftwards. A history of k words is numbered by its place in
+`histories{k}`, where its key is (the number of its last k-1 words) · V + (its first word), and an
+n-gram's key in `ngrams{k}` is (its history's number) · V + (its word).
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from nnexp.arrays import Array
+from nnexp.models.language_model import BOUNDARY, LanguageModel, Windows
+from nnexp.models.model import TextSettings
+from nnexp.training.loop import Supervision
+
+
+class NgramSettings(TextSettings):
+    order: Annotated[int, Field(ge=1, le=10)] = 5
+
+
+class NgramLm(LanguageModel[NgramSettings]):
+    schema = NgramSettings
+
+    @property
+    def history(self) -> int:
+        return self.settings.order - 1
+
+    def learn(self, train: Windows, supervision: Supervision) -> None:
+        self.tables: dict[str, Array] = {}
+        size = len(self.vocabulary)
+        live = np.arange(len(train.words))
+        history, ngram = np.zeros_like(live), np.zeros_like(live)
+        counts: list[Array] = []
+        for k in range(self.settings.order):
+            if k:
+                live = live[_reaches_back(train.histories[live], k)]
+                keys = history[live] * size + train.histories[live, -k]
+                self.tables[f"histories{k}"], history[live] = np.unique(keys, return_inverse=True)
+            shorter = ngram[live]
+            self.tables[f"ngrams{k}"], first, ngram[live], seen = np.unique(
+                history[live] * size + train.words[live],
+                return_index=True,
+                return_inverse=True,
+                return_counts=True,
+            )
+            if k:
+                # A shorter n-gram counts the distinct words before it, unless it starts a sentence.
+                continuations = np.bincount(shorter[first], minlength=len(counts[-1]))
+                counts[-1] = np.where(continuations > 0, continuations, counts[-1])
+            counts.append(seen)
+        for k, count in enumerate(counts):
+            self._smooth(k, count)
+
+    def _smooth(self, k: int, counts: Array) -> None:
+        history = self.tables[f"ngrams{k}"] // len(self.vocabulary)
+        discounts = _discounts(counts)[np.minimum(counts, 3) - 1]
+        totals = np.bincount(history, counts)
+        self.tables[f"own{k}"] = (counts - discounts) / totals[history]
+        self.tables[f"backoff{k}"] = np.bincount(history, discounts) / totals
+
+    def log_probabilities(self, windows: Windows) -> Array:
+        size = len(self.vocabulary)
+        probability = np.full(len(windows.words), 1 / size)
+        live = np.arange(len(windows.words))
+        history = np.zeros_like(live)
+        for k in range(self.settings.order):
+            if k:
+                keys = history * size + windows.histories[live, -k]
+                history, found = _find(self.tables[f"histories{k}"], keys)
+                live, history = live[found], history[found]
+            ngram, found = _find(self.tables[f"ngrams{k}"], history * size + windows.words[live])
+            probability[live] *= self.tables[f"backoff{k}"][history]
+            probability[live[found]] += self.tables[f"own{k}"][ngram[found]]
+        return np.log(probability)
+
+    def weights(self) -> dict[str, Array]:
+        return self.tables
+
+    def facts(self) -> dict[str, float]:
+        learnt = [table for table in self.tables.values() if table.dtype.kind == "f"]
+        return super().facts() | {"parameters": sum(table.size for table in learnt)}
+
+    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
+        super().restore(state, weights)
+        self.tables = weights
+
+
+def _reaches_back(histories: Array, k: int) -> Array:
+    """Whether k words of history lie within the sentence and its one opening boundary."""
+    return histories[:, 1 - k] != BOUNDARY if k > 1 else np.ones(len(histories), bool)
+
+
+def _discounts(counts: Array) -> Array:
+    """For n-grams seen once, twice and more often."""
+    n = np.bincount(np.minimum(counts, 5), minlength=6)[1:5]
+    times = np.arange(1, 4)
+    if n.all():
+        discounts = times - (times + 1) * n[0] / (n[0] + 2 * n[1]) * n[1:] / n[:3]
+        if (discounts > 0).all():
+            return discounts
+    return times / 2  # too little text to estimate them
+
+
+def _find(table: Array, keys: Array) -> tuple[Array, Array]:
+    places = table.searchsorted(keys)
+    return places, places < table.searchsorted(keys, side="right")

@@ -1,0 +1,102 @@
+"""The `model/optimizer` group."""
+
+from collections.abc import Iterable
+from typing import Annotated, ClassVar, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from nnexp.settings import Fraction, Settings
+
+Parameters = Iterable[torch.nn.Parameter]
+
+
+class Sgd(Settings):
+    name: Literal["sgd"] = "sgd"
+    momentum: Fraction = 0.0
+
+    def build(self, parameters: Parameters, lr: float) -> torch.optim.Optimizer:
+        return torch.optim.SGD(parameters, lr, momentum=self.momentum)
+
+
+class Adagrad(Settings):
+    name: Literal["adagrad"] = "adagrad"
+
+    def build(self, parameters: Parameters, lr: float) -> torch.optim.Optimizer:
+        return RowAdagrad(parameters, lr)
+
+
+class Adadelta(Settings):
+    name: Literal["adadelta"] = "adadelta"
+    rho: Fraction = 0.9
+
+    def build(self, parameters: Parameters, lr: float) -> torch.optim.Optimizer:
+        return torch.optim.Adadelta(parameters, lr, rho=self.rho)
+
+
+class Adam(Settings):
+    name: Literal["adam"] = "adam"
+
+    def build(self, parameters: Parameters, lr: float) -> torch.optim.Optimizer:
+        return torch.optim.Adam(parameters, lr, fused=True)
+
+
+class AdamW(Settings):
+    name: Literal["adamw"] = "adamw"
+    weight_decay: NonNegativeFloat = 0.1
+
+    def build(self, parameters: Parameters, lr: float) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(parameters, lr, weight_decay=self.weight_decay, fused=True)
+
+
+class Lbfgs(Settings):
+    """An epoch is `iterations` steps, each on the whole training set."""
+
+    name: Literal["lbfgs"] = "lbfgs"
+    iterations: PositiveInt = 10
+    history: PositiveInt = 10
+
+    def build(self, parameters: Parameters, lr: float) -> torch.optim.Optimizer:
+        return torch.optim.LBFGS(
+            parameters,
+            lr,
+            max_iter=self.iterations,
+            history_size=self.history,
+            line_search_fn="strong_wolfe",
+        )
+
+
+Optimizer = Annotated[Sgd | Adagrad | Adadelta | Adam | AdamW | Lbfgs, Field(discriminator="name")]
+
+
+def takes_sparse_gradients(optimizer: Optimizer) -> bool:
+    """True where a row with no gradient stays as it is, so skipping it changes nothing."""
+    return isinstance(optimizer, Adagrad) or optimizer == Sgd()
+
+
+class RowAdagrad(torch.optim.Optimizer):
+    """Adagrad for sparse gradients whose rows are distinct, which torch's would sort again."""
+
+    _EPSILON: ClassVar = 1e-10
+
+    def __init__(self, parameters: Parameters, lr: float) -> None:
+        super().__init__(parameters, {"lr": lr})
+        for weights in self.param_groups[0]["params"]:
+            self.state[weights]["squares"] = torch.zeros_like(weights)
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        lr = self.param_groups[0]["lr"]
+        for weights in self.param_groups[0]["params"]:
+            gradient, squares = weights.grad, self.state[weights]["squares"]
+            if gradient.is_sparse:
+                rows, gradient = gradient._indices()[0], gradient._values()
+                sums = squares.index_select(0, rows).addcmul_(gradient, gradient)
+                squares.index_copy_(0, rows, sums)
+                weights.index_add_(0, rows, self._scale(sums).mul_(gradient).mul_(-lr))
+            else:
+                squares.addcmul_(gradient, gradient)
+                weights.addcmul_(self._scale(squares), gradient, value=-lr)
+
+    def _scale(self, squares: torch.Tensor) -> torch.Tensor:
+        return squares.add(self._EPSILON**2).rsqrt_()

@@ -1,0 +1,56 @@
+"""Holding a model's gradients to central finite differences."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnexp.arrays import Array
+
+TOLERANCE = 1e-4
+_ENTRIES_PER_BLOCK = 40
+# A step that straddles ReLU's kink misleads, so a smaller one gets its turn.
+# A wrong gradient is wrong at every step.
+_STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
+# Below this, rounding in the loss is all that a difference would measure.
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True)
+class GradientProblem:
+    """float64 parameter blocks, a loss that follows changes to them, and its gradient."""
+
+    blocks: dict[str, Array]
+    loss: Callable[[], float]
+    gradients: Callable[[], dict[str, Array]]
+
+
+def worst_errors(problem: GradientProblem, rng: np.random.Generator) -> dict[str, float]:
+    """Each block's worst relative error, over its steepest entries and as many random ones."""
+    for block in problem.blocks.values():
+        # Away from the start, where zeros can hide a wrong gradient or sit on a kink.
+        block += rng.uniform(-0.05, 0.05, block.shape)
+    errors = {}
+    for name, gradient in problem.gradients().items():
+        steepest = np.argsort(-np.abs(gradient), axis=None)[: _ENTRIES_PER_BLOCK // 2]
+        entries = {*steepest, *rng.permutation(gradient.size)[: _ENTRIES_PER_BLOCK // 2]}
+        block = problem.blocks[name]
+        errors[name] = float(
+            np.max([_error(problem.loss, block, i, gradient.flat[i]) for i in entries])
+        )
+    return errors
+
+
+def _error(loss: Callable[[], float], block: Array, entry: int, claimed: float) -> float:
+    start = block.flat[entry]
+    errors = []
+    for step in _STEPS:
+        block.flat[entry] = start + step
+        above = loss()
+        block.flat[entry] = start - step
+        measured = (above - loss()) / (2 * step)
+        block.flat[entry] = start
+        errors.append(abs(measured - claimed) / max(abs(measured), abs(claimed), _NEGLIGIBLE))
+        if errors[-1] < TOLERANCE / 100:
+            break
+    return min(errors)

@@ -1,0 +1,97 @@
+"""The shape and first weights of a stack of layers, for numpy and torch alike."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from nnexp.arrays import Array, require_memory
+from nnexp.errors import NnexpError
+from nnexp.settings import Settings
+from nnexp.training.loop import EpochSettings
+
+MAX_LAYERS = 100
+Width = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class GivenLayer(Settings):
+    """As the lectures write it: `W` has a row per unit."""
+
+    W: tuple[tuple[float, ...], ...]
+    b: tuple[float, ...]
+
+
+class NetworkSettings(EpochSettings):
+    hidden_size: Width | Annotated[tuple[Width, ...], Field(max_length=MAX_LAYERS)] = 64
+    layers: Annotated[int, Field(ge=0, le=MAX_LAYERS)] = 1
+    init: Literal["uniform", "glorot", "zeros"] = "uniform"
+    init_range: PositiveFloat = 0.1
+    weights: tuple[GivenLayer, ...] | None = None
+    batch_size: PositiveInt = 1
+    l2: NonNegativeFloat = 0.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_layers(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and isinstance(values.get("hidden_size"), list | tuple):
+            return {**values, "layers": len(values["hidden_size"])}
+        return values
+
+    @model_validator(mode="after")
+    def _check_feasible(self) -> Self:
+        if self.epochs == 0 and self.weights is None:
+            raise ValueError("model.epochs must be 1 or more, unless model.weights are given.")
+        try:
+            require_memory(count_parameters([1, *self.hidden_sizes]))
+        except NnexpError as error:
+            raise ValueError(error) from None
+        return self
+
+    @property
+    def hidden_sizes(self) -> list[int]:
+        if isinstance(self.hidden_size, int):
+            return [self.hidden_size] * self.layers
+        return list(self.hidden_size)
+
+    def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        limit = {
+            "uniform": self.init_range,
+            "glorot": math.sqrt(6 / sum(shape)),
+            "zeros": 0.0,
+        }[self.init]
+        weights = rng.random(shape, np.float32)
+        weights -= 0.5
+        weights *= 2 * limit
+        return weights
+
+    def first_layers(
+        self, sizes: Sequence[int], rng: np.random.Generator
+    ) -> list[tuple[Array, Array]]:
+        """Each layer's weights, a row per input, and its biases."""
+        require_memory(count_parameters(sizes))
+        if self.weights is not None:
+            return _given(self.weights, sizes)
+        return [(self.draw(shape, rng), self._biases(shape[1], rng)) for shape in pairwise(sizes)]
+
+    def _biases(self, units: int, rng: np.random.Generator) -> Array:
+        if self.init == "uniform":
+            return self.draw((1, units), rng)[0]
+        return np.zeros(units, np.float32)
+
+
+def count_parameters(sizes: Sequence[int]) -> int:
+    return sum((inputs + 1) * units for inputs, units in pairwise(sizes))
+
+
+def _given(layers: Sequence[GivenLayer], sizes: Sequence[int]) -> list[tuple[Array, Array]]:
+    needed = [(units, {inputs}, units) for inputs, units in pairwise(sizes)]
+    if needed != [(len(layer.W), set(map(len, layer.W)), len(layer.b)) for layer in layers]:
+        shapes = ", ".join(f"{units} × {inputs}" for inputs, units in pairwise(sizes))
+        raise NnexpError(
+            f"model.weights do not fit this network, whose W are {shapes} (units × inputs), "
+            "each with a b per unit. Correct them, or model.hidden_size and model.layers."
+        )
+    return [(np.array(layer.W, np.float32).T, np.array(layer.b, np.float32)) for layer in layers]
