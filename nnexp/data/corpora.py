@@ -3,6 +3,8 @@
 import hashlib
 import os
 import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from nnexp import bundled
@@ -35,14 +37,15 @@ def corpus_is_cached(settings: DataSettings) -> bool:
 
 def fetch(settings: DataSettings) -> None:
     """Download the corpus, with any companion files, unless all that is read is there."""
-    if corpus_is_cached(settings):
-        return
-    for download in _missing(list(settings.downloads)):
+    needed = _missing(_needed(settings))
+    for download in needed:
         try:
             _download(download)
         except (OSError, ValueError) as error:
-            if download in _needed(settings):
-                raise NnexpError(_how_to_supply(settings, download, error)) from None
+            raise NnexpError(_how_to_supply(settings, error)) from None
+    for companion in _missing(settings.downloads) if needed else ():
+        with suppress(OSError, ValueError):
+            _download(companion)
 
 
 def verify(settings: DataSettings) -> None:
@@ -59,9 +62,10 @@ def verify(settings: DataSettings) -> None:
                 f"{path} is not the file that data={settings.name} stands for: its SHA-256 is "
                 f"{found}, not {download.sha256}. Move it away, and nnexp downloads it again."
             )
-    for file in settings.files().values():
-        expected = {cache_folder() / download.file for download in settings.downloads_of(file)}
-        for path in locate(file).rglob("[!.]*") if expected else ():
+    # In a corpus that is a folder, a stray file would become a class.
+    for name in settings.files().values():
+        expected = {cache_folder() / download.file for download in settings.downloads_of(name)}
+        for path in locate(name).rglob("[!.]*") if expected else ():
             if path.is_file() and path not in expected:
                 raise NnexpError(f"{path} is no part of data={settings.name}. Move it away.")
 
@@ -71,7 +75,7 @@ def _needed(settings: DataSettings) -> list[Download]:
     return [download for file in files for download in settings.downloads_of(file)]
 
 
-def _missing(downloads: list[Download]) -> list[Download]:
+def _missing(downloads: Iterable[Download]) -> list[Download]:
     return [download for download in downloads if not (cache_folder() / download.file).is_file()]
 
 
@@ -92,7 +96,7 @@ def _download(download: Download) -> None:
         Path(fetched).replace(target)
 
 
-def _how_to_supply(settings: DataSettings, failed: Download, error: Exception) -> str:
+def _how_to_supply(settings: DataSettings, error: Exception) -> str:
     if (response := getattr(error, "response", None)) is not None:
         cause = f"the server answered {response.status_code}"
     elif not isinstance(error, OSError):
@@ -101,7 +105,7 @@ def _how_to_supply(settings: DataSettings, failed: Download, error: Exception) -
         cause = f"{error.strerror}: {error.filename}" if error.filename else "no connection"
     files = "".join(f"\n  {d.file}  from  {d.url}" for d in _missing(_needed(settings)))
     return (
-        f"data={settings.name} is not cached, and {failed.file} could not be downloaded ({cause}).\n"
+        f"data={settings.name} is not cached, and could not be downloaded ({cause}).\n"
         f"Save these files under {cache_folder()}, or set NNEXP_DATA_DIR to a folder "
         f"that holds them:{files}"
     )

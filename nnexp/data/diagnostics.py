@@ -1,6 +1,7 @@
 """Counts that describe a data set, and warnings about whatever would skew its scores."""
 
 import statistics
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -72,12 +73,14 @@ def _class_warnings(train: Examples) -> Iterator[str]:
     elif len(counts) == 1:
         yield f"there is only one class, {listing(counts)}. Training needs at least two."
     elif 0 < len(rare) < len(counts):
-        yield f"fewer than {RARE_CLASS_SIZE} examples of {listing(rare)}: too few to learn or split."
+        yield f"under {RARE_CLASS_SIZE} examples of {listing(rare)}: too few to learn or split."
+    if counts and all(label.startswith('"') and label.endswith('"') for label in counts):
+        yield "every label is in quotes, which only CSV and TSV files with a header take off."
     for label, n in counts.most_common(1):
         if 0.9 <= n / len(train) < 1:
             yield (
-                f"{n / len(train):.0%} of the examples are {quote(label)}, so accuracy says little. "
-                "Look at macro-F1, and try balanced class weights."
+                f"{n / len(train):.0%} of the examples are {quote(label)}, so accuracy says "
+                "little. Look at macro-F1, and try balanced class weights."
             )
 
 
@@ -95,7 +98,7 @@ def _held_out_warnings(
     split: Examples, train: Examples, train_name: str, overlap: int
 ) -> Iterator[str]:
     if overlap:
-        yield f"{counted(overlap, 'text')} of {len(split):,} also in {train_name}: an overlap flatters scores."
+        yield f"overlap with {train_name}, which has {overlap:,} of its {len(split):,} texts."
     if not split.labels or not train.labels:
         return
     if unseen := sorted(set(split.labels) - set(train.labels)):
@@ -105,13 +108,13 @@ def _held_out_warnings(
 
 
 def _look_alikes(labels: set[str]) -> list[str]:
-    """Labels that differ only in case, in what does not show, or in how a number is written."""
-    spellings: dict[object, list[str]] = defaultdict(list)
+    """Labels that differ only in case, width, stray marks or how a number is written."""
+    spellings: dict[str, list[str]] = defaultdict(list)
     for label in sorted(labels):
-        visible = "".join(filter(str.isprintable, label)).casefold().strip("\"'")
-        key: object = visible
+        visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", label)))
+        key = visible.casefold().strip("\"'").rstrip(".")
         with suppress(ValueError):
-            key = repr(float(visible.replace("−", "-")))
+            key = repr(float(key.replace("−", "-")))
         spellings[key].append(label)
     alike = [same for same in spellings.values() if len(same) > 1]
     return [

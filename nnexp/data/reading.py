@@ -1,9 +1,9 @@
 """Examples, texts or labels from a file in any format, the same however it was saved."""
 
-import sys
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from nnexp.data.examples import Examples
@@ -43,16 +43,13 @@ def read_file(
     with parse(Path(path), options, roles, phrases) as parsed:
         if options.group_column and not parsed.columns:
             raise NnexpError(f"data.group_column needs a table, not the format {parsed.format}.")
-        records = _labelled(parsed) if labelled else (r for r in _cleaned(parsed) if r.text)
-        texts, labels, groups = [], [], []
-        for record in records:
-            texts.append(record.text)
-            labels.append(record.label)
-            groups.append(record.group)
-        if not any(texts):
-            raise NnexpError("there are no examples: the file, or every text in it, is empty.")
-    examples = Examples(tuple(texts), tuple(labels) if labelled else ())
-    return DataFile(examples, tuple(groups), parsed.format, parsed.columns)
+        records = list(_labelled(parsed) if labelled else (r for r in _cleaned(parsed) if r.text))
+        if not records:
+            raise NnexpError("there are no examples: it is empty, or holds only a header.")
+        _, texts, labels, groups = zip(*records, strict=True)
+        _refuse_labels_without_texts(records, parsed.unit)
+    examples = Examples(texts, labels if labelled else ())
+    return DataFile(examples, groups, parsed.format, parsed.columns)
 
 
 def stream_texts(path: str | Path, options: ReadOptions = AS_IT_COMES) -> Iterator[str]:
@@ -73,15 +70,19 @@ def _cleaned(parsed: Parsed) -> Iterator[Record]:
         if len(text) > MAX_EXAMPLE_CHARACTERS:
             raise NnexpError(f"{parsed.unit} {number} {TOO_LONG}")
         try:
-            # A label is printed in one field of one line, so it holds no tab or line break.
-            label = sys.intern(" ".join(_normalized(label).split()))
-            record = Record(number, _normalized(text), label, _normalized(group))
+            record = Record(number, _normalized(text), _label(label), group and _normalized(group))
         except UnicodeError as error:
             raise NnexpError(
                 f"{parsed.unit} {number} holds half a character, as a cut-off emoji leaves "
                 f"({error}). Remove it."
             ) from None
         yield record
+
+
+@lru_cache(maxsize=MAX_CLASSES)
+def _label(label: str) -> str:
+    """A label is printed in one field of one line, so it holds no tab or line break."""
+    return " ".join(_normalized(label).split())
 
 
 def _normalized(text: str) -> str:
@@ -109,9 +110,23 @@ def _labelled(parsed: Parsed) -> Iterator[Record]:
             )
         yield record
     if unlabelled:
-        place = f"{parsed.unit}{'s' if len(unlabelled) > 1 else ''} {listing(unlabelled)}"
+        place = _places(parsed.unit, unlabelled)
         shown = f" ({quote(first_text)})" if first_text else ""
         raise NnexpError(f"no label on {place}{shown}. {_label_advice(parsed, bool(classes))}")
+
+
+def _refuse_labels_without_texts(records: list[Record], unit: str) -> None:
+    """An empty text is an example, but a title or a row of totals must not become a class."""
+    classes = {record.label for record in records if record.text}
+    if strays := [record for record in records if record.label not in classes]:
+        raise NnexpError(
+            f"no text on {_places(unit, [stray.number for stray in strays])}, nor anywhere for "
+            f"the label {quote(strays[0].label)}. Remove whatever is not an example."
+        )
+
+
+def _places(unit: str, numbers: list[int]) -> str:
+    return f"{unit}{'s' if len(numbers) > 1 else ''} {listing(numbers)}"
 
 
 def _label_advice(parsed: Parsed, any_labelled: bool) -> str:

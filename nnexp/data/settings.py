@@ -102,6 +102,11 @@ class DataSettings(Settings):
                 _confined(file.removeprefix(BUNDLED))
             elif file.startswith(CORPUS) and not self.downloads_of(file):
                 raise ValueError(f"{file!r} is not among data.downloads.")
+        if self.train and is_own(self.train) and (self.test or "").startswith(BUNDLED):
+            raise ValueError(
+                f"your data.train would be graded on the test file of data={self.name}. "
+                "Add data=files."
+            )
         return self
 
     @model_validator(mode="after")
@@ -110,6 +115,11 @@ class DataSettings(Settings):
             raise ValueError("data.fold needs data.folds, the number of folds.")
         if self.fold is not None and self.folds and self.fold >= self.folds:
             raise ValueError(f"data.fold is {self.fold}, but the folds are 0 to {self.folds - 1}.")
+        if self.folds and any(file and is_own(file) for file in (self.dev, self.test)):
+            raise ValueError(
+                "data.folds cuts dev and test from data.train, so data.dev and data.test "
+                "would go unused. Leave out either them or data.folds."
+            )
         if self.phrases and self.format != "trees":
             raise ValueError("data.phrases is for treebanks (data.format=trees), such as sst2.")
         files = self.files()

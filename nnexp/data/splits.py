@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 # The indices of examples that must stay together.
 Cluster = list[int]
@@ -41,34 +41,33 @@ def hold_out(
     clusters: list[Cluster], labels: Sequence[str], fraction: float
 ) -> tuple[list[Cluster], list[Cluster]]:
     """The clusters to keep, among which every class remains, and about `fraction` to hold out."""
-    left = Counter(labels[i] for cluster in clusters for i in cluster)
-    wanted = {label: max(round(n * fraction), int(n >= 3)) for label, n in left.items()}
-    kept, held, spare = [], [], []
-    for cluster in clusters:
-        counts = _label_counts(cluster, labels)
-        can_go = all(n < left[label] for label, n in counts.items())
-        gain = sum(abs(wanted[label]) - abs(wanted[label] - n) for label, n in counts.items())
-        if can_go and gain > 0:
-            held.append(cluster)
-            for label, n in counts.items():
-                left[label] -= n
-                wanted[label] -= n
-        else:
-            kept.append(cluster)
-            if can_go:
-                spare.append(cluster)
+    total = Counter(labels[i] for cluster in clusters for i in cluster)
+    quota = {label: max(round(n * fraction), int(n >= 3)) for label, n in total.items()}
+    taken = dict.fromkeys(total, 0)
+    held: dict[int, Cluster] = {}
 
-    # A class whose clusters all overshoot is still better graded than left out.
-    ungraded = set(left) - {labels[i] for cluster in held for i in cluster}
-    for cluster in sorted(spare, key=len) if ungraded else ():
-        counts = _label_counts(cluster, labels)
-        is_wanted = not held or any(label in ungraded and wanted[label] for label in counts)
-        if is_wanted and all(2 * n <= left[label] for label, n in counts.items()):
-            held.append(cluster)
-            left.subtract(counts)
-            ungraded -= set(counts)
-    taken = {cluster[0] for cluster in held}
-    return [cluster for cluster in kept if cluster[0] not in taken], held
+    def nears_quota(counts: dict[str, int]) -> bool:
+        short = [(quota[label] - taken[label], n) for label, n in counts.items()]
+        return sum(abs(by) - abs(by - n) for by, n in short) > 0
+
+    def fills_gap(counts: dict[str, int]) -> bool:
+        is_missed = not held or any(quota[label] and not taken[label] for label in counts)
+        return is_missed and all(
+            taken[label] + n <= total[label] / 2 for label, n in counts.items()
+        )
+
+    def take(candidates: Iterable[Cluster], is_wanted: Callable[[dict[str, int]], bool]) -> None:
+        for cluster in candidates:
+            counts = _label_counts(cluster, labels)
+            if is_wanted(counts) and all(taken[x] + n < total[x] for x, n in counts.items()):
+                held[cluster[0]] = cluster
+                taken.update({label: taken[label] + n for label, n in counts.items()})
+
+    take(clusters, nears_quota)
+    # Where every cluster of a class overshoots its quota, the smallest is better than none.
+    if not all(taken.values()):
+        take(sorted((c for c in clusters if c[0] not in held), key=len), fills_gap)
+    return [cluster for cluster in clusters if cluster[0] not in held], list(held.values())
 
 
 def deal_folds(clusters: list[Cluster], labels: Sequence[str], folds: int) -> list[int]:

@@ -35,10 +35,11 @@ def names_in(row: Row) -> list[str]:
 
 def candidates(names: Sequence[str], role: Role, options: ReadOptions) -> list[int]:
     """The positions of the columns that could play the role."""
-    named = getattr(options, f"{role}_column")
+    named: str | None = getattr(options, f"{role}_column")
     if named in names:
         return [i for i, name in enumerate(names) if name == named]
-    for wanted in [{fold(named)}] if named else [{role}, SYNONYMS[role]]:
+    choices: list[set[str]] = [{fold(named)}] if named else [{role}, SYNONYMS[role]]
+    for wanted in choices:
         if found := [i for i, name in enumerate(names) if fold(name) in wanted]:
             return found
     return []
@@ -115,11 +116,14 @@ def table_records(
         yield record(number, {role: row[i] for role, i in columns.items() if i < len(row)})
 
 
-def record(number: int, cells: dict[Role, object]) -> Record:
-    return Record(number, **{role: _as_text(cell, role, number) for role, cell in cells.items()})
+def record(number: int, cells: dict[Role, object], unit: str = "row") -> Record:
+    try:
+        return Record(number, **{role: _as_text(cell, role) for role, cell in cells.items()})
+    except NnexpError as error:
+        raise NnexpError(f"{unit} {number} {error}") from None
 
 
-def _as_text(cell: object, role: Role, number: int) -> str:
+def _as_text(cell: object, role: Role) -> str:
     """A typed cell as a CSV file would have it, so that all formats agree."""
     match cell:
         case str():
@@ -137,8 +141,8 @@ def _as_text(cell: object, role: Role, number: int) -> str:
         case int() | float() | decimal.Decimal() | datetime.date() | datetime.time():
             return str(cell)
         case [str() | int() as only]:
-            return _as_text(only, role, number)
+            return _as_text(only, role)
     raise NnexpError(
-        f"entry {number} has {quote(str(cell))} as its {role}. "
-        f"nnexp takes one {role} per example, as a string or a number."
+        f"has {quote(str(cell))} as its {role}. nnexp takes one {role} per example, "
+        "as a string or a number, and one example per record."
     )

@@ -17,7 +17,7 @@ from nnexp.data.formats.records import Parsed, Roles
 from nnexp.data.formats.streams import peek
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.options import ReadOptions, spellings
-from nnexp.data.wording import quote
+from nnexp.data.wording import counted, quote
 from nnexp.errors import NnexpError
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -93,7 +93,7 @@ def _swallowed_rows(row: list[str]) -> bool:
 
 def _misfit(number: int, row: list[str], width: int, separator: str) -> str:
     return (
-        f"line {number} has {len(row)} cells where the header has {width}: "
+        f"line {number} has {counted(len(row), 'cell')} where the header has {width}: "
         f"{quote(separator.join(row))}. Is {quote(separator)} or a line break part of a text? "
         f"{HOW_TO_QUOTE}"
     )

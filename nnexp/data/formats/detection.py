@@ -31,7 +31,7 @@ JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 
 # How a labelled line starts, in the order of trial.
 LINE_SHAPES = {
-    "fasttext": re.compile(r"[^\t]*?(?<!\S)__label__|.*\t__label__"),
+    "fasttext": re.compile(r".*?(?<!\S)__label__"),
     "pipes": re.compile(r"[^\t|]+\t?\|\|\|"),
     "labeled": re.compile(r" *\S[^\t]*\t"),
     "trees": re.compile(r"\s*\(\d+ \(\d+ "),
@@ -60,7 +60,7 @@ def format_by_content(head: list[str], roles: Roles, options: ReadOptions) -> st
         # Where labels are needed, the lines without one are reported; elsewhere they are prose.
         if "label" in roles and 2 * matches >= len(lines) > 0:
             return format
-        if matches == len(lines) > 0:
+        if matches == len(lines) > 0 and not (format == "labeled" and _is_prose(lines)):
             log.warning(
                 "The lines look labelled (format %s), so the labels are left out. "
                 "To keep whole lines, use %s.",
@@ -71,11 +71,17 @@ def format_by_content(head: list[str], roles: Roles, options: ReadOptions) -> st
     return "labeled" if "label" in roles else "text"
 
 
+def _is_prose(lines: list[str]) -> bool:
+    """Before a tab, a label is one word, or else it comes again."""
+    starts = [line.partition("\t")[0].strip() for line in lines]
+    return len(set(starts)) == len(starts) and any(" " in start for start in starts)
+
+
 def has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
     """It takes a text and a label column, or the very name asked for, to make a header."""
     _, _, names = sniff_header(head, options)
     if roles == ("label",):
-        # Unless it heads a table, a first line `label<TAB>…` or `topic` may be a label itself.
+        # No synonyms here: a first line such as `topic` may well be a label itself.
         asked = {"label", fold(options.label_column or "label")}
     else:
         asked = {fold(name) for name in (options.text_column, options.label_column) if name}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from nnexp.data.formats.detection import EXTENSIONS
@@ -11,23 +12,18 @@ from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.wording import listing, quote
 from nnexp.errors import NnexpError
 
-NOT_DATA = re.compile(r"\..*|.*~|__macosx|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.\w+)?")
+LEFT_BY_PROGRAMS = re.compile(r"\..*|.*~|__MACOSX|Thumbs\.db|desktop\.ini")
+NOTES = re.compile(r"(README|LICEN[CS]E)(\.\w+)?|[Rr]eadme\.md")
 SPLIT_NAMES = {"train", "dev", "val", "valid", "validation", "test"}
 
 
 def read_folder(folder: Path, encoding: str) -> Iterator[Record]:
-    number = 0
+    numbers = count(1)
     for label, entry in _classes(folder).items():
-        for file in files_under(entry):
-            with naming(file.relative_to(folder)), open_text(file, encoding) as pieces:
-                if EXTENSIONS.get(extension(file), "text") != "text":
-                    raise NnexpError(
-                        "a folder of classes holds plain text. To read this file, name it itself."
-                    )
-                lines = whole_lines(pieces)
-                for text in filter(str.strip, lines) if file == entry else [_document(lines)]:
-                    number += 1
-                    yield Record(number, text, label)
+        texts = [text for file in files_under(entry) for text in _texts(file, folder, encoding)]
+        if not any(map(str.strip, texts)):
+            raise NnexpError(f"the class {quote(entry.name)} has no examples. Fill or remove it.")
+        yield from (Record(next(numbers), text, label) for text in texts)
 
 
 def files_under(path: Path) -> list[Path]:
@@ -36,12 +32,20 @@ def files_under(path: Path) -> list[Path]:
     return [file for entry in _entries(path) for file in files_under(entry)]
 
 
+def _texts(file: Path, folder: Path, encoding: str) -> list[str]:
+    with naming(file.relative_to(folder)), open_text(file, encoding) as pieces:
+        if EXTENSIONS.get(extension(file), "text") != "text":
+            raise NnexpError("a folder of classes holds plain text. Name this file itself instead.")
+        lines = whole_lines(pieces)
+        return list(filter(str.strip, lines)) if file.parent == folder else [_document(lines)]
+
+
 def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not NOT_DATA.fullmatch(path.name.lower()))
+    return sorted(path for path in folder.iterdir() if not LEFT_BY_PROGRAMS.fullmatch(path.name))
 
 
 def _classes(folder: Path) -> dict[str, Path]:
-    entries = _entries(folder)
+    entries = [e for e in _entries(folder) if e.is_dir() or not NOTES.fullmatch(e.name)]
     files = [entry.name for entry in entries if not entry.is_dir()]
     if 0 < len(files) < len(entries):
         raise NnexpError(
@@ -49,10 +53,10 @@ def _classes(folder: Path) -> dict[str, Path]:
             "Keep either a folder per class or a file per class in it."
         )
     labels = _file_labels(files) if files else [entry.name for entry in entries]
-    if len(splits := [label for label in labels if label.lower() in SPLIT_NAMES]) > 1:
+    if len(SPLIT_NAMES.intersection(re.findall(r"[a-z]+", " ".join(labels).lower()))) > 1:
         raise NnexpError(
-            f"{listing(splits)} look like splits, not classes. "
-            f"Name each itself, as in data.train={quote(str(entries[labels.index(splits[-1])]), 200)}."
+            f"{listing(labels)} look like splits, not classes. "
+            "Name each itself, with data.train, data.dev and data.test."
         )
     return dict(zip(labels, entries, strict=True))
 

@@ -55,7 +55,7 @@ def _records(
             if len(found) > 1 or (not found and role == "text"):
                 raise NnexpError(f"{unit} {number} must have the key {quote(name)}, once.")
             cells[role] = found[0] if found else None
-        yield record(number, cells)
+        yield record(number, cells, unit)
 
 
 def _line_values(cursor: "Cursor") -> Values:
@@ -116,8 +116,11 @@ class Cursor:
                     raise NnexpError(f"the record on line {self.line} {TOO_LONG}") from None
                 if not (unfinished and self._read_more()):
                     start = f", in the record from line {self.line}" if line > self.line else ""
-                    cause = error.msg.removesuffix(" at")
-                    raise NnexpError(f"line {line} is not valid JSON{start}: {cause}.") from None
+                    ahead = self.text[error.pos : error.pos + 30].partition("\n")[0]
+                    raise NnexpError(
+                        f"line {line} is not valid JSON{start}: {error.msg.removesuffix(' at')} "
+                        f"at {quote(ahead) if ahead else 'its end'}."
+                    ) from None
             else:
                 if end - self.position > 2 * MAX_NESTING and _depth(value) > MAX_NESTING:
                     raise NnexpError(f"line {self.line} {TOO_DEEP}")

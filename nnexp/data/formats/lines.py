@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from nnexp.data.formats.columns import candidates
+from nnexp.data.formats.columns import candidates, fold
 from nnexp.data.formats.records import Record
 from nnexp.data.formats.trees import phrases
 from nnexp.data.options import ReadOptions, spellings
-from nnexp.data.wording import quote
+from nnexp.data.wording import listing, quote
 from nnexp.errors import NnexpError
 
 FASTTEXT_LABEL = re.compile(r"__label__(\S*)")
@@ -80,15 +80,14 @@ def tree_lines(lines: Iterable[str], every_phrase: bool) -> Iterator[Record]:
 
 def refuse_columns(head: list[str]) -> None:
     """A tab inside a text is a space, but one inside every text sets off another column."""
-    texts = [line.partition("\t")[2].strip() for line in head if line.strip()]
-    if len(texts) > 1 and all("\t" in text for text in texts):
+    fields = [line.strip().split("\t") for line in head if line.strip()]
+    too_many = len(fields) > 1 and all(len(row) > 2 for row in fields)
+    if too_many or any(len(row) == 2 and _is_header(row[1], row[0]) for row in fields[:1]):
         raise NnexpError(
-            "the lines have more fields than label<TAB>text. Add a header that names the "
-            f"columns, and read it with {spellings('format', 'tsv')}."
+            f"the fields {listing(fields[0])} are not label<TAB>text. Under a header that names "
+            f"the columns, they can be read with {spellings('format', 'tsv')}."
         )
 
 
 def _is_header(label: str, text: str) -> bool:
-    if label.strip().casefold() != "label":
-        return False
-    return bool(candidates([text.strip()], "text", ReadOptions()))
+    return fold(label) == "label" and bool(candidates([text], "text", ReadOptions()))

@@ -57,16 +57,18 @@ def open_text(path: Path, encoding: str) -> Iterator[Iterator[str]]:
 
 
 def _pieces(stream: io.TextIOWrapper) -> Iterator[str]:
+    fix = f"name its encoding (cp1252 and utf-16 are common) with {spellings('encoding', 'NAME')}."
+    number = 1
     try:
         while piece := stream.readline(MAX_EXAMPLE_CHARACTERS + 1):
             if "\0" in piece:
-                raise UnicodeError
+                raise NnexpError(f"line {number} holds a NUL character. Remove it, or {fix}")
+            number += piece.endswith("\n")
             # Joined files have a byte-order mark wherever one of them began.
             yield piece.removeprefix(BOM)
     except UnicodeError:
         raise NnexpError(
-            f"this is not {stream.encoding} text. Save it as UTF-8, or name its encoding "
-            f"(cp1252 and utf-16 are common) with {spellings('encoding', 'NAME')}."
+            f"this is not {stream.encoding} text. Save it as UTF-8, or {fix}"
         ) from None
 
 

@@ -1,0 +1,50 @@
+import pytest
+import yaml
+
+from nnexp import bundled
+from nnexp.data.settings import DataSettings
+from nnexp.errors import NnexpError
+from nnexp.settings import validate
+
+DOWNLOAD = {"url": "http://127.0.0.1/a", "sha256": "0" * 64}
+
+
+@pytest.mark.parametrize("path", sorted(bundled.CONF.glob("data/*.yaml")), ids=lambda p: p.stem)
+def test_every_config_is_described_and_means_the_same_anywhere(path):
+    text = path.read_text(encoding="utf-8")
+    settings = validate(DataSettings, yaml.safe_load(text), "data")
+    assert text.startswith("# ")
+    assert settings.name == path.stem
+    assert {validate(DataSettings, settings.anchored().model_dump(mode="json"))} == {settings}
+
+
+def test_own_paths_are_anchored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    settings = DataSettings(train="a.csv", dev="~/b.csv", test="~draft.csv").anchored()
+    expected = [str(tmp_path / name) for name in ("a.csv", "home/b.csv", "~draft.csv")]
+    assert [settings.train, settings.dev, settings.test] == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"format": "cvs"}, "Did you mean csv"),
+        ({"encoding": "utf-9"}, "no encoding 'utf-9'"),
+        ({"fold": 0}, "needs data.folds"),
+        ({"folds": 5, "fold": 5}, "0 to 4"),
+        ({"folds": 5, "test": "a.csv"}, "would go unused"),
+        ({"train": "a.csv", "test": "bundled:sample/test.labeled"}, "Add data=files"),
+        ({"phrases": True}, "is for treebanks"),
+        ({"phrases": True, "format": "trees"}, "needs dev and test files"),
+        ({"train": "corpus:a.csv"}, "not among data.downloads"),
+        ({"train": "bundled:../a.csv"}, "plain relative name"),
+        *[
+            ({"downloads": [{"file": file, **DOWNLOAD}]}, "plain relative name")
+            for file in ("../a", "/a", "a/../../b", "a\\..\\b", "C:a", "")
+        ],
+    ],
+)
+def test_impossible_settings(values, message):
+    with pytest.raises(NnexpError, match=message):
+        validate(DataSettings, values, "data")

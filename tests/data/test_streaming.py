@@ -1,0 +1,91 @@
+"""The texts that `predict` reads and the labels that `grade` reads."""
+
+import io
+from itertools import islice
+
+import pytest
+
+from nnexp.data.formats import streams
+from nnexp.data.reading import ReadOptions, read_labels, stream_texts
+
+LABELLED = {
+    "a.labeled": "a\tone\n\nb\ttwo\n",
+    "a.txt": "a\tone\n\nb\ttwo\n",
+    "fasttext.txt": "__label__a one\n\n__label__b two\n",
+    "a.csv": "text,label\none,a\n,\ntwo,b\n",
+    "a.jsonl": '{"text": "one", "label": "a"}\n\n{"text": "two", "label": "b"}\n',
+}
+
+
+def pipe(monkeypatch, content):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+
+
+@pytest.mark.parametrize("name", ["a.word", "a.txt", "-"])
+def test_one_text_for_each_plain_line(save, monkeypatch, name):
+    content = '\nwith\ta tab\r\n\n" a\u2028b\x85c\x0cd\rlast\n\n'
+    pipe(monkeypatch, content)
+    texts = stream_texts(name if name == "-" else save(name, content))
+    assert list(texts) == ["", "with\ta tab", "", '" a\u2028b\x85c\x0cd', "last", ""]
+
+
+@pytest.mark.parametrize("name", LABELLED)
+def test_texts_and_labels_of_one_file_line_up(save, monkeypatch, name):
+    path = save(name, LABELLED[name])
+    assert (list(stream_texts(path)), read_labels(path)) == (["one", "two"], ["a", "b"])
+    pipe(monkeypatch, LABELLED[name])
+    assert list(stream_texts("-")) == ["one", "two"]
+
+
+def test_leaving_out_what_looks_like_labels_is_announced_and_optional(save, caplog):
+    path = save("a.txt", "a\tone\n")
+    assert list(stream_texts(path)) == ["one"]
+    assert "--input-format text" in caplog.text
+    assert list(stream_texts(path, ReadOptions("text"))) == ["a\tone"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.csv", 'text\none\n\n""\n\n', ["one", "", ""]),
+        ("a.csv", "id,text\n1,one\n2,\n", ["one", ""]),
+        ("a.csv", "text,label\none,\n", ["one"]),
+        ("a.json", '["one", ""]', ["one", ""]),
+        ("a.txt", "some prose\twith a tab\n", ["some prose\twith a tab"]),
+        ("a.txt", "", []),
+    ],
+)
+def test_labels_are_optional(save, name, content, texts):
+    assert list(stream_texts(save(name, content))) == texts
+
+
+@pytest.mark.parametrize(
+    ("start", "row"), [("", "x\n"), ("text,label\n", "x,a\n"), ("[", '{"text": "x"},')]
+)
+def test_input_is_not_read_ahead(monkeypatch, start, row):
+    monkeypatch.setattr(streams, "MAX_EXAMPLE_CHARACTERS", 1000)
+    pipe(monkeypatch, start + row * 100_000)
+    texts = stream_texts("-")
+    assert list(islice(texts, 500)) == ["x"] * 500
+    assert streams.sys.stdin.buffer.tell() < 50_000
+
+
+@pytest.mark.parametrize("name", ["answers", "answers.txt"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "topic\nb\n",
+        "topic\t0.9\t0.1\nb\t0.2\t0.8\n",
+        "label\tscore\ntopic\t0.9\nb\t0.8\n",
+        "label,score\ntopic,0.9\nb,0.8\n",
+        '{"label": "topic", "scores": {"b": 0.1}}\n{"label": "b"}\n',
+        "__label__topic\n__label__b\n",
+    ],
+)
+def test_labels_of_answer_files(save, name, content):
+    assert read_labels(save(name, content)) == ["topic", "b"]
+
+
+@pytest.mark.parametrize("content", ["a\nb\n", "label\na\nb\n"])
+def test_bare_labels_saved_as_csv(save, content):
+    assert read_labels(save("answers.csv", content)) == ["a", "b"]
