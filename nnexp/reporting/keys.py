@@ -48,8 +48,8 @@ def check_keys(keys: Iterable[str], runs: Sequence[Run]) -> None:
     known = {plain(key) for run in runs for key in run.params} | {"experiment"}
     for key in keys:
         if plain(key) not in known:
-            near = [name for name in sorted(known) if name.endswith(f".{key}")]
-            raise NnexpError(f"No run has the key {key}. {suggest(*(near or [key])[:1], known)}")
+            in_full = min((name for name in known if name.endswith(f".{key}")), default=key)
+            raise NnexpError(f"No run has the key {key}. {suggest(in_full, known)}")
 
 
 def is_value(stored: str | None, wanted: Any) -> bool:
