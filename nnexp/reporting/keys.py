@@ -44,8 +44,12 @@ def choice_of(run: Run, keys: Iterable[str]) -> Choice:
     return tuple((key, value) for key in keys if (value := value_of(run, key)) is not None)
 
 
+def known_keys(runs: Iterable[Run]) -> set[str]:
+    return {plain(key) for run in runs for key in run.params} | {"experiment"}
+
+
 def check_keys(keys: Iterable[str], runs: Sequence[Run]) -> None:
-    known = {plain(key) for run in runs for key in run.params} | {"experiment"}
+    known = known_keys(runs)
     for key in keys:
         if plain(key) not in known:
             in_full = min((name for name in known if name.endswith(f".{key}")), default=key)

@@ -46,6 +46,11 @@ class TableShape(Settings):
                 )
         return figures
 
+    def config_keys(self) -> list[str]:
+        """The config keys that it names."""
+        named = [*self.rows, *self.columns, *(c.partition("=")[0] for c in self.where)]
+        return [key for key in named if key != EVERY_SETTING]
+
     def flags(self) -> list[str]:
         """The arguments that ask `nnexp table` for this shape."""
         given = self.model_dump(exclude_defaults=True, exclude={"where", "published"})

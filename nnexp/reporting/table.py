@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nnexp.errors import NnexpError, suggest
@@ -12,15 +12,16 @@ from nnexp.reporting.comparison import compare, is_named
 from nnexp.reporting.keys import check_keys, group_by, meets
 from nnexp.reporting.placement import in_order, place
 from nnexp.reporting.selection import without_reruns
-from nnexp.reporting.shape import EVERY_SETTING, TableShape
-from nnexp.settings import validate
-from nnexp.tracking.run import Artifact, Run
+from nnexp.reporting.shape import TableShape
+from nnexp.reporting.stored_shapes import filled_from_sweep, published_figures
+from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
 
 
 @dataclass(frozen=True)
 class Table:
     shape: TableShape
+    runs: Sequence[Run]  # all that `where` let in, finished or not
     cells: list[Cell]  # row by row
     left_out: Counter[str]
     warnings: list[str]
@@ -51,63 +52,38 @@ def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: s
         finished = [run for run in cell.candidates if run.finished]
         left_out["replaced by a rerun"] += len(finished) - len(without_reruns(finished))
     warnings = compare(store, cells, shape.against) + _missing_folds(cells)
-    return Table(shape, cells, +left_out, warnings, command)
+    return Table(shape, wanted, cells, +left_out, warnings, command)
 
 
-def read_table(store: Store, experiments: Sequence[str], shape: TableShape) -> Table:
-    """The table of the named experiments, or of the one last run."""
-    experiments = experiments or [store.latest().experiment]
+def read_table(
+    store: Store, experiments: Sequence[str], shape: TableShape, *, like_sweep: bool = False
+) -> Table:
+    """The table of the named experiments, or of the one last run.
+
+    With `like_sweep`, whatever `shape` leaves unset is as in the newest sweep's own table.
+    """
+    experiments = list(dict.fromkeys(experiments)) or [store.latest().experiment]
     runs = store.runs(experiments)
-    check_shape(shape, runs)
+    if any(run.finished for run in runs):
+        check_keys(shape.config_keys(), runs)
+    asked = shape
     if "published" in shape.extras and not shape.published:
         shape = shape.model_copy(update={"published": published_figures(store, experiments)})
-    table = build_table(store, runs, shape, table_command(experiments, shape))
-    check_filled(table, experiments)
-    if shape.against and not any(is_named(cell, shape.against) for cell in table.cells):
-        names = {cell.name for cell in table.cells}
-        raise NnexpError(f"No row is named {shape.against}. {suggest(shape.against, names)}")
-    return table
-
-
-def table_command(experiments: Sequence[str], shape: TableShape) -> str:
-    return shlex.join(["nnexp", "table", *experiments, *shape.flags()])
-
-
-def check_shape(shape: TableShape, runs: Sequence[Run]) -> None:
-    rows = [key for key in shape.rows if key != EVERY_SETTING]
-    if any(run.finished for run in runs):
-        check_keys([*rows, *shape.columns, *(c.partition("=")[0] for c in shape.where)], runs)
-
-
-def check_filled(table: Table, experiments: Sequence[str]) -> None:
+    if like_sweep:
+        shape = filled_from_sweep(store, experiments, shape, runs)
+    table = build_table(store, runs, shape, command="")
     if not table.cells:
-        conditions = " and ".join(table.shape.where)
+        conditions = " and ".join(shape.where)
         raise NnexpError(
             f"There is no run to show in {', '.join(experiments)}"
             f"{conditions and f' with {conditions}'}. {table.omissions()}".strip()
         )
-
-
-def sweep_shapes(store: Store, experiments: Sequence[str]) -> list[TableShape]:
-    """The shapes that the experiments' sweeps stored, newest first."""
-    shapes = []
-    for group in store.groups(experiments):
-        try:
-            stored = store.read_json(group, Artifact.TABLE_SHAPE)
-        except NnexpError:
-            continue  # a sweep stores its shape only when it ends
-        shapes.append(validate(TableShape, stored, "table"))
-    return shapes
-
-
-def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str, Any]]:
-    figures = [figure for shape in sweep_shapes(store, experiments) for figure in shape.published]
-    if not figures:
-        raise NnexpError(
-            f"No sweep of {', '.join(experiments)} has stored published figures. List them "
-            "under table.published in the sweep's file and run it again."
-        )
-    return figures
+    if shape.against and not any(is_named(cell, shape.against) for cell in table.cells):
+        if asked.against:
+            names = {cell.name for cell in table.cells}
+            raise NnexpError(f"No row is named {asked.against}. {suggest(asked.against, names)}")
+        shape = shape.model_copy(update={"against": None})
+    return replace(table, command=shlex.join(["nnexp", "table", *experiments, *shape.flags()]))
 
 
 def _missing_folds(cells: Sequence[Cell]) -> list[str]:
