@@ -47,8 +47,11 @@ def hold_out(
     held: dict[int, Cluster] = {}
 
     def nears_quota(counts: dict[str, int]) -> bool:
-        short = [(quota[label] - taken[label], n) for label, n in counts.items()]
-        return sum(abs(by) - abs(by - n) for by, n in short) > 0
+        gain = 0
+        for label, n in counts.items():
+            short_by = quota[label] - taken[label]
+            gain += abs(short_by) - abs(short_by - n)
+        return gain > 0
 
     def fills_gap(counts: dict[str, int]) -> bool:
         is_missed = not held or any(quota[label] and not taken[label] for label in counts)
@@ -61,7 +64,8 @@ def hold_out(
             counts = _label_counts(cluster, labels)
             if is_wanted(counts) and all(taken[x] + n < total[x] for x, n in counts.items()):
                 held[cluster[0]] = cluster
-                taken.update({label: taken[label] + n for label, n in counts.items()})
+                for label, n in counts.items():
+                    taken[label] += n
 
     take(clusters, nears_quota)
     # Where every cluster of a class overshoots its quota, the smallest is better than none.

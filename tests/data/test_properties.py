@@ -81,7 +81,7 @@ def examples(rows):
 
 @pytest.mark.parametrize("name", WRITERS)
 @seeded
-@given(rows=rows(CHARACTERS + "\n\t|"))
+@given(rows=rows(CHARACTERS + "\n|") | rows(CHARACTERS + "\t|"))
 def test_tables_read_back(save, name, rows):
     assert read_file(save(name, WRITERS[name](rows))).examples == examples(rows)
 

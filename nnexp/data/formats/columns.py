@@ -104,15 +104,17 @@ def table_records(
     labelled = bool(candidates(names, "label", options))
     empty_rows = 0
     for number, row in rows:
-        cells = names_in(row)
-        # A header comes again where files were joined.
-        if (labelled and not any(cells)) or (cells == names and len(names) > 1):
+        first = next((text for cell in row if cell is not None and (text := str(cell).strip())), "")
+        # The header comes again where files were joined.
+        is_header = first in names and len(names) > 1 and names_in(row) == names
+        if is_header or (labelled and not first):
             continue
         if not row:
             empty_rows += 1
             continue
-        yield from map(Record, range(number - empty_rows, number))
-        empty_rows = 0
+        if empty_rows:
+            yield from map(Record, range(number - empty_rows, number))
+            empty_rows = 0
         yield record(number, {role: row[i] for role, i in columns.items() if i < len(row)})
 
 
@@ -142,7 +144,8 @@ def _as_text(cell: object, role: Role) -> str:
             return str(cell)
         case [str() | int() as only]:
             return _as_text(only, role)
+    shown = "an object" if isinstance(cell, tuple | dict) else quote(str(cell))
     raise NnexpError(
-        f"has {quote(str(cell))} as its {role}. nnexp takes one {role} per example, "
+        f"has {shown} as its {role}. nnexp takes one {role} per example, "
         "as a string or a number, and one example per record."
     )

@@ -76,19 +76,25 @@ def _aligned(rows: Rows, header: list[str], separator: str, last_needed: int) ->
     for number, row in rows:
         # An empty extra cell is harmless, unless it could be an unread column's, pushed along.
         pushed = len(row) > len(header) and last_needed < width - 1
-        slid = pushed or len(row) <= last_needed or any(names_in(row[width:]))
-        if slid and any(names_in(row)):
+        slid = pushed or len(row) <= last_needed or "".join(row[width:]).strip()
+        if slid and "".join(row).strip():
             raise NnexpError(_misfit(number, row, width, separator))
         if separator == "\t" and _swallowed_rows(row):
-            raise _stray_quote(number, separator)
+            raise NnexpError(
+                f"a quote on line {number} joins lines that each look like a whole row. If they "
+                f"are one text, save the table as CSV. If not, the quote is text. {HOW_TO_QUOTE}"
+            )
         yield number, row
 
 
 def _swallowed_rows(row: list[str]) -> bool:
     """Whether a row's lines would each be a whole row, were its quotes plain characters."""
-    first, *others = "\t".join(row).split("\n")
-    tabs = {line.count("\t") for line in [first, *others] if line}
-    return bool(others) and len(row) > 1 and tabs == {len(row) - 1} and any(others)
+    lines = [line for line in "\t".join(row).split("\n") if line]
+    return (
+        len(lines) > 1
+        and len(row) > 1
+        and all(line.count("\t") == len(row) - 1 and line[0] != "\t" for line in lines)
+    )
 
 
 def _misfit(number: int, row: list[str], width: int, separator: str) -> str:
