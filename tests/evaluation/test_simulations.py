@@ -148,3 +148,13 @@ def test_equal_perplexity_is_seldom_called_different(request):
         return paired_p_value(*([fold_of("perplexity", [run])] for run in runs)) < ALPHA
 
     assert rate(called_different, request) <= ALPHA + SLACK
+
+
+@pytest.mark.parametrize(("seeds", "worst"), [(2, 0.14), (3, 0.09)])
+def test_few_and_wild_seeds_cost_no_more_than_the_manual_admits(request, seeds, worst):
+    def called_different(random):
+        ease = random.random(3000)
+        wild, steady = model(random, ease, 0.8, seeds, 0.02), (ease + 0.04) % 1 < 0.8
+        return paired_p_value([graded(wild)], [graded(steady[None])]) < ALPHA
+
+    assert rate(called_different, request) <= worst
