@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtri, stdtr, stdtrit
 
 from nnexp.evaluation.influence import Values, influence
 from nnexp.evaluation.predictions import Predictions
@@ -102,4 +102,8 @@ def _from_seeds(folds: Sequence[Fold]) -> Variance:
 def _add(*parts: Variance) -> Variance:
     if not (total := sum(part.value for part in parts)):
         return parts[0]
-    return Variance(total, 1 / sum((part.value / total) ** 2 / part.freedom for part in parts))
+    # Three seeds that agree by chance would pass for a part too small to doubt, so each part
+    # weighs in the degrees of freedom at its upper 75% confidence limit.
+    freedoms = np.array([part.freedom for part in parts])
+    weights = [part.value / total for part in parts] * freedoms / chdtri(freedoms, 0.75)
+    return Variance(total, float(weights.sum() ** 2 / (weights**2 / freedoms).sum()))

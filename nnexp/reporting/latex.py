@@ -4,7 +4,8 @@ import re
 import unicodedata
 from itertools import groupby
 
-from nnexp.reporting.layout import BEST_ON_DEV, BETTER, WORSE, Column, Entry, lay_out
+from nnexp.reporting.layout import Column, Entry, lay_out
+from nnexp.reporting.notes import BEST_ON_DEV, BETTER, WORSE
 from nnexp.reporting.table import Table
 from nnexp.reporting.wording import printable
 

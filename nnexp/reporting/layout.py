@@ -7,12 +7,11 @@ from typing import NamedTuple
 from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.reporting.cell import Cell, unit
 from nnexp.reporting.keys import Choice, describe, group_by, short_key, short_value
+from nnexp.reporting.notes import BEST_ON_DEV, BETTER, WORSE, caption, notes
 from nnexp.reporting.placement import in_order
 from nnexp.reporting.selection import mean_of, merit
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import METRIC_NAMES, count_text, metric_title, score_text
-
-BEST_ON_DEV, BETTER, WORSE = "†", "↑", "↓"
+from nnexp.reporting.wording import METRIC_NAMES, count_text, score_text
 
 
 class Entry(NamedTuple):
@@ -60,8 +59,8 @@ def lay_out(table: Table, bold: str = "Bold") -> Layout:
         groups.append(_score_columns(table, title, [by_row.get(row) for row in rows], alone))
     if len(by_column) > 1:
         groups[-1] += _counts(list(group_by(cells, lambda cell: cell.place.row).values()))
-    notes = _notes(table, bold)
-    return Layout(_caption(table, metrics), _row_names(rows), groups, notes, table.command)
+    names = _row_names(rows)
+    return Layout(caption(table, metrics), names, groups, notes(table, bold), table.command)
 
 
 def _differences(choices: Sequence[Choice], always: str = "") -> list[Choice]:
@@ -153,38 +152,3 @@ def _counts(rows: Sequence[Sequence[Cell]]) -> list[Column]:
 
     tuned = any(cell.chosen_from > 1 for row in rows for cell in row)
     return [column("n"), column("tried")] if tuned else [column("n")]
-
-
-def _caption(table: Table, metrics: Sequence[str]) -> str:
-    if not table.cells:
-        return "No finished run to show."
-    data = {cell.place.data for cell in table.cells}
-    on = f" on {data.pop()}" if len(data) == 1 else ""
-    folds = any(run.fold is not None for cell in table.cells for run in cell.runs)
-    return (
-        f"{table.shape.split.capitalize()} {' and '.join(map(metric_title, metrics))}{on}: "
-        f"mean ± s.d. over n {'runs (seeds and folds)' if folds else 'seeds'}"
-    )
-
-
-def _notes(table: Table, bold: str) -> list[str]:
-    cells, against = table.cells, table.shape.against
-    tuned = any(cell.chosen_from > 1 for cell in cells)
-    notes = {
-        f"{bold}: the best, or not significantly worse (paired test, Holm, p ≥ 0.05).": any(
-            cell.bold for cell in cells
-        ),
-        f"{BETTER} {WORSE}: significantly better or worse than {against}; p is against that row.": (
-            against and any(cell.against for cell in cells)
-        ),
-        f"{BEST_ON_DEV}: the best on dev.": any(cell.best_on_dev for cell in cells),
-        "Tried: the settings from which mean dev score chose the one shown.": tuned,
-        "These dev scores also made that choice, so they flatter it.": (
-            tuned and table.shape.split == "dev"
-        ),
-        "With no dev split nothing is chosen: each setting has a row.": any(
-            cell.dev is None and len(cell.place.row) > len(table.shape.rows) for cell in cells
-        ),
-    }
-    shown = [note for note, applies in notes.items() if applies]
-    return [*shown, *filter(None, [table.omissions()]), *table.warnings]

@@ -1,18 +1,16 @@
 """Giving each run a row and a column, so that no cell holds runs that do not belong together."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
+from nnexp.reporting.data_names import name_data
 from nnexp.reporting.keys import (
     Choice,
     choice_of,
-    describe,
     group_by,
     natural_order,
     plain,
-    value_of,
     varying_keys,
 )
 from nnexp.reporting.selection import has_score, of_newest_code, was_pruned
@@ -38,7 +36,7 @@ def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]
     left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
     runs = sorted((run for run in runs if run.finished or was_pruned(run)), key=lambda r: r.started)
     rows, columns = _axes(shape)
-    data_names = _name_data(runs, [*rows, *columns])
+    data_names = name_data(runs, [*rows, *columns])
     metrics = _metrics(runs)
 
     def place_of(run: Run) -> Place:
@@ -101,39 +99,6 @@ def _metrics(runs: Sequence[Run]) -> dict[str, str]:
         else run.metric
         for run in runs
     }
-
-
-def _name_data(runs: Sequence[Run], axes: Sequence[str]) -> dict[str, str]:
-    """By run id. Data sets that share a name get what differs between them added to it."""
-    shown = ["data", *(key for key in axes if key.startswith("data."))]
-    names = {}
-    for namesakes in group_by(runs, lambda run: choice_of(run, shown)).values():
-        newest = {run.fingerprint: run for run in namesakes}
-        differences = _data_differences(list(newest.values()))
-        for run in namesakes:
-            difference = differences[run.fingerprint]
-            names[run.id] = f"{run.data} ({difference})" if difference else run.data
-    return names
-
-
-def _data_differences(data_sets: Sequence[Run]) -> dict[str, str]:
-    """By fingerprint: the shortest telling words."""
-    keys = sorted(varying_keys(data_sets, of_data=True), key=lambda key: key != "data.train")
-
-    def path_ends(key: str, parts: int) -> Callable[[Run], str]:
-        def name(run: Run) -> str:
-            end = PurePath(*PurePath(value_of(run, key) or "").parts[-parts:]).as_posix()
-            return end if key == "data.train" else describe(((key, end),))
-
-        return name
-
-    def everything(run: Run) -> str:
-        return describe(choice_of(run, keys))
-
-    for name in [*(path_ends(key, parts) for key in keys for parts in (1, 2)), everything]:
-        if len(set(map(name, data_sets))) == len(data_sets):
-            return {run.fingerprint: name(run) for run in data_sets}
-    return {run.fingerprint: run.fingerprint[:8] for run in data_sets}
 
 
 def _part_settings(cells: dict[Place, list[Run]], always: bool) -> dict[Place, list[Run]]:

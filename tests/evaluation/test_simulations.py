@@ -69,9 +69,10 @@ def test_equal_models_are_seldom_called_different(request, examples, seeds, devi
     assert rate(called_different, request) <= ALPHA + SLACK
 
 
-def test_a_gap_of_two_points_is_found(request):
+@pytest.mark.parametrize("seeds", [5, 3])
+def test_a_gap_of_two_points_is_found(request, seeds):
     def found(random):
-        first, second = two_models(random, 0.02)
+        first, second = two_models(random, 0.02, seeds=seeds)
         return paired_p_value([first], [second]) < ALPHA and first.score > second.score
 
     assert rate(found, request) >= 0.8
@@ -94,7 +95,7 @@ def test_the_top_of_six_equal_models_seldom_beats_any_other(request):
     [
         (0.9, 3000, 5, 0.003, 1),
         (0.9, 3000, 1, 0, 1),
-        (0.9, 3000, 5, 0.02, 1),
+        (0.9, 3000, 3, 0.02, 1),
         (0.98, 100, 3, 0, 1),
         (0.78, 300, 3, 0.005, 10),
     ],
@@ -150,11 +151,11 @@ def test_equal_perplexity_is_seldom_called_different(request):
     assert rate(called_different, request) <= ALPHA + SLACK
 
 
-@pytest.mark.parametrize(("seeds", "worst"), [(2, 0.14), (3, 0.09)])
-def test_few_and_wild_seeds_cost_no_more_than_the_manual_admits(request, seeds, worst):
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_a_few_wild_seeds_are_seldom_called_different_from_a_steady_equal(request, seeds):
     def called_different(random):
         ease = random.random(3000)
         wild, steady = model(random, ease, 0.8, seeds, 0.02), (ease + 0.04) % 1 < 0.8
         return paired_p_value([graded(wild)], [graded(steady[None])]) < ALPHA
 
-    assert rate(called_different, request) <= worst
+    assert rate(called_different, request) <= ALPHA + SLACK

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from nnexp.evaluation.metrics import ClassScores, Confusion
 from nnexp.reporting.keys import natural_order
-from nnexp.reporting.report.drawing import INK, Plot, label, panels
+from nnexp.reporting.report.drawing import INK, Plot, label, name_columns, panels
 from nnexp.reporting.report.study import Study, is_floor
 
 _MOST_CLASSES_DRAWN = 20
@@ -79,8 +79,7 @@ def _draw_matrix(axes: Axes, confusion: Confusion, labels: Sequence[str]) -> Non
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.55 else INK
         axes.text(column, row, counts[row, column], ha="center", va="center", size=8, color=colour)
-    slant = max(map(len, names)) > (6 if len(labels) == 2 else 3)
-    axes.set_xticks(places, names, rotation=45 * slant, ha="right" if slant else "center")
+    name_columns(axes, names, slant=max(map(len, names)) > (6 if len(labels) == 2 else 3))
     axes.set_yticks(places, names)
     axes.invert_yaxis()
     axes.set_aspect("equal")

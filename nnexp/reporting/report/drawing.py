@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +46,6 @@ _STYLE: Any = {
     # Text stays text, for the browser to shape in whatever script it is.
     "svg.fonttype": "none",
     "svg.hashsalt": "nnexp",
-    "pdf.fonttype": 42,
 }
 
 
@@ -73,7 +72,9 @@ class Plot:
         fallbacks = _fonts_for("".join(text.get_text() for text in texts))
         for text in texts:
             text.set_fontfamily([_FONT, *fallbacks, "sans-serif"])
-        self.figure.savefig(target, **options)
+        # Conferences ask for TrueType (42), in which most CJK fonts cannot be embedded.
+        with matplotlib.rc_context({"pdf.fonttype": 3 if fallbacks else 42}):
+            self.figure.savefig(target, **options)
 
 
 @contextmanager
@@ -95,6 +96,11 @@ def panels(count: int, width: float, height: float, across: int = 4) -> tuple[Fi
 def label(text: str, most: int = 32) -> str:
     text = printable(text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def name_columns(axes: Axes, names: Sequence[str], *, slant: bool) -> None:
+    slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slant else {}
+    axes.set_xticks(range(len(names)), names, **slanted)
 
 
 def use_log_scale(axes: Axes, which: str, values: Iterable[float]) -> None:

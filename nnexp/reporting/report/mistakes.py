@@ -1,7 +1,7 @@
 """Examples worth reading: confident mistakes, disagreements and likely label errors."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
 
@@ -55,7 +55,7 @@ def _missed_by_all(models: Mapping[str, LabelPredictions]) -> Iterator[Listing]:
         "Look here first for wrong labels."
     )
     ranked = _listing("What every model gets wrong", caption, models, missed)
-    yield Listing(ranked.title, caption, dict(islice(models.items(), 1)), ranked.examples)
+    yield replace(ranked, models=dict(islice(models.items(), 1)))
 
 
 def _wrong(said: LabelPredictions) -> set[int]:
@@ -68,4 +68,5 @@ def _listing(
     def doubt(example: int) -> tuple[float, int]:
         return -fmean(said.confidence[example] for said in models.values()), example
 
+    caption += f" These are the first {MOST_EXAMPLES}." * (len(examples) > MOST_EXAMPLES)
     return Listing(title, caption, models, sorted(examples, key=doubt)[:MOST_EXAMPLES])

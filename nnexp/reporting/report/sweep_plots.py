@@ -19,7 +19,16 @@ from nnexp.reporting.keys import (
     short_value,
     varying_keys,
 )
-from nnexp.reporting.report.drawing import ACCENT, COLOURS, INK, Plot, label, panels, use_log_scale
+from nnexp.reporting.report.drawing import (
+    ACCENT,
+    COLOURS,
+    INK,
+    Plot,
+    label,
+    name_columns,
+    panels,
+    use_log_scale,
+)
 from nnexp.reporting.report.study import Study
 from nnexp.reporting.selection import mean_of, without_reruns
 
@@ -57,6 +66,7 @@ def effects(study: Study) -> Iterator[Plot]:
         count = len(search.keys) + bool(pair)
         figure, all_axes = panels(count, 3.6 if count <= 3 else 2.75, 2.6)
         for axes, key in zip(all_axes, search.keys, strict=False):
+            axes.sharey(all_axes[0])
             _draw_effect(axes, search, key)
         all_axes[0].set_ylabel(study.axis_title(search.split))
         caption = "A dot is a setting's mean; a line joins the best at each value."
@@ -151,10 +161,7 @@ def _draw_heat_map(axes: Axes, search: Search, down: str, across: str) -> None:
 
 def _set_value_ticks(axes: Axes, values: Sequence[str]) -> None:
     names = [label(short_value(value), 16) for value in values]
-    slant = max(map(len, names)) * len(names) > 26
-    axes.set_xticks(
-        range(len(names)), names, rotation=35 * slant, ha="right" if slant else "center"
-    )
+    name_columns(axes, names, slant=max(map(len, names)) * len(names) > 26)
 
 
 def _as_numbers(values: Sequence[str]) -> list[float]:
