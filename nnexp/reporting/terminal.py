@@ -48,6 +48,9 @@ def _blocks(layout: Layout, width: int) -> Iterator[list[Text]]:
     def fits(columns: Sequence[Column]) -> bool:
         return _lines([layout.names, *columns])[0].cell_len <= width
 
+    if not fits(layout.columns[1:2]):
+        yield lines
+        return
     block: list[Column] = []
     for group in layout.groups:
         for piece in [group] if fits(group) else [[column] for column in group]:

@@ -1,8 +1,10 @@
 """Which classes the models confuse, and how well they do on each."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +12,7 @@ from matplotlib.axes import Axes
 from nnexp.evaluation.metrics import ClassScores, Confusion
 from nnexp.reporting.keys import natural_order
 from nnexp.reporting.report.drawing import INK, Plot, label, name_columns, panels
-from nnexp.reporting.report.study import Study, is_floor
+from nnexp.reporting.report.study import Study
 
 _MOST_CLASSES_DRAWN = 20
 _MOST_CLASSES_SIDE_BY_SIDE = 8
@@ -24,18 +26,18 @@ class ClassRow:
 
 
 def confusions(study: Study) -> dict[str, Confusion]:
-    cells = [cell for cell in study.shown if cell in study.answers]
-    cells = [cell for cell in cells if not is_floor(cell)] or cells
+    cells = [cell for cell in study.contenders if cell in study.answers]
     return {cell.name: study.answers[cell].confusion for cell in cells}
 
 
 def class_rows(study: Study) -> list[ClassRow]:
     per_class = [confusion.per_class() for confusion in confusions(study).values()]
     support = {name: scores.support for model in per_class for name, scores in model.items()}
-    return [
+    rows = [
         ClassRow(name, support[name], [model.get(name) for model in per_class])
         for name in sorted(support, key=natural_order)
     ]
+    return sorted(rows, key=lambda row: fmean(scores.f1 for scores in row.scores if scores))
 
 
 def confusion_matrices(study: Study) -> Iterator[Plot]:
@@ -51,12 +53,10 @@ def confusion_matrices(study: Study) -> Iterator[Plot]:
         labels = _most_confused(*models.values())
     margin = 0.065 * max(len(label(name, 18)) for name in labels)
     side = 1.1 + 0.3 * len(labels) + margin
-    across = min(len(models), int(11 // side) or 1)
-    across = -(-len(models) // -(-len(models) // across))  # as even as the rows can be
-    figure, all_axes = panels(len(models), side, side, across)
+    figure, all_axes = panels(len(models), side, side, across=int(11.5 // side) or 1)
     for axes, (name, confusion) in zip(all_axes, models.items(), strict=True):
         _draw_matrix(axes, confusion, labels)
-        axes.set_title(label(name, int(side * 10)))
+        axes.set_title(textwrap.fill(label(name, 90), int(side * 9)))
     all_axes[0].set(ylabel="gold", xlabel="predicted")
     yield Plot("confusion", "Confusion matrices", caption, figure)
 

@@ -1,11 +1,14 @@
 """What all plots share: a style, fonts for any script, and ways to be saved."""
 
 import io
+import math
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import matplotlib
@@ -17,7 +20,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from nnexp.reporting.wording import printable
 
-INK, MUTED, ACCENT = "#1c2430", "#667085", "#2458c6"
+INK, MUTED = "#1c2430", "#667085"
 # Paul Tol's colour-blind-safe hues.
 COLOURS = (
     *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499"),
@@ -87,8 +90,8 @@ def style() -> Iterator[None]:
 
 def panels(count: int, width: float, height: float, across: int = 4) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, each of the given size in inches."""
-    across = min(across, count)
-    down = -(-count // across)
+    down = math.ceil(count / across)
+    across = math.ceil(count / down)
     figure = Figure((width * across, height * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, i + 1) for i in range(count)]
 
@@ -98,15 +101,20 @@ def label(text: str, most: int = 32) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
+def wrapped(name: str) -> str:
+    """A row's name in full, since any of its keys may be the one that differs."""
+    return textwrap.fill(printable(name), 30, max_lines=4, placeholder="…")
+
+
 def name_columns(axes: Axes, names: Sequence[str], *, slant: bool) -> None:
     slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slant else {}
     axes.set_xticks(range(len(names)), names, **slanted)
 
 
 def use_log_scale(axes: Axes, which: str, values: Iterable[float]) -> None:
-    """Where the values span more than a factor of 20."""
+    """Where the values span more than a factor of 20 and crowd at the low end."""
     values = list(values)
-    if min(values) > 0 and max(values) > 20 * min(values):
+    if min(values) > 0 and max(values) > max(20 * min(values), 3 * median_low(values)):
         axes.set(**{f"{which}scale": "log"})
         axis = axes.xaxis if which == "x" else axes.yaxis
         axis.set_major_locator(LogLocator(numticks=6))

@@ -9,18 +9,18 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from nnexp.reporting.cell import Cell, unit
-from nnexp.reporting.report.drawing import COLOURS, MUTED, Plot, label, panels, use_log_scale
-from nnexp.reporting.report.study import Study, is_floor
+from nnexp.reporting.report.drawing import Plot, panels, use_log_scale, wrapped
+from nnexp.reporting.report.study import Study
 from nnexp.reporting.selection import mean_of
 
 _MOST_CURVES_READ = 20
 
 
 def intervals(study: Study) -> Iterator[Plot]:
-    cells, scale = _above_the_floor(study), unit(study.metric)
+    cells, scale = study.contenders, unit(study.metric)
     figure, (axes,) = panels(1, 5.4, _height(cells))
     for row, cell in enumerate(cells):
-        colour = _colour(study, cell)
+        colour = study.colour(cell)
         if cell.interval:
             ends = np.multiply(cell.interval, scale)
             axes.plot(
@@ -28,7 +28,7 @@ def intervals(study: Study) -> Iterator[Plot]:
             )
         axes.plot(np.multiply(cell.scores, scale), [row] * len(cell.scores), "|", color=colour)
         axes.plot(cell.mean * scale, row, "o", color=colour)
-    axes.set_yticks(range(len(cells)), [label(cell.name) for cell in cells])
+    axes.set_yticks(range(len(cells)), [wrapped(cell.name) for cell in cells])
     axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=study.axis_title(study.split))
     axes.yaxis.grid(False)
     caption = "Dots are means and ticks are runs. Bars are 95% intervals over seeds and examples."
@@ -36,16 +36,16 @@ def intervals(study: Study) -> Iterator[Plot]:
 
 
 def cost(study: Study) -> Iterator[Plot]:
-    seconds = {c: s for c in _above_the_floor(study) if (s := mean_of(c.runs, "train/seconds"))}
+    seconds = {c: s for c in study.contenders if (s := mean_of(c.runs, "train/seconds"))}
     if len(seconds) < 2:
         return
     figure, (axes,) = panels(1, 5.4, _height(list(seconds)))
     for cell, time in seconds.items():
-        axes.plot(time, cell.mean * unit(study.metric), "o", color=_colour(study, cell), ms=7)
+        axes.plot(time, cell.mean * unit(study.metric), "o", color=study.colour(cell), ms=7)
     use_log_scale(axes, "x", seconds.values())
     axes.margins(0.1, 0.15)
     axes.set(xlabel="seconds to train", ylabel=study.axis_title(study.split))
-    figure.legend(axes.lines, [label(cell.name) for cell in seconds], loc="outside right upper")
+    figure.legend(axes.lines, [wrapped(cell.name) for cell in seconds], loc="outside right upper")
     caption = "The mean time of one run of the chosen setting, without the search for it."
     yield Plot("time", "Score against training time", caption, figure)
 
@@ -62,19 +62,19 @@ def learning_curves(study: Study) -> Iterator[Plot]:
     }
     if not (curves := {name: by_cell for name, by_cell in curves.items() if by_cell}):
         return
-    figure, all_axes = panels(len(curves), 3.7, 3)
+    cells = [cell for cell in study.shown if any(cell in by_cell for by_cell in curves.values())]
+    figure, all_axes = panels(len(curves), 11 / max(len(curves), 2), max(_height(cells), 2.8))
     for axes, (name, by_cell) in zip(all_axes, curves.items(), strict=True):
         for cell, runs in by_cell.items():
             scale = unit(study.metric) if name == "dev_score" else 1
-            _draw_band(axes, runs, scale, _colour(study, cell))
+            _draw_band(axes, runs, scale, study.colour(cell))
         if name != "dev_score":
             use_log_scale(axes, "y", (v for runs in by_cell.values() for run in runs for v in run))
         axes.set(title=titles[name], xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    cells = [cell for cell in study.shown if any(cell in by_cell for by_cell in curves.values())]
-    handles = [Line2D([], [], color=_colour(study, cell)) for cell in cells]
-    names = [label(cell.name) for cell in cells]
-    figure.legend(handles, names, loc="outside lower center", ncols=len(curves) + 1)
+    handles = [Line2D([], [], color=study.colour(cell)) for cell in cells]
+    names = [wrapped(cell.name) for cell in cells]
+    figure.legend(handles, names, loc="outside right upper")
     caption = (
         "The mean over the runs of each chosen setting, in a band from the lowest to the highest. "
         "A line is dotted once some runs have stopped. Models differ in the loss they minimize."
@@ -95,21 +95,13 @@ def _draw_band(axes: Axes, runs: Sequence[Sequence[float]], scale: int, colour: 
     axes.plot(epochs[whole - 1 :], mean[whole - 1 :], ":", color=colour)
 
 
-def _above_the_floor(study: Study) -> list[Cell]:
-    """The majority class lies so far below that it would squeeze the rest together."""
-    return [cell for cell in study.shown if not is_floor(cell)] or study.shown
-
-
 def _omitted(study: Study) -> str:
     if len(study.shown) < len(study.cells):
         which = "best on dev" if study.cells[0].dev is not None else "first"
-        return f" Plots show the {len(study.shown)} {which} of {len(study.cells)} rows."
-    return " The majority class is left out." * (_above_the_floor(study) != study.shown)
+        return f" Plots show the {len(study.shown)} {which} of {len(study.cells):,} rows."
+    return " The majority class is left out." * (study.contenders != study.shown)
 
 
 def _height(cells: Sequence[Cell]) -> float:
-    return max(1.0 + 0.27 * len(cells), 2.2 if len(cells) > 1 else 0)
-
-
-def _colour(study: Study, cell: Cell) -> str:
-    return MUTED if is_floor(cell) else COLOURS[_above_the_floor(study).index(cell)]
+    lines = max(wrapped(cell.name).count("\n") for cell in cells) + 1
+    return max(1.0 + (0.12 + 0.15 * lines) * len(cells), 2.2 if len(cells) > 1 else 0)

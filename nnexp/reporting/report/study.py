@@ -9,6 +9,7 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.predictions import LabelPredictions
 from nnexp.reporting.cell import Cell
 from nnexp.reporting.keys import describe, group_by
+from nnexp.reporting.report.drawing import COLOURS, MUTED
 from nnexp.reporting.selection import merit
 from nnexp.reporting.table import Table
 from nnexp.reporting.wording import metric_title
@@ -49,6 +50,14 @@ class Study:
     def shown(self) -> list[Cell]:
         """As many cells as a plot can tell apart, in the table's order."""
         return [cell for cell in self.cells if cell in self.by_dev[:MOST_CELLS_SHOWN]]
+
+    @cached_property
+    def contenders(self) -> list[Cell]:
+        """Those shown, less the majority class, which would squeeze the rest together."""
+        return [cell for cell in self.shown if not is_floor(cell)] or self.shown
+
+    def colour(self, cell: Cell) -> str:
+        return COLOURS[self.contenders.index(cell)] if cell in self.contenders else MUTED
 
     @cached_property
     def answers(self) -> dict[Cell, LabelPredictions]:

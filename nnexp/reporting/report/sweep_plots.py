@@ -20,9 +20,8 @@ from nnexp.reporting.keys import (
     varying_keys,
 )
 from nnexp.reporting.report.drawing import (
-    ACCENT,
-    COLOURS,
     INK,
+    MUTED,
     Plot,
     label,
     name_columns,
@@ -40,6 +39,7 @@ class Search:
     """One model's settings on one data set, each with its mean score as printed."""
 
     model: str
+    colour: str
     split: str
     metric: str
     scores: Mapping[Choice, float]
@@ -64,7 +64,7 @@ def effects(study: Study) -> Iterator[Plot]:
     for search in _searches(study):
         pair = _most_telling_pair(search)
         count = len(search.keys) + bool(pair)
-        figure, all_axes = panels(count, 3.6 if count <= 3 else 2.75, 2.6)
+        figure, all_axes = panels(count, 3.6, 2.6, across=3)
         for axes, key in zip(all_axes, search.keys, strict=False):
             axes.sharey(all_axes[0])
             _draw_effect(axes, search, key)
@@ -81,14 +81,14 @@ def budget(study: Study) -> Iterator[Plot]:
     if not (searches := [search for search in _searches(study) if search.split == "dev"]):
         return
     figure, (axes,) = panels(1, 5.4, 2.6)
-    for search, colour in zip(searches, COLOURS, strict=False):
+    for search in searches:
         worst_first = sorted(search.scores.values(), reverse=not higher_is_better(search.metric))
         tries = range(1, len(worst_first) + 1)
         marker = "o" if len(tries) <= 30 else ""
-        axes.plot(tries, expected_best(worst_first), color=colour, marker=marker, ms=3)
+        axes.plot(tries, expected_best(worst_first), color=search.colour, marker=marker, ms=3)
     axes.set(xlabel="settings tried", ylabel=study.axis_title("dev"))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    names = [label(search.model) for search in searches[: len(axes.lines)]]
+    names = [label(search.model) for search in searches]
     figure.legend(axes.lines, names, loc="outside right upper")
     caption = "The best dev score to expect from so many of these settings, drawn at random."
     yield Plot("budget", "Expected best score against search budget", caption, figure)
@@ -107,14 +107,15 @@ def expected_best(worst_first: Sequence[float]) -> list[float]:
 
 def _searches(study: Study) -> Iterator[Search]:
     split = "dev" if study.by_dev[0].dev is not None else study.split
-    runs = without_reruns(run for cell in study.cells for run in cell.candidates)
+    runs = [run for cell in study.cells for run in without_reruns(cell.candidates)]
+    colours = {cell.runs[0].model: study.colour(cell) for cell in reversed(study.by_dev)}
     for model, tried in group_by(runs, lambda run: run.model).items():
         keys = varying_keys(tried)
         settings = group_by(tried, lambda run: choice_of(run, keys))  # noqa: B023
         means = {c: mean_of(alike, f"{split}/{study.metric}") for c, alike in settings.items()}
         scores = {c: mean * unit(study.metric) for c, mean in means.items() if mean is not None}
         if len(scores) > 1:
-            yield Search(model, split, study.metric, scores)
+            yield Search(model, colours.get(model, MUTED), split, study.metric, scores)
 
 
 def _most_telling_pair(search: Search) -> list[str]:
@@ -134,13 +135,15 @@ def _draw_effect(axes: Axes, search: Search, key: str) -> None:
         places = numbers
         use_log_scale(axes, "x", numbers)
     else:
-        axes.plot(places, [search.best_with((key, value)) for value in values], color=ACCENT)
+        axes.plot(places, [search.best_with((key, value)) for value in values], color=search.colour)
         _set_value_ticks(axes, values)
         axes.margins(x=0.15)
     dots = [
         (x, s) for x, v in zip(places, values, strict=True) for s in search.scores_with((key, v))
     ]
-    axes.plot(*zip(*dots, strict=True), "o", color=ACCENT, alpha=0.45, ms=4.5, markeredgewidth=0)
+    axes.plot(
+        *zip(*dots, strict=True), "o", color=search.colour, alpha=0.45, ms=4.5, markeredgewidth=0
+    )
     axes.set_xlabel(label(short_key(key)))
 
 
