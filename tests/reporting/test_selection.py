@@ -78,6 +78,15 @@ def test_only_a_models_newest_code_counts(lab):
     assert table.left_out == {"of older code": 1}
 
 
+def test_an_ensemble_keeps_every_fold_though_its_members_and_their_code_differ(lab):
+    for fold, members in enumerate(["[svm]", "[svm, dan]"]):
+        lab.add("ensemble", 0.9, fold=fold, code=members, params={"model.members": members})
+    for rows in ["model"], ["settings"]:
+        assert [(cell.name, len(cell.runs)) for cell in lab.table(rows=rows).cells] == [
+            ("ensemble", 2)
+        ]
+
+
 def test_trials_count_as_tried_but_a_lucky_one_is_not_chosen(lab):
     trial = {Tag.TRIAL: "0"}
     lab.add("svm", 0.99, dev=0.9, params=C(1), tags=trial)
