@@ -13,8 +13,8 @@ def is_visible() -> bool:
 
 
 @contextmanager
-def progress_bar(title: str, total: int | None) -> Iterator[Update]:
-    if not is_visible():
+def progress_bar(title: str, total: int | None, *, visible: bool = True) -> Iterator[Update]:
+    if not (visible and is_visible()):
         yield lambda done, note: None
         return
 

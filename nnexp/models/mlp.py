@@ -17,10 +17,12 @@ from nnexp.models.mlp_network import Batch, Network
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.layers import NetworkSettings
 from nnexp.training.loop import Supervision, snapshot_of, train_epochs
+from nnexp.training.schedules import Linear, Schedule
 
 
 class MlpSettings(FeaturedSettings, NetworkSettings):
     lr: PositiveFloat = 0.03
+    schedule: Schedule = Linear()
     activation: Literal["tanh", "relu", "sigmoid"] = "tanh"
     loss: Literal["auto", "squared", "log"] = "auto"
     engine: Literal["numba", "numpy"] = "numba"

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class PerceptronSettings(FeaturedSettings):
-    epochs: PositiveInt = 20
+    epochs: PositiveInt = 5
 
 
 class SvmSettings(FeaturedSettings):
@@ -31,7 +31,7 @@ class SvmSettings(FeaturedSettings):
 
 
 class LogregSettings(SvmSettings):
-    C: PositiveFloat = 3.0
+    C: PositiveFloat = 10.0
 
 
 class ScikitClassifier(LinearClassifier[F]):

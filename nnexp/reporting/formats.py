@@ -13,7 +13,7 @@ from nnexp.reporting import terminal
 from nnexp.reporting.latex import to_latex
 from nnexp.reporting.layout import Entry, lay_out
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import printable
+from nnexp.reporting.wording import csv_text, printable
 
 # An underscore between letters or digits means nothing to Markdown, and names are full of them.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -76,10 +76,7 @@ def _to_csv(table: Table) -> str:
 def _csv_value(value: Any) -> Any:
     if isinstance(value, list):
         return " ".join(value)
-    if isinstance(value, str):
-        # A spreadsheet would run text that starts like a formula.
-        return "'" * value.lstrip().startswith(tuple("=+-@")) + printable(value)
-    return value
+    return csv_text(value) if isinstance(value, str) else value
 
 
 def _to_json(table: Table) -> str:

@@ -33,3 +33,9 @@ def count_text(count: float | None) -> str:
 def printable(text: str) -> str:
     """One line that cannot steer a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def csv_text(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula. A plain number is harmless."""
+    is_formula = text.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"[+-][\d.]+", text)
+    return "'" * is_formula + printable(text)

@@ -56,14 +56,16 @@ class Recorder:
             self._client.log_batch(self.run_id, metrics=batch)
 
     def write_json(self, name: str, value: Any) -> None:
-        text = json.dumps(value, ensure_ascii=False, indent=2)
+        self.write_text(name, json.dumps(value, ensure_ascii=False, indent=2))
+
+    def write_text(self, name: str, text: str) -> None:
         (self.folder / name).write_text(text, encoding="utf-8")
 
     def write_predictions(self, split: str, predictions: Predictions) -> None:
         columns = [field.name for field in fields(predictions)]
         rows = list(zip(*(getattr(predictions, column) for column in columns), strict=True))
         table = json.dumps({"columns": columns, "data": rows}, ensure_ascii=False)
-        (self.folder / predictions_file(split)).write_text(table, encoding="utf-8")
+        self.write_text(predictions_file(split), table)
         self._tables.append(predictions_file(split))
         self.write_json(scores_file(split), predictions.scores() | predictions.breakdown())
 

@@ -22,6 +22,10 @@ from nnexp.tracking import local, remote
 from nnexp.tracking.run import RUN_FORMAT, Run, Tag, predictions_file
 
 
+class MissingStore(NnexpError):
+    pass
+
+
 class Store:
     def __init__(self, uri: str) -> None:
         """Connect to a store that `Store.open` has prepared, here or in another process."""
@@ -35,7 +39,7 @@ class Store:
         if database := local.database_of(uri):
             database = database.resolve()
             if not create and not database.exists():
-                raise NnexpError(
+                raise MissingStore(
                     f"There is no store at {database}. Train something first, go to the folder "
                     "that holds mlflow.db, or set MLFLOW_TRACKING_URI."
                 )
@@ -78,6 +82,13 @@ class Store:
         pages = _pages(self.client.search_experiments)
         return {experiment.name: experiment.experiment_id for experiment in pages}
 
+    def experiment_ids(self, names: Sequence[str]) -> dict[str, str]:
+        known = self.experiments()
+        for name in names:
+            if name not in known:
+                raise NnexpError(f"There is no experiment {name!r}. {suggest(name, known)}")
+        return {name: known[name] for name in names}
+
     def runs(self, experiments: Sequence[str], where: str = "") -> list[Run]:
         """Every training run of the named experiments, newest first, deleted ones included.
 
@@ -101,11 +112,7 @@ class Store:
     def search(
         self, experiments: Sequence[str], where: str, page_size: int = 1000
     ) -> Iterator[Run]:
-        known = self.experiments()
-        for name in experiments:
-            if name not in known:
-                raise NnexpError(f"There is no experiment {name!r}. {suggest(name, known)}")
-        names = {known[name]: name for name in experiments}
+        names = {number: name for name, number in self.experiment_ids(experiments).items()}
         for run in _pages(
             self.client.search_runs,
             experiment_ids=list(names),

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnexp.arrays import Array
 
-TOLERANCE = 1e-4
+_CLOSE_ENOUGH = 1e-6
 _ENTRIES_PER_BLOCK = 40
 # A step that straddles ReLU's kink misleads, so a smaller one gets its turn.
 # A wrong gradient is wrong at every step.
@@ -51,6 +51,6 @@ def _error(loss: Callable[[], float], block: Array, entry: int, claimed: float) 
         measured = (above - loss()) / (2 * step)
         block.flat[entry] = start
         errors.append(abs(measured - claimed) / max(abs(measured), abs(claimed), _NEGLIGIBLE))
-        if errors[-1] < TOLERANCE / 100:
+        if errors[-1] < _CLOSE_ENOUGH:
             break
     return min(errors)

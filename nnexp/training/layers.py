@@ -15,6 +15,8 @@ from nnexp.training.loop import EpochSettings
 
 MAX_LAYERS = 100
 Width = Annotated[int, Field(ge=1, le=1_000_000)]
+HiddenSize = Width | Annotated[tuple[Width, ...], Field(max_length=MAX_LAYERS)]
+Init = Literal["uniform", "glorot", "zeros"]
 
 
 class GivenLayer(Settings):
@@ -25,9 +27,9 @@ class GivenLayer(Settings):
 
 
 class NetworkSettings(EpochSettings):
-    hidden_size: Width | Annotated[tuple[Width, ...], Field(max_length=MAX_LAYERS)] = 64
+    hidden_size: HiddenSize = 64
     layers: Annotated[int, Field(ge=0, le=MAX_LAYERS)] = 1
-    init: Literal["uniform", "glorot", "zeros"] = "uniform"
+    init: Init = "uniform"
     init_range: PositiveFloat = 0.1
     weights: tuple[GivenLayer, ...] | None = None
     batch_size: PositiveInt = 1

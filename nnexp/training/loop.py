@@ -16,10 +16,11 @@ from nnexp.training.history import DevGrade, Epoch, OnEpoch
 from nnexp.training.schedules import Constant, Schedule
 
 Restore = Callable[[], object]
+Epochs = Annotated[int, Field(ge=0, le=100_000)]
 
 
 class EpochSettings(Settings):
-    epochs: Annotated[int, Field(ge=0, le=100_000)] = 10
+    epochs: Epochs = 10
     lr: PositiveFloat = 0.1
     schedule: Schedule = Constant()
     patience: PositiveInt | None = None

@@ -1,6 +1,6 @@
 """The feed-forward language model: the last words' embeddings, hidden layers, a softmax."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,14 +17,21 @@ from nnexp.models.pytorch.optimizers import AdamW, Optimizer
 from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
 from nnexp.settings import Fraction
 from nnexp.training.gradcheck import GradientProblem
-from nnexp.training.layers import Width
-from nnexp.training.loop import Supervision
+from nnexp.training.layers import HiddenSize, Init, Width
+from nnexp.training.loop import Epochs, Supervision
+from nnexp.training.schedules import Linear, Schedule
 
 
 class FfnnSettings(TextSettings, TorchSettings):
     """With `tie_embeddings`, a word's embedding is also its output weights."""
 
+    suitable_rates: ClassVar = TorchSettings.suitable_rates | {"adam": 0.004, "adamw": 0.004}
+
     history: Annotated[int, Field(ge=1, le=100)] = 4
+    hidden_size: HiddenSize = 512
+    init: Init = "glorot"
+    epochs: Epochs = 4
+    schedule: Schedule = Linear()
     embedding_size: Width = 128
     tie_embeddings: bool = True
     activation: Activation = "relu"

@@ -1,0 +1,50 @@
+defaults:
+  - _self_
+  - model: logreg
+  - data: sample
+  - override hydra/sweeper: nnexp
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+experiment: nnexp
+seed: 0
+select_by: accuracy
+refit: false
+threads: 1
+
+# Every data key, at its default. A file in data/ sets only its own.
+data:
+  name: files
+  task: classification
+  train: null
+  dev: null
+  test: null
+  downloads: []
+  format: null
+  encoding: utf-8
+  text_column: null
+  label_column: null
+  group_column: null
+  relabel: null
+  phrases: false
+  numeric: false
+  dev_fraction: 0.1
+  test_fraction: 0.2
+  split_seed: 0
+  folds: null
+  fold: null
+
+# Runs live in MLflow, so Hydra writes no folders of its own.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: .
+    subdir: .
+  job:
+    name: nnexp
+    chdir: false
+  help:
+    app_name: nnexp train
+    header: "nnexp train [-m] OVERRIDES: train a config, grade it and log it to MLflow."

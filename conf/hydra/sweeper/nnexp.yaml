@@ -1,0 +1,2 @@
+_target_: hydra_plugins.nnexp_sweeper.sweeper.NnexpSweeper
+params: null

@@ -1,0 +1,8 @@
+# Several classifiers, weighed on dev; in a sweep, the sweep's best ones
+name: ensemble
+_target_: nnexp.models.ensemble.Ensemble
+members:
+  - {name: nbsvm, _target_: nnexp.models.naive_bayes.Nbsvm}
+  - {name: svm, _target_: nnexp.models.scikit.Svm}
+  - {name: mlp, _target_: nnexp.models.mlp.Mlp}
+class_weight: null

@@ -1,0 +1,6 @@
+# Whether each word unigram and bigram occurs
+name: binary_ngrams
+ngrams: 2
+characters: null
+weighting: binary
+min_count: 1

@@ -1,0 +1,2 @@
+# Texts that are numbers between spaces
+name: numeric

@@ -1,0 +1,6 @@
+# TF-IDF of word 1-2-grams beside character 2-5-grams
+name: words_chars
+ngrams: 2
+characters: [2, 5]
+weighting: tfidf
+min_count: 2

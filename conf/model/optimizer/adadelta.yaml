@@ -1,0 +1,3 @@
+# Adadelta
+name: adadelta
+rho: 0.9

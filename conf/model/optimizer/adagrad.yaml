@@ -1,0 +1,2 @@
+# Adagrad, touching only the embeddings that a batch uses
+name: adagrad

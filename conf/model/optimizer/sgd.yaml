@@ -1,0 +1,3 @@
+# Stochastic gradient descent
+name: sgd
+momentum: 0.0

@@ -1,0 +1,2 @@
+# model.lr throughout
+name: constant

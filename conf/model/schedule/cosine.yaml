@@ -1,0 +1,2 @@
+# Fall along half a cosine towards 0
+name: cosine

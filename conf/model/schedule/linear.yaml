@@ -1,0 +1,2 @@
+# Fall in a straight line towards 0
+name: linear

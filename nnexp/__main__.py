@@ -1,0 +1,5 @@
+import sys
+
+from nnexp.cli.main import main
+
+sys.exit(main())

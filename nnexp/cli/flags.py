@@ -1,0 +1,37 @@
+"""Arguments that several commands share."""
+
+import argparse
+import shlex
+from collections.abc import Sequence
+
+
+def add_run(parser: argparse.ArgumentParser, *, folders: bool = True) -> None:
+    meaning = "a run id or its start, latest, or best" + "; or a model's folder" * folders
+    parser.add_argument("run", metavar="RUN", help=meaning)
+    parser.add_argument(
+        "--trust-code", action="store_true", help="import a model class from outside nnexp"
+    )
+
+
+def add_overrides(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="in Hydra's syntax")
+    add_config_dir(parser)
+
+
+def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config-dir",
+        "-cd",
+        metavar="DIR",
+        help="your own configs, sweeps and models (default: conf/ and sweeps/ in this folder)",
+    )
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def command_line(words: Sequence[str], config_dir: str | None = None) -> str:
+    return shlex.join(["nnexp", *words, *(["--config-dir", config_dir] if config_dir else [])])

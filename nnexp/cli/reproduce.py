@@ -1,0 +1,41 @@
+"""Train a stored run's config again, and say whether its predictions come out the same."""
+
+import argparse
+
+from nnexp.cli.flags import add_config_dir, add_run
+from nnexp.errors import NnexpError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_run(parser, folders=False)
+    parser.add_argument("moved", nargs="*", metavar="data.train=PATH", help="files that moved")
+    add_config_dir(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from nnexp.experiment.overrides import single_values
+    from nnexp.experiment.reproduce import reproduce
+    from nnexp.experiment.workspace import Workspace
+    from nnexp.tracking.lookup import find_run
+    from nnexp.tracking.store import Store
+
+    moved = single_values(args.moved)
+    if not moved.keys() <= {"data.train", "data.dev", "data.test"}:
+        raise NnexpError("reproduce takes only data.train=, data.dev= and data.test=.")
+    Workspace.at(args.config_dir)
+    store = Store.open()
+    stored = find_run(store, args.run)
+    files = {key.removeprefix("data."): path for key, path in moved.items()}
+    again = reproduce(store, stored, files, trust_code=args.trust_code)
+
+    if again.differing:
+        print(f"Not reproduced: {again.differing} of {again.total} test predictions differ.")
+    else:
+        print(f"Reproduced: all {again.total} test predictions are identical.")
+    for key, score in again.scores.items():
+        print(f"  {key}: was {stored.metrics.get(key, float('nan')):.6g}, now {score:.6g}")
+    for name, (was, now) in again.changes.items():
+        print(f"Changed: {name} (was {was}, now {now})")
+    if not again.changes:
+        print("The data, the code and the library versions are the same.")
+    return int(again.differing > 0)

@@ -1,0 +1,38 @@
+"""Search a sweep file's ranges on the dev score, then train the winner over its seeds."""
+
+import argparse
+
+from nnexp.cli.flags import command_line, positive
+from nnexp.cli.sweep import add_study_arguments, conclude
+from nnexp.errors import NnexpError, require_extra
+from nnexp.settings import validate
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_study_arguments(parser)
+    parser.add_argument("--trials", type=positive, metavar="N", help="in all, earlier ones too")
+    parser.add_argument("--minutes", type=float, help="start no trial after this long")
+
+
+def run(args: argparse.Namespace) -> None:
+    require_extra("optuna", "search")
+    from nnexp.experiment.request import Request
+    from nnexp.experiment.search import search
+    from nnexp.experiment.study import Search
+    from nnexp.experiment.sweep import Sweep
+
+    request = Request.read(args.name, args.overrides, args.config_dir, args.jobs)
+    if not (written := request.study.search):
+        raise NnexpError(
+            f"The sweep {args.name} has no search: section. Try: nnexp search tune_mlp"
+        )
+    budget = {k: v for k in ("trials", "minutes") if (v := getattr(args, k)) is not None}
+    # An override fixes its key.
+    space = {key: values for key, values in written.space.items() if key not in request.axes}
+    settings = validate(Search, {**dict(written), **budget, "space": space}, "search")
+    words = [word for key, value in budget.items() for word in (f"--{key}", str(value))]
+    command = command_line(["search", args.name, *args.overrides, *words], args.config_dir)
+    winners, trials = search(request.points(), settings, request.composer, command)
+    conclude(
+        Sweep(winners, request.study.table, command).run(request.hydra, force=False, also=trials)
+    )

@@ -1,0 +1,79 @@
+"""The schema of one run's config."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from nnexp.data.settings import DataSettings
+from nnexp.errors import NnexpError
+from nnexp.models.spec import ModelSpec
+from nnexp.settings import Seed, Settings, validate
+
+_NOT_PARAMS = ("experiment", "model._target_", "data.downloads", "data.relabel")
+
+
+class RunConfig(Settings):
+    experiment: Annotated[str, Field(min_length=1, max_length=250)] = "nnexp"
+    seed: Seed = 0
+    select_by: Literal["accuracy", "macro_f1"] = "accuracy"
+    refit: bool = False
+    threads: PositiveInt = 1
+    model: ModelSpec
+    data: DataSettings
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> "RunConfig":
+        return validate(cls, _suit_features_to_data(values))
+
+    @field_validator("data")
+    @classmethod
+    def _anchor(cls, data: DataSettings) -> DataSettings:
+        return data.anchored()
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        if self.model.family.task != self.data.task:
+            kinds = {"classification": "a classifier", "language_model": "a language model"}
+            raise ValueError(
+                f"model={self.model.name} is {kinds[self.model.family.task]}, but "
+                f"data={self.data.name} is for {kinds[self.data.task]}. See: nnexp list"
+            )
+        return self
+
+    @property
+    def metric(self) -> str:
+        return "perplexity" if self.data.task == "language_model" else self.select_by
+
+    def each_fold(self) -> list[Self]:
+        if self.data.folds is None or self.data.fold is not None:
+            return [self]
+        folds = (self.data.model_copy(update={"fold": i}) for i in range(self.data.folds))
+        return [self.model_copy(update={"data": data}) for data in folds]
+
+    def params(self) -> dict[str, str]:
+        pairs = dotted(self.model_dump(mode="json"))
+        return {key: as_text(value) for key, value in pairs if not key.startswith(_NOT_PARAMS)}
+
+
+def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _suit_features_to_data(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Rows of numbers replace the default token counts with the numeric featurizer."""
+    match values:
+        case {"data": {"numeric": True}, "model": {"features": {"name": name}} as model}:
+            if name not in ("counts", "numeric"):
+                raise NnexpError("This data is rows of numbers: use model/features=numeric.")
+            return {**values, "model": {**model, "features": {"name": "numeric"}}}
+    return values

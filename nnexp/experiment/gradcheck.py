@@ -1,0 +1,24 @@
+"""Checking a model's gradients on a few of its training examples."""
+
+from typing import Any
+
+import numpy as np
+
+from nnexp.data.examples import Examples
+from nnexp.errors import NnexpError
+from nnexp.models.model import Model
+from nnexp.training.gradcheck import worst_errors
+
+_EXAMPLES = 8
+
+
+def check_gradients(model: Model[Any], train: Examples) -> dict[str, float]:
+    """Each parameter block's worst relative error."""
+    if not hasattr(model, "gradient_problem"):
+        raise NnexpError(
+            "This model has no gradients to check. Use mlp, torch_mlp, dan or ffnn_lm."
+        )
+    one_per_class = {label: i for i, label in enumerate(train.labels)}.values()
+    # Few examples make a small vocabulary, so that most weights have a gradient.
+    few = train.take(sorted({*range(min(_EXAMPLES, len(train))), *one_per_class}))
+    return worst_errors(model.gradient_problem(few), np.random.default_rng(model.seed))

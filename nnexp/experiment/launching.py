@@ -1,0 +1,153 @@
+"""Running jobs on one of Hydra's launchers, and seeing every one of them to an end."""
+
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+import psutil
+from hydra._internal.callbacks import Callbacks
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf
+
+from nnexp import progress
+from nnexp.errors import NnexpError
+from nnexp.experiment.job import Job
+from nnexp.experiment.worker import JobNumbers, Task, start_worker
+from nnexp.tracking.liveness import Owner, is_alive
+from nnexp.tracking.recording import end_run
+from nnexp.tracking.run import Run, Status, Tag
+from nnexp.tracking.store import Store
+
+# Each job travels with its whole wave, so a wave's size bounds the cost of a job.
+# It also keeps a Slurm array within the usual limit.
+_WAVE = 200
+
+
+@dataclass(frozen=True)
+class Failure:
+    job: Job
+    reason: str
+
+
+@dataclass
+class Launcher:
+    hydra: DictConfig
+    store: Store
+    experiment: str
+    tags: Mapping[str, str]
+
+    def run(self, jobs: Sequence[Job]) -> list[Failure]:
+        failures = []
+        with progress.progress_bar(self.experiment, len(jobs)) as self._show:
+            self._ended: set[object] = set()
+            for start in range(0, len(jobs), _WAVE):
+                failures += self._run_wave(jobs[start : start + _WAVE])
+        return failures
+
+    def _run_wave(self, jobs: Sequence[Job]) -> list[Failure]:
+        launch = uuid.uuid4().hex
+        try:
+            with self._watching(launch):
+                reasons = self._launch(jobs, launch)
+        except KeyboardInterrupt:
+            self._close(launch, Status.KILLED, "Interrupted.")
+            raise
+        except Exception as crash:
+            return self._recover(jobs, launch, crash)
+        return [Failure(job, why) for job, why in zip(jobs, reasons, strict=True) if why]
+
+    def _launch(self, jobs: Sequence[Job], launch: str) -> list[str | None]:
+        config = OmegaConf.masked_copy(self.hydra, "hydra")
+        experiment_id = self.store.ensure_experiment(self.experiment)
+        task = Task(jobs, self.store.uri, experiment_id, {**self.tags, Tag.LAUNCH: launch})
+        context = HydraContext(cast(Any, JobNumbers()), Callbacks(config))
+        launcher = Plugins.instance().instantiate_launcher(context, task, config)
+        if joblib_options := getattr(launcher, "joblib", None):
+            joblib_options.update(initializer=start_worker, initargs=(Owner.this_process(),))
+        try:
+            returned = launcher.launch([[f"job={i}"] for i in range(len(jobs))], initial_job_idx=0)
+        except KeyboardInterrupt:
+            if not joblib_options:  # joblib ends its own workers
+                _kill_children()
+            raise
+        return [job.return_value for job in returned]
+
+    def _recover(self, jobs: Sequence[Job], launch: str, crash: Exception) -> list[Failure]:
+        """A dead worker takes its neighbours down with it, so each suspect is tried alone."""
+        while any(r.status == Status.RUNNING and is_alive(r) for r in self._runs(launch)):
+            time.sleep(1)
+        newest = {run.key: run for run in reversed(self._runs(launch))}
+        cause = f"{type(crash).__name__}: {' '.join(str(crash).split())[:400]}"
+        if len(jobs) == 1:
+            if not newest:
+                raise NnexpError(f"The launcher cannot run jobs. {cause}") from crash
+            reason = f"Its worker died, most often for lack of memory. {cause}"
+            self._close(launch, Status.FAILED, reason)
+            return [] if newest[jobs[0].key].finished else [Failure(jobs[0], reason)]
+
+        self._close(launch, Status.KILLED, "A worker died while this ran, so it was tried again.")
+        failures, suspects, unstarted = [], [], []
+        for job in jobs:
+            if (run := newest.get(job.key)) is None:
+                unstarted.append(job)
+            elif run.status == Status.FAILED:
+                failures.append(Failure(job, run.tags[Tag.REASON]))
+            elif not run.finished:
+                suspects.append(job)
+        if not newest:
+            suspects.append(unstarted.pop(0))
+        for wave in filter(None, [*([job] for job in suspects), unstarted]):
+            failures += self._run_wave(wave)
+        return failures
+
+    def _runs(self, launch: str) -> list[Run]:
+        return self.store.runs([self.experiment], f"tags.`{Tag.LAUNCH}` = '{launch}'")
+
+    def _close(self, launch: str, status: Status, reason: str) -> None:
+        for run in self._runs(launch):
+            if run.status == Status.RUNNING:
+                end_run(self.store, run.id, status, reason)
+
+    @contextmanager
+    def _watching(self, launch: str) -> Iterator[None]:
+        """A launcher says nothing until all its jobs end, so the bar follows the store."""
+        done = threading.Event()
+
+        def watch() -> None:
+            while True:
+                is_last_look = done.wait(1)
+                runs = self._runs(launch)
+                self._ended |= {run.key for run in runs if run.status != Status.RUNNING}
+                self._show(len(self._ended), runs[0].name if runs else "starting workers")
+                if is_last_look:
+                    return
+
+        if progress.is_visible():
+            threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+def local_workers(count: int) -> list[str]:
+    """Overrides for `count` joblib workers. joblib would run a lone one inside this process."""
+    options = {
+        "n_jobs": max(count, 2),
+        "pre_dispatch": 2 * count if count > 1 else 1,
+        "batch_size": 1,
+    }
+    return ["hydra/launcher=joblib", *(f"hydra.launcher.{k}={v}" for k, v in options.items())]
+
+
+def _kill_children() -> None:
+    children = psutil.Process().children(recursive=True)
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    psutil.wait_procs(children, timeout=5)

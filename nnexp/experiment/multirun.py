@@ -1,0 +1,28 @@
+"""`nnexp train -m`: a sweep whose one grid is the command line."""
+
+from collections.abc import Sequence
+
+from hydra.core.config_loader import ConfigLoader
+from omegaconf import DictConfig
+
+from nnexp.experiment.composer import Composer
+from nnexp.experiment.overrides import parse_axes
+from nnexp.experiment.planning import plan, varying_keys
+from nnexp.experiment.study import Study
+from nnexp.experiment.sweep import Outcome, Sweep
+from nnexp.experiment.workspace import Workspace
+from nnexp.reporting.shape import TableShape
+
+
+def multirun(
+    hydra: DictConfig,
+    loader: ConfigLoader,
+    arguments: Sequence[str],
+    workspace: Workspace,
+    command: str,
+) -> Outcome:
+    composer = Composer(workspace, loader, hydra.hydra.job.config_name)
+    points = plan(Study(), parse_axes(arguments), composer)
+    varying = [key.lstrip("+") for key in varying_keys(points)]
+    rows = ["model", *(key for key in varying if key.startswith(("model.", "model/")))]
+    return Sweep(points, TableShape(rows=rows), command).run(hydra, force=True, grouped=False)

@@ -1,0 +1,38 @@
+"""A sweep as the user asked for it: its file, their overrides and a launcher."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import joblib
+from omegaconf import DictConfig
+
+from nnexp.experiment.composer import Composer
+from nnexp.experiment.launching import local_workers
+from nnexp.experiment.overrides import Axes, is_hydras_own, parse_axes
+from nnexp.experiment.planning import Point, plan
+from nnexp.experiment.study import Study, read_study
+from nnexp.experiment.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Request:
+    study: Study
+    axes: Axes
+    composer: Composer
+    hydra: DictConfig
+
+    @classmethod
+    def read(
+        cls, name: str, overrides: Sequence[str], config_dir: str | None, workers: int | None
+    ) -> "Request":
+        workspace = Workspace.at(config_dir)
+        study = read_study(workspace.sweep_file(name))
+        axes = parse_axes([override for override in overrides if not is_hydras_own(override)])
+        launcher = list(filter(is_hydras_own, overrides))
+        if not any("hydra/launcher=" in override for override in launcher):
+            launcher = local_workers(workers or joblib.cpu_count()) + launcher
+        composer = Composer(workspace)
+        return cls(study, axes, composer, composer.hydra_config(launcher))
+
+    def points(self) -> list[Point]:
+        return plan(self.study, self.axes, self.composer)

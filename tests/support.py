@@ -1,0 +1,88 @@
+"""Running the real command in a folder of its own, and small data to run it on."""
+
+import os
+import random
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from nnexp.data.examples import Examples
+from nnexp.tracking import local
+from nnexp.tracking.store import Store
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Project:
+    folder: Path
+
+    def start(self, *arguments, env=None, **options):
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "nnexp", *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            **options,
+        )
+
+    def run(self, *arguments, status=0, stdin=None, **options):
+        process = self.start(*arguments, **options)
+        stdout, stderr = process.communicate(stdin, timeout=600)
+        assert process.returncode == status, stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def refused(self, *arguments, **options):
+        """The message of a command that must fail as a user's mistake does."""
+        stderr = self.run(*arguments, status=1, **options).stderr
+        assert "Traceback" not in stderr
+        return stderr
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    @property
+    def store(self):
+        return Store.open(local.uri_of(self.folder / "mlflow.db"))
+
+    def runs(self, status=None):
+        store = self.store
+        return [r for r in store.runs(list(store.experiments())) if status in (None, r.status)]
+
+
+def topics(count, classes=2, seed=0):
+    """Texts of common words, each with two that belong to its class."""
+    rng = random.Random(seed)
+    labels = [f"c{i % classes}" for i in range(count)]
+    texts = [
+        " ".join([*(f"w{rng.randrange(20)}" for _ in range(4)), *rng.sample(own, 2)])
+        for own in ([f"{label}x{k}" for k in range(4)] for label in labels)
+    ]
+    return Examples(tuple(texts), tuple(labels))
+
+
+def as_labeled(examples):
+    return "".join(f"{y}\t{x}\n" for x, y in zip(examples.texts, examples.labels, strict=True))
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "Gave up waiting."
+        time.sleep(0.1)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
