@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import stdev
+from statistics import median, stdev
 from typing import Any
 
 from nnexp.reporting.keys import (
@@ -63,6 +63,14 @@ class Cell:
     def dev(self) -> float | None:
         return mean_of(self.runs, f"dev/{self.metric}")
 
+    @property
+    def seconds(self) -> float | None:
+        """The median, since a worker's first run also pays for compiling and for features."""
+        times = [
+            run.metrics["train/seconds"] for run in self.runs if "train/seconds" in run.metrics
+        ]
+        return median(times) if times else None
+
     @cached_property
     def chosen_from(self) -> int:
         folds = group_by(self.candidates, lambda run: run.fold).values()
@@ -112,7 +120,7 @@ class Cell:
             "chosen_from": self.chosen_from,
             "setting": self.setting,
             "macro_f1": mean_of(self.runs, f"{self.split}/macro_f1"),
-            "seconds": mean_of(self.runs, "train/seconds"),
+            "seconds": self.seconds,
             "parameters": mean_of(self.runs, "train/parameters"),
             "published": self.published,
             "difference": None if self.published is None else self.mean - self.published,

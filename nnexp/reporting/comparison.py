@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import combinations, product
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
@@ -14,6 +15,8 @@ Folds = dict[int | None, Fold]
 
 # Every seed's score counts. More seeds' predictions would narrow an interval by next to nothing.
 _MOST_SEEDS_READ = 10
+# Beyond this the pairs without the top cell count as p = 1: quick, and on the safe side.
+_MOST_CELLS_ALL_TESTED = 30
 
 
 def compare(store: Store, cells: Sequence[Cell], against: str | None) -> list[str]:
@@ -58,11 +61,15 @@ def _read_folds(store: Store, cell: Cell) -> Folds:
 
 def _mark_best(rivals: Sequence[Cell], evidence: Mapping[Cell, Folds]) -> None:
     on_dev = max(rivals, key=lambda cell: merit(cell.dev, cell.metric))
-    on_dev.best_on_dev = on_dev.dev is not None
+    for cell in rivals:
+        tied = merit(cell.dev, cell.metric) == merit(on_dev.dev, cell.metric)
+        cell.best_on_dev = tied and cell.dev is not None
 
     # Any pair could have turned out to hold the top cell, so the correction counts them all.
     top = max(rivals, key=lambda cell: merit(cell.mean, cell.metric))
-    _test(top, rivals, evidence, family=math.comb(len(rivals), 2))
+    others = [cell for cell in rivals if cell is not top]
+    among = list(combinations(others, 2)) if len(rivals) <= _MOST_CELLS_ALL_TESTED else []
+    _test(top, [*product([top], others), *among], evidence, family=math.comb(len(rivals), 2))
     for cell in rivals:
         cell.bold = cell.mean == top.mean or (cell.p_value or 0) >= ALPHA
 
@@ -71,18 +78,19 @@ def _test_against(name: str, rivals: Sequence[Cell], evidence: Mapping[Cell, Fol
     for cell in rivals:
         cell.against = cell.p_value = None
     if reference := next((cell for cell in rivals if is_named(cell, name)), None):
-        _test(reference, rivals, evidence, family=len(rivals) - 1)
+        pairs = [(reference, cell) for cell in rivals if cell is not reference]
+        _test(reference, pairs, evidence, family=len(pairs))
 
 
 def _test(
-    reference: Cell, rivals: Sequence[Cell], evidence: Mapping[Cell, Folds], family: int
+    reference: Cell, pairs: Sequence[tuple[Cell, Cell]], evidence: Mapping[Cell, Folds], family: int
 ) -> None:
-    theirs, p_values = evidence.get(reference, {}), {}
-    for cell in rivals:
-        shared = [fold for fold in evidence.get(cell, {}) if fold in theirs]
-        if shared and cell is not reference:
-            p_values[cell] = paired_p_value(
-                [evidence[cell][fold] for fold in shared], [theirs[fold] for fold in shared]
-            )
-    for cell, p_value in zip(p_values, holm(list(p_values.values()), family), strict=True):
-        cell.against, cell.p_value = reference, p_value
+    """Test the pairs, and give a corrected p to each cell that is paired with `reference`."""
+    raw = {}
+    for pair in pairs:
+        first, second = (evidence.get(cell, {}) for cell in pair)
+        if shared := [fold for fold in first if fold in second]:
+            raw[pair] = paired_p_value([first[f] for f in shared], [second[f] for f in shared])
+    for (one, other), p_value in zip(raw, holm(list(raw.values()), family), strict=True):
+        if one is reference:
+            other.against, other.p_value = reference, p_value

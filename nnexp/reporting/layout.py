@@ -92,6 +92,7 @@ def _score_columns(
     columns = [Column(title, scores)]
     for name, (heading, show) in _DETAILS.items():
         if name in wanted and any(texts := [show(cell) if cell else "" for cell in cells]):
+            heading += " vs best" * (name == "p" and not shape.against)
             columns.append(Column(heading, list(map(Entry, texts)), name != "setting"))
     return columns
 
@@ -135,7 +136,7 @@ _DETAILS: dict[str, tuple[str, Callable[[Cell], str]]] = {
     "published": ("published", _published),
     "dev": ("dev", lambda cell: score_text(cell.dev, cell.metric)),
     "macro_f1": ("macro-F1", _macro_f1),
-    "seconds": ("seconds", lambda cell: count_text(mean_of(cell.runs, "train/seconds"))),
+    "seconds": ("seconds", lambda cell: count_text(cell.seconds)),
     "parameters": ("parameters", lambda cell: count_text(mean_of(cell.runs, "train/parameters"))),
     "tried": ("tried", lambda cell: str(cell.chosen_from)),
     "setting": ("chosen on dev", lambda cell: cell.setting),

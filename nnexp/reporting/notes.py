@@ -32,6 +32,7 @@ def notes(table: Table, bold: str) -> list[str]:
         ),
         f"{BEST_ON_DEV}: the best on dev.": any(cell.best_on_dev for cell in cells),
         "Tried: the settings from which mean dev score chose the one shown.": tuned,
+        "Published: in brackets, ours minus theirs.": any(c.published is not None for c in cells),
         "These dev scores also made that choice, so they flatter it.": (
             tuned and table.shape.split == "dev"
         ),

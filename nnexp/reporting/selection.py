@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metrics import higher_is_better
-from nnexp.reporting.keys import group_by
+from nnexp.reporting.keys import choice_of, group_by, natural_order, varying_keys
 from nnexp.tracking.run import Run, RunKey, Status, Tag
 
 
@@ -25,7 +26,8 @@ def merit(score: float | None, metric: str) -> float:
     """A sort key under which the best score is the greatest."""
     if score is None:
         return -math.inf
-    return score if higher_is_better(metric) else -score
+    # Equal means of different scores can differ in their last bit.
+    return round(score if higher_is_better(metric) else -score, 12)
 
 
 def was_pruned(run: Run) -> bool:
@@ -60,10 +62,17 @@ def best_setting(runs: Iterable[Run], metric: str) -> list[Run]:
     """The finished runs, one a seed, of the setting with the best mean dev score.
 
     A search's trial has one seed and may owe its score to it, so trials compete only where there
-    is nothing else. A tie goes by the setting's hash, so the order of the runs does not matter.
+    is nothing else. A tie goes to the smaller values, whatever the order of the runs.
     """
-    by_setting = group_by(without_reruns(runs), lambda run: run.setting)
-    settings = [by_setting[setting] for setting in sorted(by_setting)]
+    runs = without_reruns(runs)
+    keys = varying_keys(runs)
+
+    def order(setting: list[Run]) -> tuple[Any, str]:
+        return [natural_order(value) for _, value in choice_of(setting[0], keys)], setting[
+            0
+        ].setting
+
+    settings = sorted(group_by(runs, lambda run: run.setting).values(), key=order)
     settings = [s for s in settings if not all(run.is_trial for run in s)] or settings
     if len(settings) > 1 and not any(has_score(s[0], "dev", metric) for s in settings):
         raise NnexpError(

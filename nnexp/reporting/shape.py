@@ -13,14 +13,14 @@ EVERY_SETTING = "settings"
 
 
 class TableShape(Settings):
-    rows: list[str] = ["model"]  # noqa: RUF012
-    columns: list[str] = ["data"]  # noqa: RUF012
+    rows: list[str] = ["model"]
+    columns: list[str] = ["data"]
     metric: Literal["accuracy", "macro_f1", "perplexity"] | None = None
     split: Literal["test", "dev"] = "test"
-    where: list[str] = []  # noqa: RUF012
+    where: list[str] = []
     against: str | None = None
-    extras: list[Extra] = []  # noqa: RUF012
-    published: list[dict[str, Any]] = []  # noqa: RUF012
+    extras: list[Extra] = []
+    published: list[dict[str, Any]] = []
 
     @field_validator("rows", "columns", "where", "extras", mode="before")
     @classmethod

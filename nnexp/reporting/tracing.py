@@ -25,7 +25,8 @@ def trace(model: Mlp, train: Examples, updates: int) -> Iterator[str]:
     for number, step in enumerate(islice(steps, updates), start=1):
         text = printable(train.texts[step.examples[0]])
         yield f"Update {number}, with λ = {model.settings.lr:g}: {text}"
-        inputs = zip(step.batch.features, step.batch.phi.toarray()[0], strict=True)
+        row = model.features([train.texts[step.examples[0]]])
+        inputs = zip(row.indices, row.data, strict=True)
         yield "  φ0: " + printable("  ".join(f"{names[i]} = {value:g}" for i, value in inputs))
         yield from _signals(step)
         after = {name: block.copy() for name, block in model.weights().items()}

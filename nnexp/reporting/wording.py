@@ -27,7 +27,7 @@ def count_text(count: float | None) -> str:
     for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if count >= size * 0.9995:
             return f"{count / size:.3g}{suffix}"
-    return f"{round(count, 2):.3g}"
+    return "<0.01" if 0 < count < 0.01 else f"{round(count, 2):.3g}"
 
 
 def printable(text: str) -> str:

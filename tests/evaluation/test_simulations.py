@@ -4,6 +4,7 @@
 """
 
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -78,14 +79,13 @@ def test_a_gap_of_two_points_is_found(request, seeds):
     assert rate(found, request) >= 0.8
 
 
-def test_the_top_of_six_equal_models_seldom_beats_any_other(request):
+def test_among_six_equal_models_seldom_does_any_beat_another(request):
     def beats_any(random):
         ease = random.random(1000)
         eases = [np.where(random.random(1000) < 0.3, random.random(1000), ease) for _ in range(6)]
         models = [graded(model(random, own, 0.9, 3, 0.003)) for own in eases]
-        *others, top = sorted(models, key=lambda fold: fold.score)
-        p_values = [paired_p_value([other], [top]) for other in others]
-        return min(holm(p_values, family=math.comb(6, 2))) < ALPHA
+        p_values = [paired_p_value([a], [b]) for a, b in combinations(models, 2)]
+        return min(holm(p_values, family=15)) < ALPHA
 
     assert rate(beats_any, request) <= ALPHA + SLACK
 

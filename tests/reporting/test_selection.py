@@ -34,6 +34,12 @@ def test_the_best_mean_on_dev_is_shown_though_another_is_better_on_test(lab):
     assert (row["mean"], row["setting"], row["chosen_from"], row["n"]) == (0.7, "C=1", 2, 2)
 
 
+def test_a_tie_on_dev_goes_to_the_smaller_value(lab):
+    for value, score in (10, 0.9), (2, 0.6), (30, 0.9):
+        lab.add("svm", score, dev=0.7, params=C(value))
+    assert lab.rows()[0]["setting"] == "C=2"
+
+
 def test_the_lowest_perplexity_is_chosen_and_is_best(lab):
     lab.add("ngram_lm", test=-5, dev=-4, params={"model.order": "3"})
     lab.add("ngram_lm", test=-3, dev=-4.5, params={"model.order": "2"})

@@ -53,7 +53,7 @@ def confusion_matrices(study: Study) -> Iterator[Plot]:
         labels = _most_confused(*models.values())
     margin = 0.065 * max(len(label(name, 18)) for name in labels)
     side = 1.1 + 0.3 * len(labels) + margin
-    figure, all_axes = panels(len(models), side, side, across=int(11.5 // side) or 1)
+    figure, all_axes = panels(len(models), side, side, across=int(13 // side) or 1)
     for axes, (name, confusion) in zip(all_axes, models.items(), strict=True):
         _draw_matrix(axes, confusion, labels)
         axes.set_title(textwrap.fill(label(name, 90), int(side * 9)))

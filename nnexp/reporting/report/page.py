@@ -48,7 +48,7 @@ def build_report(store: Store, table: Table) -> Report:
         html = _template().render(
             title=", ".join(dict.fromkeys(run.experiment for run in table.runs)),
             facts=_facts(table, studies),
-            layout=lay_out(table),
+            layout=lay_out(_in_detail(table)),
             chapters=chapters,
             commands=provenance.commands(table),
             versions=provenance.versions(store, table),
@@ -66,12 +66,21 @@ def _chapter(table: Table, study: Study) -> dict[str, Any]:
     return plots | {
         "name": study.name,
         "split": study.split,
-        "layout": lay_out(replace(table, cells=list(study.cells))),
+        "layout": lay_out(_in_detail(replace(table, cells=list(study.cells)))),
         "class_models": list(classes.confusions(study)),
         "class_rows": classes.class_rows(study),
         "mistakes": mistakes.listings(study),
         "data": provenance.diagnostics(study),
     }
+
+
+def _in_detail(table: Table) -> Table:
+    """A page has room for more than a terminal, unless the columns are many."""
+    if len({(cell.place.column, cell.metric) for cell in table.cells}) > 1 or table.shape.extras:
+        return table
+    extras = ["dev", "macro_f1", "seconds", "parameters"]
+    shape = table.shape.model_copy(update={"extras": extras})
+    return replace(table, shape=shape, command=f"{table.command} --extras {','.join(extras)}")
 
 
 def _facts(table: Table, studies: Sequence[Study]) -> list[str]:

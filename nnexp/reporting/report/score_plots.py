@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 from nnexp.reporting.cell import Cell, unit
 from nnexp.reporting.report.drawing import Plot, panels, use_log_scale, wrapped
 from nnexp.reporting.report.study import Study
-from nnexp.reporting.selection import mean_of
 
 _MOST_CURVES_READ = 20
 
@@ -36,7 +35,7 @@ def intervals(study: Study) -> Iterator[Plot]:
 
 
 def cost(study: Study) -> Iterator[Plot]:
-    seconds = {c: s for c in study.contenders if (s := mean_of(c.runs, "train/seconds"))}
+    seconds = {cell: cell.seconds for cell in study.contenders if cell.seconds}
     if len(seconds) < 2:
         return
     figure, (axes,) = panels(1, 5.4, _height(list(seconds)))
@@ -46,7 +45,7 @@ def cost(study: Study) -> Iterator[Plot]:
     axes.margins(0.1, 0.15)
     axes.set(xlabel="seconds to train", ylabel=study.axis_title(study.split))
     figure.legend(axes.lines, [wrapped(cell.name) for cell in seconds], loc="outside right upper")
-    caption = "The mean time of one run of the chosen setting, without the search for it."
+    caption = "The median time of one run of the chosen setting, without the search for it."
     yield Plot("time", "Score against training time", caption, figure)
 
 
