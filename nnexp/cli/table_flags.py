@@ -37,7 +37,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
 def given_shape(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of a `TableShape` that the user set."""
     names = "rows", "columns", "metric", "split", "where", "against", "extras"
-    return {name: value for name in names if (value := getattr(args, name)) is not None}
+    return {name: value for name in names if (value := getattr(args, name))}
 
 
 def _comma_separated(text: str) -> list[str]:

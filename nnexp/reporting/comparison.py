@@ -7,7 +7,7 @@ from itertools import combinations, product
 from nnexp.errors import NnexpError
 from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
 from nnexp.reporting.cell import Cell
-from nnexp.reporting.keys import describe, group_by
+from nnexp.reporting.keys import describe, group_by, of_data
 from nnexp.reporting.selection import merit
 from nnexp.tracking.store import Store
 
@@ -43,9 +43,10 @@ def is_named(cell: Cell, name: str) -> bool:
 
 
 def _contest(cell: Cell) -> object:
-    """Cells compete down a column, or along a row where the rows are data sets."""
-    across = "data" in dict(cell.place.row) and cell.place.column
-    return cell.fingerprint, cell.metric, cell.place.row if across else cell.place.column
+    """Cells of the same data compete down a column, or along a row that names only data."""
+    row, column = cell.place.row, cell.place.column
+    column = column if of_data(row) != row else of_data(column)
+    return cell.fingerprint, cell.metric, of_data(row), column
 
 
 def _read_folds(store: Store, cell: Cell) -> Folds:

@@ -22,7 +22,7 @@ def name_data(runs: Sequence[Run], axes: Sequence[str]) -> dict[str, str]:
 
 def _differences(data_sets: Sequence[Run]) -> dict[str, str]:
     """By fingerprint: the shortest telling words."""
-    keys = sorted(varying_keys(data_sets, of_data=True), key=lambda key: key != "data.train")
+    keys = sorted(varying_keys(data_sets, data=True), key=lambda key: key != "data.train")
 
     def path_ends(key: str, parts: int) -> Callable[[Run], str]:
         def name(run: Run) -> str:

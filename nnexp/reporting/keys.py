@@ -44,6 +44,14 @@ def choice_of(run: Run, keys: Iterable[str]) -> Choice:
     return tuple((key, value) for key in keys if (value := value_of(run, key)) is not None)
 
 
+def is_data_key(key: str) -> bool:
+    return key.partition(".")[0] == "data"
+
+
+def of_data(choice: Choice) -> Choice:
+    return tuple(pair for pair in choice if is_data_key(pair[0]))
+
+
 def known_keys(runs: Iterable[Run]) -> set[str]:
     return {plain(key) for run in runs for key in run.params} | {"experiment"}
 
@@ -71,7 +79,7 @@ def meets(run: Run, condition: str) -> bool:
     return any(is_value(stored, value) for value in [wanted, *alternatives])
 
 
-def varying_keys(runs: Iterable[Run], *, of_data: bool = False) -> list[str]:
+def varying_keys(runs: Iterable[Run], *, data: bool = False) -> list[str]:
     """The keys that tell settings (or data sets) apart, less those that a group implies."""
     seen: dict[tuple[str, str | None], set[str]] = defaultdict(set)
     for run in {run.setting: run for run in runs}.values():
@@ -80,9 +88,7 @@ def varying_keys(runs: Iterable[Run], *, of_data: bool = False) -> list[str]:
             seen[key, run.params.get(f"{key.rpartition('.')[0]}.name")].add(value)
     varying = {key for (key, _), values in seen.items() if len(values) > 1}
     return sorted(
-        key
-        for key in varying - {"data.fold", *_NOT_A_SETTING}
-        if (key.partition(".")[0] == "data") == of_data
+        key for key in varying - {"data.fold", *_NOT_A_SETTING} if is_data_key(key) == data
     )
 
 

@@ -37,7 +37,6 @@ def to_latex(table: Table) -> str:
         f"% Reproduce: {printable(layout.command)}",
         r"\begin{table}",
         r"\centering\small",
-        rf"\caption{{{escape(' '.join([layout.caption + '.', *layout.notes]))}}}",
         rf"\begin{{tabular}}{{{''.join('r' if c.is_number else 'l' for c in columns)}}}",
         r"\toprule",
         " & ".join(escape(column.title) for column in columns) + r" \\",
@@ -45,6 +44,7 @@ def to_latex(table: Table) -> str:
         *(" & ".join(row) + r" \\" for row in rows),
         r"\bottomrule",
         r"\end{tabular}",
+        rf"\caption{{{escape(' '.join([layout.caption + '.', *layout.notes]))}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -78,7 +78,7 @@ def test_five_data_sets_fit_a_terminal_of_80_columns(lab, monkeypatch, capsys):
     table = lab.table()
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    for columns, blocks in (80, 1), (50, 2):
+    for columns, blocks in (80, 1), (60, 2):
         monkeypatch.setenv("COLUMNS", str(columns))
         print_table(table)
         page = capsys.readouterr().out

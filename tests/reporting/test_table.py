@@ -85,6 +85,16 @@ def test_where(grid, where, means):
     assert [row["mean"] for row in grid.rows(where=[where])] == means
 
 
+@pytest.mark.parametrize("key", ["data", "data.fold"])
+def test_where_the_rows_are_data_the_models_compete_along_them(lab, key):
+    for fold, scores in enumerate([(0.9, 0.7), (0.5, 0.6)]):
+        where = {"fold": fold} if key == "data.fold" else {"data": f"set{fold}"}
+        for model, score in zip(["svm", "mlp"], scores, strict=True):
+            lab.add(model, score, **where)
+    rows = lab.rows(rows=[key], columns=["model"])
+    assert [row["bold"] for row in rows] == [True, False, False, True]
+
+
 def test_another_split_and_metric(grid):
     rows = grid.rows(split="dev", metric="macro_f1")
     assert {(row["split"], row["metric"]) for row in rows} == {("dev", "macro_f1")}

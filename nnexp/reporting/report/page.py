@@ -46,7 +46,7 @@ def build_report(store: Store, table: Table) -> Report:
     with style():
         chapters = [_chapter(table, study) for study in studies]
         html = _template().render(
-            title=", ".join(dict.fromkeys(run.experiment for run in table.runs)),
+            title=", ".join(sorted({run.experiment for run in table.runs})),
             facts=_facts(table, studies),
             layout=lay_out(_in_detail(table)),
             chapters=chapters,

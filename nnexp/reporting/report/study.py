@@ -8,7 +8,7 @@ from itertools import chain
 from nnexp.errors import NnexpError
 from nnexp.evaluation.predictions import LabelPredictions
 from nnexp.reporting.cell import Cell
-from nnexp.reporting.keys import describe, group_by
+from nnexp.reporting.keys import describe, group_by, of_data
 from nnexp.reporting.report.drawing import COLOURS, MUTED
 from nnexp.reporting.selection import merit
 from nnexp.reporting.table import Table
@@ -25,10 +25,8 @@ class Study:
 
     @cached_property
     def name(self) -> str:
-        place = self.cells[0].place
-        of_data = [pair for pair in place.row + place.column if pair[0].startswith("data.")]
-        shared = [p for p in of_data if all(p in c.place.row + c.place.column for c in self.cells)]
-        return describe((("data", place.data), *shared))
+        first, *others = (of_data(cell.place.row + cell.place.column) for cell in self.cells)
+        return describe(tuple(pair for pair in first if all(pair in other for other in others)))
 
     @property
     def metric(self) -> str:
