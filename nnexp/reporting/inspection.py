@@ -15,7 +15,7 @@ from nnexp.models.model import Model
 from nnexp.reporting.plain import columns
 
 SMALL_NET = 500
-_MOST_UNITS_SHOWN = 8
+_MOST_UNITS_SHOWN = 4
 
 
 def describe(model: Model[Any], top: int) -> str:

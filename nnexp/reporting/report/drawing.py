@@ -117,7 +117,8 @@ def use_log_scale(axes: Axes, which: str, values: Iterable[float]) -> None:
     if min(values) > 0 and max(values) > max(20 * min(values), 3 * median_low(values)):
         axes.set(**{f"{which}scale": "log"})
         axis = axes.xaxis if which == "x" else axes.yaxis
-        axis.set_major_locator(LogLocator(numticks=6))
+        steps = (1, 3) if max(values) < 200 * min(values) else (1,)
+        axis.set_major_locator(LogLocator(subs=steps, numticks=6))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
 

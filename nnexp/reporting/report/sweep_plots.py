@@ -64,7 +64,7 @@ def effects(study: Study) -> Iterator[Plot]:
     for search in _searches(study):
         pair = _most_telling_pair(search)
         count = len(search.keys) + bool(pair)
-        figure, all_axes = panels(count, 3.6, 2.6, across=3)
+        figure, all_axes = panels(count, 2.75 if count == 4 else 3.6, 2.6)
         for axes, key in zip(all_axes, search.keys, strict=False):
             axes.sharey(all_axes[0])
             _draw_effect(axes, search, key)
