@@ -56,13 +56,11 @@ def _key_path(problem: ErrorDetails, values: Any) -> list[str]:
     """The problem's location, less the names of the union members that Pydantic tried."""
     path = []
     for step in problem["loc"]:
-        if (isinstance(values, Mapping) and step in values) or (
-            isinstance(values, list) and isinstance(step, int)
-        ):
+        if isinstance(values, list):
+            values = dict(enumerate(values))
+        if isinstance(values, Mapping) and step in values:
             values = values[step]
-        else:
-            continue
-        path.append(str(step))
+            path.append(str(step))
     return path
 
 

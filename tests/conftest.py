@@ -1,16 +1,17 @@
 import os
 import shutil
+import sys
 
 import pytest
 import yaml
 
 import nnexp.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
-from nnexp import bundled
+from nnexp.cli.main import run_command
 from nnexp.data.loading import corpus_is_cached, load_dataset
-from nnexp.data.settings import DataSettings
+from nnexp.errors import NnexpError
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
-from tests.support import Project
+from tests.support import ROOT, Project, data_settings
 
 # Tests change directory, and must never log to the developer's own store.
 if "NNEXP_DATA_DIR" in os.environ:
@@ -21,8 +22,7 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 @pytest.fixture(scope="session")
 def corpus():
     def load(name, **values):
-        written = yaml.safe_load((bundled.CONF / "data" / f"{name}.yaml").read_text())
-        settings = DataSettings(**written | values)
+        settings = data_settings(name, **values)
         if not corpus_is_cached(settings):
             pytest.skip(f"The corpus {name} is not cached: see NNEXP_DATA_DIR in docs/data.md")
         return load_dataset(settings)
@@ -45,3 +45,40 @@ def store(tmp_path, empty_database):
 @pytest.fixture
 def project(tmp_path, store):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def here(project, monkeypatch):
+    """The project as this process's working directory."""
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    return project
+
+
+@pytest.fixture
+def command(here, monkeypatch, capsys):
+    """Runs a command in this process, which saves its start-up, and returns what it printed."""
+    monkeypatch.setattr(sys, "argv", sys.argv.copy())
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        try:
+            assert (run_command(list(map(str, arguments))) or 0) == status
+        except SystemExit as stop:
+            raise NnexpError(stop.code) from stop
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def moody(project):
+    """A project with a model of its own: `model=moody`, which waits until `gate` exists."""
+    shutil.copy(ROOT / "tests" / "experiment" / "own_models.py", project.folder)
+    config = {"name": "moody", "_target_": "own_models.Moody", "mood": "good"}
+    project.write(
+        "conf/model/moody.yaml", yaml.safe_dump(config | {"gate": str(project.folder / "gate")})
+    )
+    project.write("sweeps/moods.yaml", "grids: [{model: moody}]")
+    return project

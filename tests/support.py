@@ -10,7 +10,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from omegaconf import OmegaConf
+
 from nnexp.data.examples import Examples
+from nnexp.data.settings import DataSettings
+from nnexp.experiment.composer import Composer, single_config
+from nnexp.experiment.workspace import Workspace
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
 
@@ -75,7 +80,7 @@ def as_labeled(examples):
     return "".join(f"{y}\t{x}\n" for x, y in zip(examples.texts, examples.labels, strict=True))
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "Gave up waiting."
@@ -86,3 +91,18 @@ def wait_for(condition, seconds=120):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def configured(*overrides):
+    """The untrained model that these overrides choose."""
+    config, _ = single_config(overrides)
+    return config.model.build(config.seed)
+
+
+def accuracy(model, examples):
+    return model.grade(examples).scores()["accuracy"]
+
+
+def data_settings(name, **values):
+    composed = Composer(Workspace.at(ROOT)).hydra_config([f"data={name}"])
+    return DataSettings(**OmegaConf.to_container(composed.data) | values)

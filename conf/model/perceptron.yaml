@@ -1,11 +1,12 @@
-# scikit-learn's perceptron
+# scikit-learn's perceptron, averaged
 defaults:
   - features: counts
   - _self_
 
 name: perceptron
 _target_: nnexp.models.scikit.Perceptron
-epochs: 5
+epochs: 20
+average: true
 class_weight: null
 tokenizer: whitespace
 lowercase: false

@@ -36,7 +36,7 @@ def main() -> int:
     _prepare_streams()
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        status = _run(sys.argv[1:])
+        status = run_command(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as head, has had enough. Python would try to flush again on exit.
@@ -51,7 +51,7 @@ def main() -> int:
     return status or 0
 
 
-def _run(arguments: list[str]) -> int | None:
+def run_command(arguments: list[str]) -> int | None:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(_overview())
         return 0

@@ -13,6 +13,7 @@ from omegaconf import DictConfig
 
 from nnexp import bundled
 from nnexp.cli.flags import command_line
+from nnexp.errors import NnexpError
 from nnexp.experiment.hydra_errors import explained
 from nnexp.experiment.overrides import (
     VERSION_BASE,
@@ -57,6 +58,14 @@ def _left_to_nnexp(override: str, multirun: bool) -> str:
 
 
 def train_one(config: DictConfig) -> None:
+    try:
+        _train_and_print(config)
+    except (NnexpError, OSError) as error:
+        # Hydra would head it with a line of its own, showing the overrides as rewritten above.
+        sys.exit(f"error: {error}")
+
+
+def _train_and_print(config: DictConfig) -> None:
     from nnexp.experiment.composer import checked
     from nnexp.experiment.runner import train_config
     from nnexp.reporting.wording import score_text

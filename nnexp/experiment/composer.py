@@ -8,6 +8,7 @@ from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -87,7 +88,7 @@ def _new_loader(workspace: Workspace) -> ConfigLoader:
     setup_globals()
     search_path = create_config_search_path(f"file://{bundled.CONF}")
     if workspace.conf.is_dir():
-        search_path.append("user", f"file://{workspace.conf}")
+        search_path.append("user", f"file://{workspace.conf}", SearchPathQuery("main"))
     return ConfigLoaderImpl(search_path)
 
 

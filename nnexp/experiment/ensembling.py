@@ -32,9 +32,10 @@ def with_members(ensemble: Point, waiting: Job, jobs: Sequence[Job], runs: Seque
     peers = {job.setting: job for job in jobs if job.split_key == waiting.split_key}
     by_model: dict[str, list[Run]] = {}
     for run in runs:
-        if run.finished and run.setting in peers and run.fold == ensemble.config.data.fold:
+        is_peer = run.setting in peers and run.fold == ensemble.config.data.fold
+        if is_peer and run.finished and f"dev/{metric}" in run.metrics:
             by_model.setdefault(run.model, []).append(run)
-    best = [chosen for own in by_model.values() if (chosen := best_setting(own, metric))]
+    best = [best_setting(own, metric) for own in by_model.values()]
     best.sort(key=lambda own: (-fmean(r.metrics[f"dev/{metric}"] for r in own), own[0].model))
     models = [peers[own[0].setting].config["model"] for own in best]
     if not (members := list(filter(_can_be_member, models))[:MAX_MEMBERS]):

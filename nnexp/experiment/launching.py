@@ -39,7 +39,7 @@ class Launcher:
     hydra: DictConfig
     store: Store
     experiment: str
-    tags: Mapping[str, str]
+    tags: Mapping[Tag, str]
 
     def run(self, jobs: Sequence[Job]) -> list[Failure]:
         failures = []

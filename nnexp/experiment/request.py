@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import joblib
 from omegaconf import DictConfig
 
+from nnexp.errors import NnexpError
 from nnexp.experiment.composer import Composer
 from nnexp.experiment.launching import local_workers
 from nnexp.experiment.overrides import Axes, is_hydras_own, parse_axes
 from nnexp.experiment.planning import Point, plan
 from nnexp.experiment.study import Study, read_study
 from nnexp.experiment.workspace import Workspace
+from nnexp.settings import unknown_key
 
 
 @dataclass(frozen=True)
@@ -35,4 +37,11 @@ class Request:
         return cls(study, axes, composer, composer.hydra_config(launcher))
 
     def points(self) -> list[Point]:
-        return plan(self.study, self.axes, self.composer)
+        points = plan(self.study, self.axes, self.composer)
+        if "model" not in self.axes:  # which may leave out the models that have the table's keys
+            kinds = {(p.config.model.name, p.config.data.name): p for p in points}.values()
+            valid = sorted({key for point in kinds for key in self.composer.keys(point.choices)})
+            for key in self.study.table.config_keys():
+                if not {key, f"{key}.name"} & {*valid}:
+                    raise NnexpError(f"table: {unknown_key(key, valid)}")
+        return points

@@ -55,7 +55,7 @@ def run_job(
     job: Job,
     store: Store,
     experiment_id: str,
-    tags: Mapping[str, str],
+    tags: Mapping[Tag, str],
     on_epoch: OnEpoch | None = None,
 ) -> Result:
     config = RunConfig.parse(job.config)

@@ -130,7 +130,7 @@ class _Search:
                 f"trial {trial.number}: {run_name(point.config, point.choices, list(self.space))}"
             )
             job = self.maker.make(point.config, name)
-            result = run_job(job, self.store, self.experiment_id, {**tags}, prune)
+            result = run_job(job, self.store, self.experiment_id, tags, prune)
             study.tell(trial, result.scores[self.metric])
         except Stopped:
             study.tell(trial, state=TrialState.PRUNED)

@@ -40,10 +40,8 @@ class Search(Settings):
 
 
 class Study(Settings):
-    every: dict[str, Axis] = Field(default_factory=dict)
-    grids: Annotated[list[dict[str, Axis]], Field(min_length=1)] = Field(
-        default_factory=lambda: [{}]
-    )
+    every: dict[str, Axis] = {}
+    grids: Annotated[list[dict[str, Axis]], Field(min_length=1)] = [{}]
     table: TableShape = TableShape()
     search: Search | None = None
 

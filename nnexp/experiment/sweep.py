@@ -61,7 +61,7 @@ class Sweep:
         store, experiment_id = open_experiment(self.experiment)
         with self._group(store, experiment_id, grouped) as group:
             tags = {Tag.COMMAND: self.command} | ({Tag.PARENT: group.run_id} if group else {})
-            launcher = Launcher(hydra, store, self.experiment, {**tags})
+            launcher = Launcher(hydra, store, self.experiment, tags)
             failures, runs = self._complete(launcher, self.jobs, force)
             if ensembles := self._second_stage(runs):
                 more_failures, more_runs = self._complete(launcher, ensembles, force)
@@ -108,5 +108,5 @@ class Sweep:
         groups = store.groups([self.experiment])
         earlier = next((run.id for run in groups if run.tags[Tag.SWEEP] == tags[Tag.SWEEP]), None)
         name = self.command.removeprefix("nnexp ")
-        with record(store, experiment_id, name, {**tags}, reopen=earlier) as group:
+        with record(store, experiment_id, name, tags, reopen=earlier) as group:
             yield group

@@ -21,6 +21,7 @@ from nnexp.experiment.job import Job
 from nnexp.experiment.runner import run_job
 from nnexp.tracking.liveness import Owner
 from nnexp.tracking.recording import reason_for
+from nnexp.tracking.run import Tag
 from nnexp.tracking.store import Store
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class Task:
     jobs: Sequence[Job]
     store_uri: str
     experiment_id: str
-    tags: Mapping[str, str]
+    tags: Mapping[Tag, str]
 
     def __call__(self, config: DictConfig) -> str | None:
         """Returns why the job failed, if it did."""

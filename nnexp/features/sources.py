@@ -7,6 +7,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, PlainSerializer, SerializationInfo
 
+from nnexp.errors import NnexpError
+
 BY_CONTENT = {"by_content": True}
 """The context in which `model_dump` gives a local source's content in place of its path."""
 
@@ -15,6 +17,7 @@ def content_id(source: str) -> str:
     """A hash of a local file or folder. A hub model's name stands for itself."""
     path = Path(source)
     if not path.exists():
+        refuse_missing_file(source)
         return source
     files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
     digests = (_digest(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
@@ -36,10 +39,17 @@ def _dump(source: str, info: SerializationInfo) -> str:
     return content_id(source) if info.context == BY_CONTENT else source
 
 
-def looks_like_a_path(source: str) -> bool:
+def refuse_missing_file(source: str) -> None:
+    """Keeps a mistyped path from being looked up on the hub."""
     path = Path(source)
     is_vector_file = path.suffix.lower() in {".txt", ".vec", ".gz", ".bin"}
-    return is_vector_file or path.is_absolute() or source.startswith((".", "~"))
+    if not path.exists() and (
+        is_vector_file or path.is_absolute() or source.startswith((".", "~"))
+    ):
+        raise NnexpError(
+            f"There is no file {source}. Give its path in model.embeddings "
+            "or model.features.encoder."
+        )
 
 
 Source = Annotated[str, AfterValidator(_anchor), PlainSerializer(_dump)]

@@ -24,8 +24,8 @@ class Tokenizer:
     lowercase: bool = False
 
     def __call__(self, text: str) -> list[str]:
-        text = unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
-        return text.split() if self.name == "whitespace" else _PATTERNS[self.name].findall(text)
+        words = unicodedata.normalize("NFC", text.lower() if self.lowercase else text).split()
+        return words if self.name == "whitespace" else _PATTERNS[self.name].findall(" ".join(words))
 
 
 def word_ngrams(tokens: list[str], longest: int) -> list[str]:

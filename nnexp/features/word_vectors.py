@@ -8,16 +8,15 @@ import numpy as np
 
 from nnexp.arrays import Array
 from nnexp.errors import NnexpError
-from nnexp.features.sources import looks_like_a_path
+from nnexp.features.sources import refuse_missing_file
 
 
 def load_word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
     """The vectors of those words that the source knows, as they are or else in lower case."""
+    refuse_missing_file(source)
     if Path(source).is_file():
         known = _read_text_file(Path(source), {*words, *map(str.lower, words)})
         vectors = {w: v for w in words if (v := known.get(w, known.get(w.lower()))) is not None}
-    elif looks_like_a_path(source) and not Path(source).is_dir():
-        raise NnexpError(f"There is no file {source}. Correct model.embeddings.")
     else:
         from nnexp.features.huggingface import word_vectors
 
@@ -58,7 +57,7 @@ def _parse(line: str, width: int, place: str) -> tuple[str, Array]:
     try:
         vector = np.array(numbers, np.float32)
     except ValueError:
-        vector = np.empty(0)
+        vector = np.empty(0, np.float32)
     if not width or len(vector) != width or not np.isfinite(vector).all():
         raise NnexpError(
             f"{place}: expected a word and {width or 'its'} numbers between spaces, "

@@ -33,7 +33,6 @@ class Step:
     """One update, with everything that went into it."""
 
     examples: Array
-    batch: Batch
     y: Array
     phi: list[Array]
     delta: dict[int, Array]
@@ -46,6 +45,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self._start(train, np.float32)
+        self._take_steps(rows, train, np.arange(0), 0.0)  # compiles now, outside any epoch's time
         self.kept_epochs = train_epochs(
             self.settings,
             supervision,
@@ -114,16 +114,18 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         return rows
 
     def _run_epoch(self, rows: csr_matrix, train: TrainingSet, lr: float) -> float:
-        order = self.settings.order(rows.shape[0], self.rng)
-        if self.settings.engine == "numba" and self.settings.batch_size == 1:
-            from nnexp.models.mlp_compiled import run_epoch
-
-            loss = run_epoch(self.network, rows, train, order, lr, self.settings.l2)
-        else:
-            steps = self._steps(rows, train, order, lr)
-            loss = sum(float(train.importance[s.examples] @ s.errors) for s in steps) / len(order)
+        loss = self._take_steps(rows, train, self.settings.order(rows.shape[0], self.rng), lr)
         # tanh can keep the loss finite over weights that are not.
-        return loss if np.isfinite(self.network.parameters).all() else math.nan
+        return loss / rows.shape[0] if np.isfinite(self.network.parameters).all() else math.nan
+
+    def _take_steps(self, rows: csr_matrix, train: TrainingSet, order: Array, lr: float) -> float:
+        """Returns the examples' summed loss."""
+        if self.settings.engine == "numba" and self.settings.batch_size == 1:
+            from nnexp.models.mlp_compiled import take_steps
+
+            return take_steps(self.network, rows, train, order, lr, self.settings.l2)
+        steps = self._steps(rows, train, order, lr)
+        return sum(float(train.importance[step.examples] @ step.errors) for step in steps)
 
     def _steps(
         self, rows: csr_matrix, train: TrainingSet, order: Array, lr: float
@@ -136,4 +138,4 @@ class Mlp(FeaturedClassifier[MlpSettings]):
             delta, delta_prime = network.backward(phi, y)
             importance = train.importance[examples]
             network.update(batch, phi, delta_prime, importance, lr, self.settings.l2)
-            yield Step(examples, batch, y, phi, delta, delta_prime, network.errors(phi[-1], y))
+            yield Step(examples, y, phi, delta, delta_prime, network.errors(phi[-1], y))

@@ -4,7 +4,7 @@ Tests hold it to `Network`, step for step.
 """
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import float32, njit
@@ -17,17 +17,20 @@ from nnexp.models.mlp_network import Network
 TANH, RELU, SIGMOID, SOFTMAX = range(4)
 _CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID, "softmax": SOFTMAX}
 
-# Every licence to vectorize, but none to assume that numbers stay finite.
-_compiled: Any = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
-)
+Function = TypeVar("Function")
 
 
-def run_epoch(
+def _compiled(function: Function) -> Function:
+    # Every licence to vectorize, but none to assume that numbers stay finite.
+    fastmath = {"reassoc", "contract", "nsz", "arcp"}
+    return njit(function, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+
+
+def take_steps(
     network: Network, rows: csr_matrix, train: TrainingSet, order: Array, lr: float, l2: float
 ) -> float:
-    """Update the network after each example in `order`, and return their mean loss."""
-    return _run_epoch(
+    """Update the network after each example in `order`, and return their summed loss."""
+    return _take_steps(
         network.parameters,
         np.array(network.sizes),
         (_CODES[network.activation], _CODES[network.output]),
@@ -40,7 +43,7 @@ def run_epoch(
 
 
 @_compiled
-def _run_epoch(
+def _take_steps(
     parameters: Array,
     sizes: Array,
     functions: tuple[int, int],
@@ -71,7 +74,7 @@ def _run_epoch(
         for i in range(J):
             inputs = phi[i - 1] if i else phi_0
             _update(W[i], b[i], every_unit if i else own, inputs, delta[i], step, decay)
-    return loss / len(order)
+    return loss
 
 
 @_compiled

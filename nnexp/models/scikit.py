@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 
 class PerceptronSettings(FeaturedSettings):
-    epochs: PositiveInt = 5
+    """With `average`, the model is the mean of the weights after every example."""
+
+    epochs: PositiveInt = 20
+    average: bool = True
 
 
 class SvmSettings(FeaturedSettings):
@@ -47,10 +50,18 @@ class Perceptron(ScikitClassifier[PerceptronSettings]):
     schema = PerceptronSettings
 
     def estimator(self) -> Any:
-        from sklearn import linear_model
+        from sklearn.linear_model import SGDClassifier
 
-        return linear_model.Perceptron(
-            max_iter=self.settings.epochs, tol=None, random_state=self.seed
+        # This is scikit-learn's Perceptron, which does not itself offer averaging.
+        return SGDClassifier(
+            loss="perceptron",
+            penalty=None,
+            learning_rate="constant",
+            eta0=1.0,
+            average=self.settings.average,
+            max_iter=self.settings.epochs,
+            tol=None,
+            random_state=self.seed,
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import SerializationInfo
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, PydanticSerializationError, core_schema
 
 from nnexp.errors import NnexpError
 from nnexp.models.model import Model
@@ -37,7 +37,10 @@ class ModelSpec:
 
     def dump(self, context: Any = None) -> dict[str, Any]:
         target = f"{self.family.__module__}.{self.family.__qualname__}"
-        values = self.settings.model_dump(mode="json", context=context)
+        try:
+            values = self.settings.model_dump(mode="json", context=context)
+        except PydanticSerializationError as error:
+            raise error.__cause__ or error from None
         return {"name": self.name, "_target_": target, **values}
 
     def build(self, seed: int) -> Model[Any]:

@@ -1,6 +1,7 @@
 """A SQLite store on this machine: created whole or not at all, and free to move."""
 
 import sqlite3
+import uuid
 from contextlib import closing
 from pathlib import Path
 from shlex import quote as shell_quote
@@ -28,7 +29,12 @@ def database_of(uri: str) -> Path | None:
     return Path(sqlalchemy.make_url(uri).database or "")
 
 
-def artifact_root(database: Path) -> str:
+def new_artifact_location(database: Path) -> str:
+    """Beside the database. MLflow would put it under whichever directory the command ran in."""
+    return f"{_artifact_root(database)}/{uuid.uuid4().hex[:12]}"
+
+
+def _artifact_root(database: Path) -> str:
     return (database.parent / ARTIFACT_FOLDER).as_uri()
 
 
@@ -89,13 +95,14 @@ def _check_schema(connection: sqlite3.Connection, database: Path) -> None:
         )
     raise NnexpError(
         f"The store {database} is from an older MLflow than {mlflow.__version__}, or was left "
-        f"half made. Copy it as a backup, then run: mlflow db upgrade {shell_quote(uri_of(database))}"
+        "half made. Copy it as a backup, then run: "
+        f"mlflow db upgrade {shell_quote(uri_of(database))}"
     )
 
 
 def _follow_move(connection: sqlite3.Connection, database: Path) -> None:
-    """MLflow records absolute paths. Point those of artifacts that came along at their new place."""
-    root = artifact_root(database)
+    """MLflow records absolute paths. Update those of the artifacts that moved with the store."""
+    root = _artifact_root(database)
     experiments = connection.execute("SELECT experiment_id, artifact_location FROM experiments")
     for experiment, old in experiments.fetchall():
         _, found, folder = old.rpartition(f"/{ARTIFACT_FOLDER}/")

@@ -82,7 +82,7 @@ def record(
     store: Store,
     experiment_id: str,
     name: str,
-    tags: Mapping[str, str],
+    tags: Mapping[Tag, str],
     params: Mapping[str, str] | None = None,
     *,
     reopen: str | None = None,
@@ -92,17 +92,17 @@ def record(
     `reopen` is the id of an earlier run to go on with.
     """
     client = store.client
-    tags = {
-        **{str(key): value[:_MAX_TEXT] for key, value in tags.items()},
-        Tag.FORMAT.value: str(RUN_FORMAT),
-        Tag.OWNER.value: Owner.this_process().to_tag(),
-        Tag.HEARTBEAT.value: str(int(time.time())),
+    own = {
+        Tag.FORMAT: str(RUN_FORMAT),
+        Tag.OWNER: Owner.this_process().to_tag(),
+        Tag.HEARTBEAT: str(int(time.time())),
     }
+    stored = {str(key): value[:_MAX_TEXT] for key, value in {**tags, **own}.items()}
     if run_id := reopen:
-        client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+        client.log_batch(run_id, tags=[RunTag(key, value) for key, value in stored.items()])
         client.update_run(run_id, Status.RUNNING)
     else:
-        run_id = client.create_run(experiment_id, tags=tags, run_name=name[:250]).info.run_id
+        run_id = client.create_run(experiment_id, tags=stored, run_name=name[:250]).info.run_id
     try:
         with _heartbeat(store, run_id), TemporaryDirectory(prefix="nnexp-") as folder:
             recorder = Recorder(store, run_id, Path(folder))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -61,7 +60,7 @@ class Store:
         """The id of the experiment, which is made if it is new."""
         if not (experiment := self.client.get_experiment_by_name(name)):
             database = local.database_of(self.uri)
-            location = database and f"{local.artifact_root(database)}/{uuid.uuid4().hex[:12]}"
+            location = local.new_artifact_location(database) if database else None
             kind = {"mlflow.experimentKind": "custom_model_development"}
             try:
                 return self.client.create_experiment(name, location, kind)

@@ -25,7 +25,7 @@ def runs_page(store: Store, experiment: str) -> str:
 
 
 @contextmanager
-def serve(store: Store, port: int) -> Iterator[tuple[str, Callable[[], int]]]:
+def serve(store: Store, port: int) -> Iterator[tuple[str, Callable[[], int | None]]]:
     """Yields the address once it answers, and a function that waits for the server to end."""
     if store.uri.startswith(("http://", "https://")):  # a tracking server is its own UI
         yield without_password(store.uri).rstrip("/"), lambda: 0

@@ -1,10 +1,10 @@
 import pytest
-import yaml
 
 from nnexp import bundled
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
 from nnexp.settings import validate
+from tests.support import data_settings
 
 DOWNLOAD = {"url": "http://127.0.0.1/a", "sha256": "0" * 64}
 
@@ -12,7 +12,7 @@ DOWNLOAD = {"url": "http://127.0.0.1/a", "sha256": "0" * 64}
 @pytest.mark.parametrize("path", sorted(bundled.CONF.glob("data/*.yaml")), ids=lambda p: p.stem)
 def test_every_config_is_described_and_means_the_same_anywhere(path):
     text = path.read_text(encoding="utf-8")
-    settings = validate(DataSettings, yaml.safe_load(text), "data")
+    settings = data_settings(path.stem)
     assert text.startswith("# ")
     assert settings.name == path.stem
     assert {validate(DataSettings, settings.anchored().model_dump(mode="json"))} == {settings}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class DanSettings(ClassifierSettings, TextSettings, TorchSettings):
+    suitable_rates: ClassVar = TorchSettings.suitable_rates | {"adagrad": 0.01}
+
     embedding_size: Width = 100
     activation: Activation = "relu"
     pooling: Literal["mean", "sum"] = "mean"

@@ -1,0 +1,140 @@
+import csv
+import io
+import json
+import shutil
+
+import pytest
+
+import nnexp
+from nnexp.data.corpora import cache_folder
+from nnexp.errors import NnexpError
+from tests.support import as_labeled, topics
+
+
+@pytest.fixture
+def trained(command, here):
+    rows = as_labeled(topics(100)).replace("c0\t", "=A1\t").replace("c1\t", "-1\t")
+    here.write("all.labeled", rows)
+    command("train", "data=files", "data.train=all.labeled")
+
+
+def test_the_tutorial_from_training_to_grading(command, here, corpus):
+    corpus("titles_en")
+    files = cache_folder() / "nlptutorial"
+    command(
+        "train",
+        "model=online_perceptron",
+        "data=titles_en",
+        "data.dev_fraction=0",
+        "model.epochs=10",
+    )
+    here.write("answers", command("predict", "latest", files / "titles-en-test.word"))
+    graded = command("grade", files / "titles-en-test.labeled", "answers")
+    assert graded.splitlines()[0] == "Accuracy = 93.446688%"
+
+
+def test_the_tutorials_example_weights(command, here, corpus):
+    corpus("tutorial_example")
+    command("train", "model=online_perceptron", "data=tutorial_example", "model.epochs=1")
+    command("inspect", "latest", "--export", "out")
+    expected = cache_folder() / "nlptutorial" / "03-train-answer.txt"
+    assert (here.folder / "out" / "weights.txt").read_text() == expected.read_text()
+
+
+def test_predict_answers_every_line_of_standard_input_from_a_models_folder(trained, here):
+    with here.store.artifact(here.runs()[0], "model") as folder:
+        shutil.copytree(folder, here.folder / "kept")
+    (here.folder / "kept" / "code" / "nnexp_loader.py").write_text("raise SystemExit(9)")
+    lines = "c0x1 c0x2\n\nnever seen\nc1x1 c1x2\n" * 700
+    answers = here.run("predict", "kept", "-", stdin=lines).stdout.splitlines()
+    assert len(answers) == 2800
+    assert (set(answers[::4]), set(answers[3::4])) == ({"=A1"}, {"-1"})
+
+
+@pytest.mark.parametrize("format", ["tsv", "csv", "jsonl"])
+def test_scores_can_be_graded_as_they_are(trained, command, here, format):
+    here.write(f"answers.{format}", command("predict", "best", "all.labeled", "--scores", format))
+    assert command("grade", "all.labeled", f"answers.{format}").startswith("Accuracy = 100.000000%")
+
+
+def test_scores_in_a_table_are_no_formulas(trained, command, here):
+    here.write("new.csv", 'id,Text\n1,"c0x1\nc0x2"\n2,c1x1 c1x2\n')
+    table = command("predict", "latest", "new.csv", "--scores", "csv")
+    header, first, second = csv.reader(io.StringIO(table))
+    assert header == ["label", "score:-1", "score:=A1"]
+    assert (first[0], second[0]) == ("'=A1", "-1")
+    assert float(first[2]) > 0.9 > 0.1 > float(first[1])
+
+
+def test_grade_shows_classes_and_confusions_and_refuses_unequal_files(command, here):
+    here.write("gold", "a\tx\na\ty\nb\tz\n")
+    here.write("answers", "a\nb\nb\n")
+    lines = [line.split() for line in command("grade", "gold", "answers").splitlines()]
+    assert lines[0] == ["Accuracy", "=", "66.666667%"]
+    assert ["a", "100.00", "50.00", "66.67", "2"] in lines
+    assert lines[-2:] == [["a", "1", "1"], ["b", "0", "1"]]
+    here.write("answers", "a\nb\n")
+    with pytest.raises(NnexpError, match="has 3 labels and answers has 2"):
+        command("grade", "gold", "answers")
+
+
+def test_inspect_shows_a_linear_models_strongest_features_and_its_sum(trained, command):
+    _, first, second = command("inspect", "latest", "--top", 4).split("\n\n")
+    assert (first.count("UNI:c1x"), second.count("UNI:c0x")) == (4, 4)
+    rows = command("inspect", "latest", "--text", "c0x1 w3 w3 new").split("\n\n")[0].splitlines()
+    terms = {row.split()[0]: float(row.split()[-1]) for row in rows[1:]}
+    assert terms.keys() == {"UNI:c0x1", "UNI:w3", "(bias)", "sum"}
+    assert terms.pop("sum") == pytest.approx(sum(terms.values()), abs=1e-5)
+
+
+def test_inspect_shows_a_small_net_whole_and_a_large_one_in_figures(command, here):
+    given = "model.weights=[{W:[[1,2],[3,4]],b:[5,6]},{W:[[7,8]],b:[9]}]"
+    command("train", "model=mlp", "data=xor", "model.hidden_size=2", "model.epochs=0", given)
+    assert ["x2", "2.000000", "4.000000"] in map(
+        str.split, command("inspect", "latest").splitlines()
+    )
+    command("inspect", "latest", "--export", "out")
+    assert (here.folder / "out" / "W0.txt").read_text() == "1.0\t3.0\n2.0\t4.0\n"
+    assert (here.folder / "out" / "feature_ids.txt").read_text() == "x1\t0\nx2\t1\n"
+    command("train", "model=dan", "model.epochs=1", "model.embedding_size=7")
+    assert "7 × 64" in command("inspect", "latest")
+
+
+def test_a_trace_adds_up(command):
+    lines = command("trace", "data=xor", "model.hidden_size=2", "model.lr=0.5", "--updates", 1)
+    rows = (line.split() for line in lines.splitlines())
+    value = {row[0]: float(row[1]) for row in rows if row and row[0] in ("y", "φ2", "δ'2", "Δb1")}
+    expected = (value["y"] - value["φ2"]) * (1 - value["φ2"] ** 2)
+    assert (value["δ'2"], value["Δb1"]) == pytest.approx((expected, expected / 2), abs=1e-5)
+
+
+def test_a_language_model_from_the_users_text(command, here):
+    here.write("story.txt", "".join(f"the cat sat on mat {i}\n" for i in range(200)))
+    command("train", "model=ngram_lm", "data=text", "data.train=story.txt")
+    assert json.loads(command("table", "--format", "json"))[0]["metric"] == "perplexity"
+    assert command("generate", "latest", "-n", 2).splitlines() == ["the cat sat on mat <unk>"] * 2
+    with pytest.raises(NnexpError, match="language model"):
+        command("predict", "latest", "story.txt")
+
+
+@pytest.mark.parametrize("model", ["logreg", "dan", "ensemble"])
+def test_mlflow_loads_a_classifier_that_agrees_with_predict(command, here, model):
+    import mlflow.pyfunc
+    import pandas
+
+    command("train", f"model={model}")
+    texts = ["He was a poet .", "", "It is a temple .", "null"]
+    expected = command("predict", "latest", here.write("new.txt", "\n".join(texts))).split()
+    with here.store.artifact(here.runs()[0], "model") as folder:
+        served = mlflow.pyfunc.load_model(str(folder))
+    assert served.predict(texts) == served.predict(pandas.DataFrame({"text": texts})) == expected
+
+
+def test_the_python_api(here):
+    result = nnexp.train("model=svm", "model.C=0.3")
+    assert nnexp.load(result.run_id).predict(["a poet"]) == result.model.predict(["a poet"])
+    frame = nnexp.table(rows=["model", "model.C"])
+    assert frame[["model", "n", "mean"]].values.tolist() == [
+        ["svm", 1, result.scores["test/accuracy"]]
+    ]
+    assert all(getattr(nnexp, name) for name in nnexp.__all__)
