@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from nnexp.errors import NnexpError, suggest
+from nnexp.startup import collect_garbage_rarely
 
 COMMANDS = {
     "sweep": "run a study on every core, then print its table",
@@ -33,6 +34,7 @@ log = logging.getLogger("nnexp")
 
 
 def main() -> int:
+    collect_garbage_rarely()
     _prepare_streams()
     signal.signal(signal.SIGTERM, _interrupt)
     try:

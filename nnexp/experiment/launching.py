@@ -17,7 +17,8 @@ from omegaconf import DictConfig, OmegaConf
 from nnexp import progress
 from nnexp.errors import NnexpError
 from nnexp.experiment.job import Job
-from nnexp.experiment.worker import JobNumbers, Task, start_worker
+from nnexp.experiment.local_workers import start_worker
+from nnexp.experiment.worker import JobNumbers, Task
 from nnexp.tracking.liveness import Owner, is_alive
 from nnexp.tracking.recording import end_run
 from nnexp.tracking.run import Run, Status, Tag
@@ -133,16 +134,6 @@ class Launcher:
             yield
         finally:
             done.set()
-
-
-def local_workers(count: int) -> list[str]:
-    """Overrides for `count` joblib workers. joblib would run a lone one inside this process."""
-    options = {
-        "n_jobs": max(count, 2),
-        "pre_dispatch": 2 * count if count > 1 else 1,
-        "batch_size": 1,
-    }
-    return ["hydra/launcher=joblib", *(f"hydra.launcher.{k}={v}" for k, v in options.items())]
 
 
 def _kill_children() -> None:

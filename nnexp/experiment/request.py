@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 
 from nnexp.errors import NnexpError
 from nnexp.experiment.composer import Composer
-from nnexp.experiment.launching import local_workers
+from nnexp.experiment.local_workers import joblib_overrides
 from nnexp.experiment.overrides import Axes, is_hydras_own, parse_axes
 from nnexp.experiment.planning import Point, plan
 from nnexp.experiment.study import Study, read_study
@@ -32,7 +32,7 @@ class Request:
         axes = parse_axes([override for override in overrides if not is_hydras_own(override)])
         launcher = list(filter(is_hydras_own, overrides))
         if not any("hydra/launcher=" in override for override in launcher):
-            launcher = local_workers(workers or joblib.cpu_count()) + launcher
+            launcher = joblib_overrides(workers or joblib.cpu_count()) + launcher
         composer = Composer(workspace)
         return cls(study, axes, composer, composer.hydra_config(launcher))
 

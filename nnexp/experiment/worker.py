@@ -1,11 +1,7 @@
 """What runs in a launcher's worker."""
 
 import logging
-import os
-import signal
 import sys
-import threading
-import time
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,13 +9,11 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from joblib.externals.loky import process_executor
 from omegaconf import DictConfig, open_dict
 
 from nnexp.errors import NnexpError
 from nnexp.experiment.job import Job
 from nnexp.experiment.runner import run_job
-from nnexp.tracking.liveness import Owner
 from nnexp.tracking.recording import reason_for
 from nnexp.tracking.run import Tag
 from nnexp.tracking.store import Store
@@ -58,20 +52,6 @@ class JobNumbers:
         with open_dict(numbered := deepcopy(config)):
             numbered.job = int(overrides[0].removeprefix("job="))
         return numbered
-
-
-def start_worker(launcher: Owner) -> None:
-    """Leave Ctrl-C to the launcher, and end when it does, however it ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # loky would take torch and the feature cache for a leak, and restart the worker without them.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
-
-    def watch() -> None:
-        while launcher.is_running_here():
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @cache

@@ -1,0 +1,10 @@
+"""Settings for the processes that nnexp itself starts."""
+
+import atexit
+import gc
+
+
+def collect_garbage_rarely() -> None:
+    """Python's collector takes a third of the time to import MLflow, and most of that to exit."""
+    gc.set_threshold(200_000, 10, 10)
+    atexit.register(gc.freeze)
