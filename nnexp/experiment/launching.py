@@ -1,5 +1,6 @@
 """Running jobs on one of Hydra's launchers, and seeing every one of them to an end."""
 
+import os
 import threading
 import time
 import uuid
@@ -27,6 +28,8 @@ from nnexp.tracking.store import Store
 # Each job travels with its whole wave, so a wave's size bounds the cost of a job.
 # It also keeps a Slurm array within the usual limit.
 _WAVE = 200
+
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 
 @dataclass(frozen=True)

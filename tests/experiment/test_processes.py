@@ -4,12 +4,15 @@ import json
 import os
 import resource
 import signal
+import subprocess
+import sys
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from nnexp.tracking.run import Tag
-from tests.support import Project, free_port, wait_for
+from tests.support import Project, as_labeled, free_port, topics, wait_for
 
 WAITING = ["sweep", "moods", "model.mood=good,waits", "seed=0,1", "--jobs", "2"]
 
@@ -138,3 +141,51 @@ def test_editing_a_users_model_changes_its_identity_and_trust_is_asked_for(moody
     assert "Changed: code" in moody.run("reproduce", "latest", "--trust-code").stdout
     answer = moody.run("predict", "latest", "--trust-code", "--scores", "jsonl", stdin="x\n").stdout
     assert json.loads(answer)["scores"] == {"-1": 0.5, "1": 0.5}
+
+
+def test_a_worker_needs_nothing_from_the_launchers_folder(moody, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    moody.write("all.labeled", as_labeled(topics(60)))
+    pack = f"""
+        import pickle
+        from nnexp.experiment.composer import single_config
+        from nnexp.experiment.job import JobMaker
+        from nnexp.experiment.runner import open_experiment
+        from nnexp.experiment.worker import Task
+
+        config, _ = single_config(["model=moody", "data=files", "data.train=all.labeled"])
+        store, experiment = open_experiment("far")
+        task = Task([JobMaker().make(config, "job")], store.uri, experiment, {{}})
+        open({str(elsewhere / "task")!r}, "wb").write(pickle.dumps(task))
+    """
+    subprocess.run([sys.executable, moody.write("pack.py", pack)], cwd=moody.folder, check=True)
+    for name in "all.labeled", "own_models.py":
+        (moody.folder / name).unlink()
+    work = "import pickle, types; pickle.load(open('task', 'rb'))(types.SimpleNamespace(job=0))"
+    subprocess.run([sys.executable, "-c", work], cwd=elsewhere, check=True)
+    assert [run.model for run in moody.runs("FINISHED")] == ["moody"]
+
+
+def test_a_terminal_gets_one_progress_bar_and_standard_output_only_the_table(project):
+    screen, terminal = os.openpty()
+    sweep = [
+        sys.executable,
+        "-m",
+        "nnexp",
+        "sweep",
+        "baselines",
+        "model=majority",
+        "seed=range(40)",
+    ]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        sweep, cwd=project.folder, env=environment, stdout=subprocess.PIPE, stderr=terminal
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+        assert process.stdout.read().startswith(b"Test accuracy")
+    os.close(screen)
+    assert b"40/40" in shown

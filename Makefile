@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test test-all lint bench
+
+demo: .venv/.core
+	$(BIN)/nnexp sweep baselines
+
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not full"
+
+test-all: .venv/.full
+	$(BIN)/pytest --numprocesses 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.model_speed
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.sweep_speed
+	$(BIN)/python -m benchmarks.table_speed
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+# .venv/.dev installs the extra `dev`, and so on.
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@

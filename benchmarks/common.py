@@ -1,0 +1,32 @@
+"""What the benchmarks share: the corpus, a clock, and a line that reports a ratio."""
+
+import multiprocessing
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from nnexp.data.examples import Dataset
+from nnexp.data.loading import load_dataset
+from nnexp.experiment.composer import single_config
+
+
+def corpus(name: str = "titles_en") -> Dataset:
+    return load_dataset(single_config([f"data={name}"])[0].data)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def report(what: str, ours: float, peer: float, target: float | None) -> None:
+    ratio = peer / ours
+    verdict = f" (target {target:g}×: {'met' if ratio >= target else 'MISSED'})" if target else ""
+    print(f"{what}: {ours:.3g} s against {peer:.3g} s = {ratio:.1f}×{verdict}", flush=True)
