@@ -49,7 +49,8 @@ def main() -> None:
                 f"{a:,.1f} ({a / b:.1f}×)" for a, b in zip(figures, base, strict=True)
             )
             print(
-                f"{name} at {copies}×: µs per example: fit {fit}, epoch {epoch}; MB: added {added}, peak {peak}",
+                f"{name} at {copies}×: µs per example: fit {fit}, epoch {epoch};",
+                f"MB: added {added}, peak {peak}",
                 flush=True,
             )
 

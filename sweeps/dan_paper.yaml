@@ -12,11 +12,17 @@ every:
   model.epochs: 6
 grids:
   - &nbow {model.name: nbow, model.layers: 0, model.pooling: [mean, sum]}
-  - &dan {model.pooling: [mean, sum]}
+  - {model.pooling: [mean, sum]}
   - {model.layers: [1, 3]}
   - {model.word_dropout: [0, 0.5]}
   - {<<: *nbow, data: mr, seed: 0}
-  - {<<: *dan, data: mr, seed: 0}
+  - data: mr  # with no phrases to learn from, it needs more dropout
+    seed: 0
+    model.dropout: 0.5
+    model.word_dropout: 0.6
+    model.lr: 0.03
+    model/schedule: linear
+    model.epochs: 12
 table:
   published:
     - {model: nbow, data: mr, value: 76.2}

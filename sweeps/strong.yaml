@@ -5,9 +5,14 @@ every:
   model.lowercase: true
 grids:
   - {model: nbsvm, model.C: [0.1, 1]}
-  - {model: nbsvm, model.C: 0.03, model/features: words_chars, model.features.weighting: binary}
-  - {model: svm, model.C: [0.1, 0.3, 1], model/features: words_chars, model.lowercase: [true, false]}
-  - {model: logreg, model/features: words_chars}
+  - model: nbsvm
+    model.name: nbsvm_chars
+    model/features: words_chars
+    model.smoothing: 0.1
+    model.beta: 0.5
+    model.C: [0.3, 1]
+  - {model: svm, model/features: words_chars, model.C: [0.1, 0.3, 1]}
+  - {model: logreg, model/features: words_chars, model.lowercase: false}
   - model: mlp
     model/features: words_chars
     model.hidden_size: 32

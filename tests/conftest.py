@@ -7,7 +7,8 @@ import yaml
 
 import nnexp.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
 from nnexp.cli.main import run_command
-from nnexp.data.loading import corpus_is_cached, load_dataset
+from nnexp.data.corpora import corpus_is_cached
+from nnexp.data.loading import load_dataset
 from nnexp.errors import NnexpError
 from nnexp.tracking import local
 from nnexp.tracking.store import Store

@@ -10,8 +10,9 @@ from typing import Any
 from nnexp.cli.reading import add_reading_flags, read_options
 from nnexp.data.diagnostics import compare
 from nnexp.data.formats.detection import format_by_name
-from nnexp.data.reading import DataFile, ReadOptions, read_file
-from nnexp.data.wording import printable, quote
+from nnexp.data.options import ReadOptions
+from nnexp.data.reading import DataFile, read_file
+from nnexp.wording import printable, quote
 
 EXAMPLES_SHOWN = 3
 CLASSES_SHOWN = 30

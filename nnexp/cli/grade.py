@@ -7,7 +7,7 @@ from nnexp.data.reading import read_labels
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metrics import Confusion
 from nnexp.reporting.plain import columns
-from nnexp.reporting.wording import csv_text
+from nnexp.wording import csv_text
 
 _MOST_CLASSES_IN_A_MATRIX = 30
 

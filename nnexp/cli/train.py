@@ -68,7 +68,7 @@ def train_one(config: DictConfig) -> None:
 def _train_and_print(config: DictConfig) -> None:
     from nnexp.experiment.composer import checked
     from nnexp.experiment.runner import train_config
-    from nnexp.reporting.wording import score_text
+    from nnexp.reporting.numbers import score_text
 
     workspace, command = _invocation.get()
     own = HydraConfig.get()

@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> int | None:
     from nnexp.tracking.ui import runs_page, serve
 
     store = Store.open()
-    page = runs_page(store, args.experiment or store.latest().experiment)
+    page = runs_page(store, args.experiment)
     with suppress(KeyboardInterrupt), serve(store, args.port) as (address, wait):
         print(address + page, flush=True)
         if not args.no_browser:

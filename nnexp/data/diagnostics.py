@@ -9,7 +9,7 @@ from typing import Any
 
 from nnexp.data.examples import Dataset, Examples
 from nnexp.data.splits import text_key
-from nnexp.data.wording import counted, listing, quote
+from nnexp.wording import counted, listing, quote
 
 RARE_CLASS_SIZE = 3
 

@@ -8,7 +8,6 @@ from itertools import compress
 from pathlib import Path
 
 from nnexp.data import corpora
-from nnexp.data.corpora import corpus_is_cached
 from nnexp.data.diagnostics import swapped_columns
 from nnexp.data.examples import Dataset, Examples
 from nnexp.data.formats.folders import files_under
@@ -16,10 +15,8 @@ from nnexp.data.formats.streams import naming
 from nnexp.data.reading import DataFile, read_file
 from nnexp.data.settings import DataSettings, is_own
 from nnexp.data.splits import Cluster, deal_folds, hold_out, in_file_order, shuffled_clusters
-from nnexp.data.wording import counted, listing, printable
 from nnexp.errors import NnexpError
-
-__all__ = ["corpus_is_cached", "load_dataset"]
+from nnexp.wording import counted, listing, printable
 
 
 def load_dataset(settings: DataSettings) -> Dataset:

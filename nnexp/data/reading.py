@@ -10,11 +10,9 @@ from nnexp.data.examples import Examples
 from nnexp.data.formats.parsing import parse
 from nnexp.data.formats.records import Parsed, Record, Role, Roles
 from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, TOO_LONG
-from nnexp.data.options import FORMATS, ReadOptions, spellings
-from nnexp.data.wording import listing, quote
+from nnexp.data.options import ReadOptions, spellings
 from nnexp.errors import NnexpError
-
-__all__ = ["FORMATS", "DataFile", "ReadOptions", "read_file", "read_labels", "stream_texts"]
+from nnexp.wording import listing, quote
 
 AS_IT_COMES = ReadOptions()
 

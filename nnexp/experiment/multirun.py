@@ -7,11 +7,11 @@ from omegaconf import DictConfig
 
 from nnexp.experiment.composer import Composer
 from nnexp.experiment.overrides import parse_axes
-from nnexp.experiment.planning import plan, varying_keys
+from nnexp.experiment.planning import plan
 from nnexp.experiment.study import Study
 from nnexp.experiment.sweep import Outcome, Sweep
 from nnexp.experiment.workspace import Workspace
-from nnexp.reporting.shape import TableShape
+from nnexp.reporting.shape import EVERY_SETTING, TableShape
 
 
 def multirun(
@@ -23,6 +23,5 @@ def multirun(
 ) -> Outcome:
     composer = Composer(workspace, loader, hydra.hydra.job.config_name)
     points = plan(Study(), parse_axes(arguments), composer)
-    varying = [key.lstrip("+") for key in varying_keys(points)]
-    rows = ["model", *(key for key in varying if key.startswith(("model.", "model/")))]
-    return Sweep(points, TableShape(rows=rows), command).run(hydra, force=True, grouped=False)
+    shape = TableShape(rows=[EVERY_SETTING])
+    return Sweep(points, shape, command).run(hydra, force=True, grouped=False)

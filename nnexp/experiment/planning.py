@@ -11,6 +11,7 @@ from nnexp.experiment.config import RunConfig
 from nnexp.experiment.job import Choices, Job, JobMaker, run_name
 from nnexp.experiment.overrides import MAX_JOBS, Axes
 from nnexp.experiment.study import Study
+from nnexp.grouping import group_by
 from nnexp.settings import unknown_key
 
 
@@ -43,10 +44,8 @@ def plan(study: Study, overrides: Axes, composer: Composer) -> list[Point]:
 
 def make_jobs(points: Sequence[Point], maker: JobMaker) -> list[Job]:
     """Equal jobs collapse. Jobs on the same splits stay together, to share their features."""
-    by_model: dict[str, list[Point]] = {}
-    for point in points:
-        by_model.setdefault(point.config.model.name, []).append(point)
-    named = {model: varying_keys(own) for model, own in by_model.items()}
+    by_model = group_by(points, lambda point: point.config.model.name)
+    named = {model: _varying_keys(own) for model, own in by_model.items()}
     by_split: dict[object, dict[object, Job]] = {}
     for point in points:
         config = point.config
@@ -55,7 +54,7 @@ def make_jobs(points: Sequence[Point], maker: JobMaker) -> list[Job]:
     return [job for jobs in by_split.values() for job in jobs.values()]
 
 
-def varying_keys(points: Sequence[Point]) -> list[str]:
+def _varying_keys(points: Sequence[Point]) -> list[str]:
     keys = dict.fromkeys(key for point in points for key in point.choices)
     first = points[0].choices
     return [key for key in keys if any(p.choices.get(key) != first.get(key) for p in points)]

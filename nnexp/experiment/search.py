@@ -6,15 +6,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
 from optuna.trial import TrialState
 
 from nnexp.errors import NnexpError
@@ -24,16 +17,16 @@ from nnexp.experiment.identity import digest
 from nnexp.experiment.job import Choices, JobMaker, run_name
 from nnexp.experiment.planning import Point
 from nnexp.experiment.runner import open_experiment, run_job
-from nnexp.experiment.study import Range, Search
+from nnexp.experiment.search_space import decode, distribution, extremes
+from nnexp.experiment.study import Search
+from nnexp.grouping import group_by
 from nnexp.progress import progress_bar
 from nnexp.settings import unknown_key
 from nnexp.tracking.recording import Stopped, reason_for
-from nnexp.tracking.run import Run, Status, Tag
+from nnexp.tracking.run import PRUNED, Run, Status, Tag
 from nnexp.training.history import Epoch
 
 log = logging.getLogger(__name__)
-
-_PRUNED = "Pruned"
 
 
 def search(
@@ -47,10 +40,7 @@ def search(
     valid = {key for point in points for key in composer.keys(point.choices)}
     if unknown := sorted(settings.space.keys() - valid):
         raise NnexpError(unknown_key(unknown[0], sorted(valid)))
-    by_search: dict[str, list[Point]] = {}
-    for point in points:
-        name = repr([{**point.choices, "seed": None}, point.config.data.fold])
-        by_search.setdefault(name, []).append(point)
+    by_search = group_by(points, lambda p: repr([{**p.choices, "seed": None}, p.config.data.fold]))
     maker = JobMaker()
     searches = [_Search(own[0], settings, composer, maker, command) for own in by_search.values()]
     winners, trials = [], []
@@ -73,9 +63,9 @@ class _Search:
         keys = self.composer.keys(self.start.choices)
         space = {key: values for key, values in self.settings.space.items() if key in keys}
         for key, values in space.items():
-            for value in [values.low, values.high] if isinstance(values, Range) else values:
+            for value in extremes(values):
                 self.moved(self.start, {key: value})
-        self.space = {key: _distribution(values) for key, values in space.items()}
+        self.space = {key: distribution(values) for key, values in space.items()}
         job = self.maker.make(self.start.config, "")
         if not job.dataset.dev:
             raise NnexpError("A search goes by the dev score: set data.dev_fraction above 0.")
@@ -112,7 +102,7 @@ class _Search:
                     break
         if not study.get_trials(states=[TrialState.COMPLETE]):
             raise NnexpError("No trial finished: see the reasons above, and narrow search.space.")
-        best = self._decode(study.best_params)
+        best = decode(study.best_params)
         log.info("Best on dev: %s", " ".join(f"{key}={value}" for key, value in best.items()))
         return best
 
@@ -121,11 +111,11 @@ class _Search:
             assert epoch.dev
             trial.report(epoch.dev.score, epoch.number)
             if trial.should_prune():
-                raise Stopped(f"{_PRUNED} after epoch {epoch.number}.")
+                raise Stopped(f"{PRUNED} after epoch {epoch.number}.")
 
         tags = {Tag.SEARCH: self.id, Tag.TRIAL: json.dumps(trial.params), Tag.COMMAND: self.command}
         try:
-            point = self.moved(self.start, self._decode(trial.params))
+            point = self.moved(self.start, decode(trial.params))
             name = (
                 f"trial {trial.number}: {run_name(point.config, point.choices, list(self.space))}"
             )
@@ -140,11 +130,10 @@ class _Search:
 
     def _recall(self, run: Run) -> optuna.trial.FrozenTrial | None:
         """An interrupted or deleted trial is forgotten, and so is tried again."""
-        was_pruned = run.tags.get(Tag.REASON, "").startswith(_PRUNED)
-        if run.deleted or not (run.finished or was_pruned or run.status == Status.FAILED):
+        if run.deleted or not (run.finished or run.was_pruned or run.status == Status.FAILED):
             return None
         curve = self.store.curve(run, "dev_score")
-        state = TrialState.PRUNED if was_pruned else TrialState.FAIL
+        state = TrialState.PRUNED if run.was_pruned else TrialState.FAIL
         return optuna.trial.create_trial(
             state=TrialState.COMPLETE if run.finished else state,
             value=run.metrics[self.metric] if run.finished else None,
@@ -152,22 +141,3 @@ class _Search:
             distributions=self.space,
             intermediate_values=dict(zip(count(1), curve)),
         )
-
-    def _decode(self, params: dict[str, Any]) -> Choices:
-        """Three significant digits make a winner that can be typed."""
-
-        def decode(value: Any) -> Any:
-            if isinstance(value, str):
-                return json.loads(value)
-            return float(f"{value:.3g}") if isinstance(value, float) else value
-
-        return {key: decode(value) for key, value in params.items()}
-
-
-def _distribution(values: Range | list[Any]) -> BaseDistribution:
-    if not isinstance(values, Range):
-        # As JSON, since Optuna's choices cannot be lists.
-        return CategoricalDistribution([json.dumps(value) for value in values])
-    if isinstance(values.low, int) and isinstance(values.high, int):
-        return IntDistribution(values.low, values.high, log=values.log)
-    return FloatDistribution(values.low, values.high, log=values.log)

@@ -20,6 +20,7 @@ from nnexp.reporting.table import Table, build_table
 from nnexp.tracking.recording import Recorder, record
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import MissingStore, Store
+from nnexp.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class Outcome:
     def raise_failures(self) -> None:
         if self.failures:
             lines = (f"\n  {failure.job.name}: {failure.reason}" for failure in self.failures)
-            count = f"{len(self.failures)} job{'s' * (len(self.failures) > 1)}"
+            count = counted(len(self.failures), "job")
             raise NnexpError(f"{count} failed:{''.join(lines)}")
 
 
@@ -90,10 +91,8 @@ class Sweep:
         return (launcher.run(pending), own_runs()) if pending else ([], runs)
 
     def _second_stage(self, runs: Sequence[Run]) -> list[Job]:
-        keys = {job.key for job in self.jobs}
-        own = [run for run in runs if run.key in keys]
         filled = [
-            with_members(point, self._maker.make(point.config, ""), self.jobs, own)
+            with_members(point, self._maker.make(point.config, ""), self.jobs, runs)
             for point in self._ensembles
         ]
         return make_jobs(filled, self._maker)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TextIO
 
 from nnexp.arrays import Array
-from nnexp.reporting.wording import csv_text
+from nnexp.wording import csv_text
 
 Write = Callable[[str, Array], object]
 """Takes a label and every class's score."""

@@ -6,11 +6,11 @@ from functools import cached_property
 from statistics import median, stdev
 from typing import Any
 
+from nnexp.grouping import group_by
 from nnexp.reporting.keys import (
     Choice,
     choice_of,
     describe,
-    group_by,
     is_value,
     plain,
     value_of,

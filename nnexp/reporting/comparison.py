@@ -6,8 +6,9 @@ from itertools import combinations, product
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
+from nnexp.grouping import group_by
 from nnexp.reporting.cell import Cell
-from nnexp.reporting.keys import describe, group_by, of_data
+from nnexp.reporting.keys import describe, of_data
 from nnexp.reporting.selection import merit
 from nnexp.tracking.store import Store
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
 
-from nnexp.reporting.keys import choice_of, describe, group_by, value_of, varying_keys
+from nnexp.grouping import group_by
+from nnexp.reporting.keys import choice_of, describe, value_of, varying_keys
 from nnexp.tracking.run import Run
 
 

@@ -13,7 +13,7 @@ from nnexp.reporting import terminal
 from nnexp.reporting.latex import to_latex
 from nnexp.reporting.layout import Entry, lay_out
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import csv_text, printable
+from nnexp.wording import csv_text, printable
 
 # An underscore between letters or digits means nothing to Markdown, and names are full of them.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")

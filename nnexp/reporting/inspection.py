@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from nnexp.arrays import Array
-from nnexp.data.wording import printable
 from nnexp.errors import NnexpError
 from nnexp.models.classifier import Classifier
 from nnexp.models.ensemble import Ensemble
@@ -13,6 +12,7 @@ from nnexp.models.featured import FeaturedClassifier
 from nnexp.models.linear import LinearClassifier
 from nnexp.models.model import Model
 from nnexp.reporting.plain import columns
+from nnexp.wording import printable
 
 SMALL_NET = 500
 _MOST_UNITS_SHOWN = 4

@@ -3,28 +3,18 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from nnexp.errors import NnexpError, suggest
 from nnexp.tracking.run import Run
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 Choice = tuple[tuple[str, str], ...]
 """Keys with their values."""
 
 _NOT_A_SETTING = ("seed", "threads", "experiment", "model.members")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
-
-
-def group_by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 @cache

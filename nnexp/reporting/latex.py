@@ -7,7 +7,7 @@ from itertools import groupby
 from nnexp.reporting.layout import Column, Entry, lay_out
 from nnexp.reporting.notes import BEST_ON_DEV, BETTER, WORSE
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import printable
+from nnexp.wording import printable
 
 _MARKS = {BEST_ON_DEV: r"\dagger", BETTER: r"\uparrow", WORSE: r"\downarrow"}
 _ESCAPES = {

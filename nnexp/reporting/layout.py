@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nnexp.evaluation.uncertainty import ALPHA
+from nnexp.grouping import group_by
 from nnexp.reporting.cell import Cell, unit
-from nnexp.reporting.keys import Choice, describe, group_by, short_key, short_value
+from nnexp.reporting.keys import Choice, describe, short_key, short_value
 from nnexp.reporting.notes import BEST_ON_DEV, BETTER, WORSE, caption, notes
+from nnexp.reporting.numbers import METRIC_NAMES, count_text, score_text
 from nnexp.reporting.placement import in_order
 from nnexp.reporting.selection import mean_of, merit
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import METRIC_NAMES, count_text, score_text
 
 
 class Entry(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from nnexp.reporting.numbers import metric_title
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import metric_title
 
 BEST_ON_DEV, BETTER, WORSE = "†", "↑", "↓"
 

@@ -4,16 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from nnexp.grouping import group_by
 from nnexp.reporting.data_names import name_data
-from nnexp.reporting.keys import (
-    Choice,
-    choice_of,
-    group_by,
-    natural_order,
-    plain,
-    varying_keys,
-)
-from nnexp.reporting.selection import has_score, of_newest_code, was_pruned
+from nnexp.reporting.keys import Choice, choice_of, natural_order, plain, varying_keys
+from nnexp.reporting.selection import has_score, of_newest_code
 from nnexp.reporting.shape import EVERY_SETTING, TableShape
 from nnexp.tracking.run import Run, Status
 
@@ -34,7 +28,7 @@ class Place:
 def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]], Counter[str]]:
     """Each cell's finished and pruned runs, and how many were left out for which reason."""
     left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
-    runs = sorted((run for run in runs if run.finished or was_pruned(run)), key=lambda r: r.started)
+    runs = sorted((run for run in runs if run.finished or run.was_pruned), key=lambda r: r.started)
     rows, columns = _axes(shape)
     data_names = name_data(runs, [*rows, *columns])
     metrics = _metrics(runs)
@@ -63,8 +57,9 @@ def in_order(choices: Iterable[Choice]) -> list[Choice]:
     """Models run from the simplest to the ensemble, and numbers upward."""
 
     def rank(key: str, value: str) -> int:
-        if key == "model" and value in _USUAL_ORDER:
-            return _USUAL_ORDER.index(value)
+        for family in value, value.rpartition("_")[0]:  # nbsvm_chars goes beside nbsvm
+            if key == "model" and family in _USUAL_ORDER:
+                return _USUAL_ORDER.index(family)
         return len(_USUAL_ORDER) + (key == "model" and value == "ensemble")
 
     return sorted(set(choices), key=lambda c: [(k, rank(k, v), natural_order(v)) for k, v in c])
@@ -81,7 +76,7 @@ def _axes(shape: TableShape) -> tuple[list[str], list[str]]:
 def _why_unfinished(run: Run) -> str:
     if run.deleted:
         return "deleted"
-    if was_pruned(run):
+    if run.was_pruned:
         return "pruned"
     return "still running" if run.status == Status.RUNNING else run.status.lower()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.cells import cell_len
 
-from nnexp.data.wording import printable
+from nnexp.wording import printable
 
 
 def columns(rows: Iterable[Iterable[object]], indent: int = 0) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metrics import higher_is_better
-from nnexp.reporting.keys import choice_of, group_by, natural_order, varying_keys
-from nnexp.tracking.run import Run, RunKey, Status, Tag
+from nnexp.grouping import group_by
+from nnexp.reporting.keys import choice_of, natural_order, varying_keys
+from nnexp.tracking.run import Run, RunKey
 
 
 def has_score(run: Run, split: str, metric: str) -> bool:
@@ -28,11 +29,6 @@ def merit(score: float | None, metric: str) -> float:
         return -math.inf
     # Equal means of different scores can differ in their last bit.
     return round(score if higher_is_better(metric) else -score, 12)
-
-
-def was_pruned(run: Run) -> bool:
-    pruned = run.status == Status.KILLED and run.tags.get(Tag.REASON, "").startswith("Pruned")
-    return pruned and not run.deleted
 
 
 def without_reruns(runs: Iterable[Run]) -> list[Run]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nnexp.errors import NnexpError, suggest
+from nnexp.grouping import group_by
 from nnexp.reporting.cell import Cell
 from nnexp.reporting.comparison import compare, is_named
-from nnexp.reporting.keys import check_keys, group_by, meets
+from nnexp.reporting.keys import check_keys, meets
 from nnexp.reporting.placement import in_order, place
 from nnexp.reporting.selection import without_reruns
 from nnexp.reporting.shape import TableShape

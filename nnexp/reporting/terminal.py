@@ -8,7 +8,7 @@ from rich.text import Text
 
 from nnexp.reporting.layout import Column, Entry, Layout, lay_out
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import printable
+from nnexp.wording import printable
 
 _PIPED_WIDTH = 100
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from nnexp.data.examples import Examples
-from nnexp.data.wording import printable
 from nnexp.errors import NnexpError
 from nnexp.models.mlp import Mlp, Step
 from nnexp.reporting.inspection import SMALL_NET, layer_tables
 from nnexp.reporting.plain import columns
+from nnexp.wording import printable
 
 
 def trace(model: Mlp, train: Examples, updates: int) -> Iterator[str]:

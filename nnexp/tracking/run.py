@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 RUN_FORMAT = 1
+PRUNED = "Pruned"  # how the reason starts, for a trial that its search stopped
 
 
 class Tag(StrEnum):
@@ -113,3 +114,7 @@ class Run:
     @property
     def is_trial(self) -> bool:
         return Tag.TRIAL in self.tags
+
+    @property
+    def was_pruned(self) -> bool:
+        return self.tags.get(Tag.REASON, "").startswith(PRUNED) and not self.deleted

@@ -18,7 +18,10 @@ from nnexp.tracking.store import Store
 _HOST = "127.0.0.1"
 
 
-def runs_page(store: Store, experiment: str) -> str:
+def runs_page(store: Store, experiment: str | None) -> str:
+    """By default of the experiment last run, even if its first run is still training."""
+    newest = store.search(list(store.experiments()), "", page_size=1)
+    experiment = experiment or next((run.experiment for run in newest), "Default")
     # Without workflowType the UI opens in its view for generative AI, which shows no runs.
     number = store.experiment_ids([experiment])[experiment]
     return f"/#/experiments/{number}/runs?workflowType=machine_learning"

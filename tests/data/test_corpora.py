@@ -7,7 +7,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from nnexp.data.loading import corpus_is_cached, load_dataset
+from nnexp.data.corpora import corpus_is_cached
+from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
 

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from nnexp.data.examples import Examples
 from nnexp.data.formats.json_records import read_json
-from nnexp.data.reading import FORMATS, ReadOptions, read_file, read_labels, stream_texts
+from nnexp.data.options import FORMATS, ReadOptions
+from nnexp.data.reading import read_file, read_labels, stream_texts
 from nnexp.errors import NnexpError
 
 seeded = settings(

@@ -10,7 +10,8 @@ import pyarrow.parquet
 import pytest
 
 from nnexp.data.examples import Examples
-from nnexp.data.reading import ReadOptions, read_file
+from nnexp.data.options import ReadOptions
+from nnexp.data.reading import read_file
 
 CLEAN = Examples(("A café, truly", "So dull"), ("né", "neg"))
 CSV = 'text,label\n"A café, truly",né\nSo dull,neg\n'

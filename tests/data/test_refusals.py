@@ -6,7 +6,8 @@ import openpyxl
 import pytest
 
 from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, MAX_NESTING
-from nnexp.data.reading import ReadOptions, read_file
+from nnexp.data.options import ReadOptions
+from nnexp.data.reading import read_file
 from nnexp.errors import NnexpError
 
 RECORD = '{"text": "x", "label": "a"}'

@@ -6,7 +6,8 @@ from itertools import islice
 import pytest
 
 from nnexp.data.formats import streams
-from nnexp.data.reading import ReadOptions, read_labels, stream_texts
+from nnexp.data.options import ReadOptions
+from nnexp.data.reading import read_labels, stream_texts
 
 LABELLED = {
     "a.labeled": "a\tone\n\nb\ttwo\n",

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import psutil
 import pytest
@@ -55,7 +55,13 @@ def test_the_ui_lists_compares_and_groups_runs(project, page):
         )
 
         home, view = f"http://127.0.0.1:{port}/#", "workflowType=machine_learning"
-        chosen = f"runs={quote(json.dumps([run.id for run in runs]))}&experiments={quote(json.dumps([ids['nnexp']]))}"
+        chosen = urlencode(
+            {
+                "runs": json.dumps([run.id for run in runs]),
+                "experiments": json.dumps([ids["nnexp"]]),
+            },
+            quote_via=quote,
+        )
         page.goto(f"{home}/compare-runs?{chosen}&{view}")
         see("Comparing 8 Runs", "model.hidden_size", "epoch/dev_score", screenshot="compare")
         page.goto(f"{home}/metric?{chosen}&metric={quote(json.dumps('epoch/dev_score'))}&{view}")

@@ -20,8 +20,8 @@ from nnexp.data.formats.columns import (
 )
 from nnexp.data.formats.records import Parsed, Record, Roles
 from nnexp.data.options import ReadOptions, spellings
-from nnexp.data.wording import listing, quote
 from nnexp.errors import NnexpError
+from nnexp.wording import listing, quote
 
 
 def read_parquet(file: IO[bytes], roles: Roles, options: ReadOptions) -> Parsed:

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from nnexp.data.formats.records import Record, Role, Roles
 from nnexp.data.options import ReadOptions, spellings
-from nnexp.data.wording import listing, quote
 from nnexp.errors import NnexpError
+from nnexp.wording import listing, quote
 
 Row = Sequence[object]
 

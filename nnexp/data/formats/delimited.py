@@ -17,8 +17,8 @@ from nnexp.data.formats.records import Parsed, Roles
 from nnexp.data.formats.streams import peek
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.options import ReadOptions, spellings
-from nnexp.data.wording import counted, quote
 from nnexp.errors import NnexpError
+from nnexp.wording import counted, quote
 
 Rows = Iterator[tuple[int, list[str]]]
 

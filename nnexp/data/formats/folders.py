@@ -9,8 +9,8 @@ from nnexp.data.formats.detection import EXTENSIONS
 from nnexp.data.formats.records import Record
 from nnexp.data.formats.streams import extension, naming, open_text, whole_lines
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
-from nnexp.data.wording import listing, quote
 from nnexp.errors import NnexpError
+from nnexp.wording import listing, quote
 
 LEFT_BY_PROGRAMS = re.compile(r"\..*|.*~|__MACOSX|Thumbs\.db|desktop\.ini")
 NOTES = re.compile(r"(README|LICEN[CS]E)(\.\w+)?|[Rr]eadme\.md")

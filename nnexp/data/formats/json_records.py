@@ -9,8 +9,8 @@ from nnexp.data.formats.columns import find_columns, fold, record
 from nnexp.data.formats.records import Parsed, Record, Role, Roles
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.data.options import ReadOptions
-from nnexp.data.wording import quote
 from nnexp.errors import NnexpError
+from nnexp.wording import quote
 
 Values = Iterator[tuple[int, object]]
 

@@ -12,8 +12,8 @@ from typing import IO, cast
 
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.options import spellings
-from nnexp.data.wording import printable
 from nnexp.errors import NnexpError
+from nnexp.wording import printable
 
 STDIN = Path("-")
 BOM = "\ufeff"

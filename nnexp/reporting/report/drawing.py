@@ -18,7 +18,7 @@ from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from nnexp.reporting.wording import printable
+from nnexp.wording import printable
 
 INK, MUTED = "#1c2430", "#667085"
 # Paul Tol's colour-blind-safe hues.

@@ -14,8 +14,8 @@ from nnexp.reporting.report import classes, mistakes, provenance, score_plots, s
 from nnexp.reporting.report.drawing import Plot, style
 from nnexp.reporting.report.study import Study, studies_of
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import printable
 from nnexp.tracking.store import Store
+from nnexp.wording import printable
 
 _PLOTS = {
     "results": [score_plots.intervals, score_plots.cost],

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnexp.errors import NnexpError
-from nnexp.reporting.keys import group_by
+from nnexp.grouping import group_by
 from nnexp.reporting.report.study import Study
-from nnexp.reporting.selection import was_pruned
 from nnexp.reporting.table import Table
 from nnexp.tracking.run import Artifact, Run, Status, Tag
 from nnexp.tracking.store import Store
@@ -54,7 +53,7 @@ def versions(store: Store, table: Table) -> dict[str, dict[str, list[str]]]:
 def failures(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """Failed and killed runs by their reason."""
     ended = (r for r in runs if r.status in (Status.FAILED, Status.KILLED) and not r.deleted)
-    failed = (run for run in ended if not was_pruned(run))
+    failed = (run for run in ended if not run.was_pruned)
     return group_by(failed, lambda run: run.tags.get(Tag.REASON, "No reason was recorded."))
 
 

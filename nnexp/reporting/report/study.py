@@ -7,12 +7,13 @@ from itertools import chain
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.predictions import LabelPredictions
+from nnexp.grouping import group_by
 from nnexp.reporting.cell import Cell
-from nnexp.reporting.keys import describe, group_by, of_data
+from nnexp.reporting.keys import describe, of_data
+from nnexp.reporting.numbers import metric_title
 from nnexp.reporting.report.drawing import COLOURS, MUTED
 from nnexp.reporting.selection import merit
 from nnexp.reporting.table import Table
-from nnexp.reporting.wording import metric_title
 from nnexp.tracking.store import Store
 
 MOST_CELLS_SHOWN = 10

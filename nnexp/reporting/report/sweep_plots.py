@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from nnexp.evaluation.metrics import higher_is_better
+from nnexp.grouping import group_by
 from nnexp.reporting.cell import unit
 from nnexp.reporting.keys import (
     Choice,
     choice_of,
-    group_by,
     natural_order,
     short_key,
     short_value,

@@ -1,13 +1,8 @@
-"""Numbers and users' text, made fit to print."""
-
-import re
+"""Scores and counts, made fit to print."""
 
 from nnexp.reporting.cell import unit
 
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "perplexity": "perplexity"}
-
-# Control characters, and those that turn the direction of all the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def metric_title(metric: str) -> str:
@@ -28,14 +23,3 @@ def count_text(count: float | None) -> str:
         if count >= size * 0.9995:
             return f"{count / size:.3g}{suffix}"
     return "<0.01" if 0 < count < 0.01 else f"{round(count, 2):.3g}"
-
-
-def printable(text: str) -> str:
-    """One line that cannot steer a terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def csv_text(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula. A plain number is harmless."""
-    is_formula = text.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"[+-][\d.]+", text)
-    return "'" * is_formula + printable(text)

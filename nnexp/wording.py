@@ -1,7 +1,11 @@
-"""Users' text, made short and harmless enough to stand in a message."""
+"""Users' text, made short and harmless enough to stand in a message or a table."""
 
+import re
 from collections.abc import Collection
 from itertools import islice
+
+# Control characters, and those that turn the direction of all the text after them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def quote(text: str, width: int = 60) -> str:
@@ -10,7 +14,14 @@ def quote(text: str, width: int = 60) -> str:
 
 
 def printable(text: object) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    """One line that cannot steer a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def csv_text(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula. A plain number is harmless."""
+    is_formula = text.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"[+-][\d.]+", text)
+    return "'" * is_formula + printable(text)
 
 
 def listing(items: Collection[str] | Collection[int], most: int = 10) -> str:
