@@ -44,7 +44,7 @@ def scikit_epochs(seed: int, data: Dataset) -> tuple[float, float, Pipeline]:
     pipeline = make_pipeline(counts, net)
     times, scores = [], []
     for _ in range(PEER_EPOCHS):
-        times.append(seconds(lambda: net.partial_fit(rows, labels, sorted(set(labels)))))
+        times.append(seconds(lambda: net.partial_fit(rows, labels, classes=sorted(set(labels)))))
         scores.append(
             [pipeline.score(split.texts, split.labels) for split in (data.dev, data.test)]
         )

@@ -78,9 +78,7 @@ class Logreg(ScikitClassifier[LogregSettings]):
     def estimator(self) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(
-            C=self.settings.C, max_iter=self.settings.max_iter, solver="newton-cg"
-        )
+        return LogisticRegression(C=self.settings.C, max_iter=self.settings.max_iter)
 
 
 def linear_svm(settings: SvmSettings, seed: int) -> Any:
