@@ -1,5 +1,6 @@
 """Running jobs on one of Hydra's launchers, and seeing every one of them to an end."""
 
+import gc
 import os
 import threading
 import time
@@ -50,6 +51,8 @@ class Launcher:
         with progress.progress_bar(self.experiment, len(jobs)) as self._show:
             self._ended: set[object] = set()
             for start in range(0, len(jobs), _WAVE):
+                if start:
+                    gc.collect()  # Hydra's results for a wave hold their configs in cycles
                 failures += self._run_wave(jobs[start : start + _WAVE])
         return failures
 
