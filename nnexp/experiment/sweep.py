@@ -60,21 +60,29 @@ class Sweep:
     ) -> Outcome:
         """`also` are further runs for the table: a search's trials."""
         store, experiment_id = open_experiment(self.experiment)
-        with self._group(store, experiment_id, grouped) as group:
-            tags = {Tag.COMMAND: self.command} | ({Tag.PARENT: group.run_id} if group else {})
-            launcher = Launcher(hydra, store, self.experiment, tags)
-            failures, runs = self._complete(launcher, self.jobs, force)
-            if ensembles := self._second_stage(runs):
-                more_failures, more_runs = self._complete(launcher, ensembles, force)
-                failures, runs = failures + more_failures, more_runs + runs
-            table = None
-            if any(run.finished for run in runs):
-                runs += [run for run in also if run not in runs]
-                table = build_table(store, runs, self.shape, self.command)
-            if group and table:
-                group.write_json(Artifact.TABLE_SHAPE, self.shape.model_dump(mode="json"))
-                group.write_text(Artifact.TABLE, render(table, "markdown"))
-        return Outcome(table, failures)
+        outcome = None
+        try:
+            with self._group(store, experiment_id, grouped) as group:
+                tags = {Tag.COMMAND: self.command} | ({Tag.PARENT: group.run_id} if group else {})
+                outcome = self._train(Launcher(hydra, store, self.experiment, tags), force, also)
+                if group and outcome.table:
+                    group.write_json(Artifact.TABLE_SHAPE, self.shape.model_dump(mode="json"))
+                    group.write_text(Artifact.TABLE, render(outcome.table, "markdown"))
+        except (NnexpError, OSError) as error:
+            if outcome is None:
+                raise
+            log.warning("The table could not be stored. %s", error)
+        return outcome
+
+    def _train(self, launcher: Launcher, force: bool, also: Sequence[Run]) -> Outcome:
+        failures, runs = self._complete(launcher, self.jobs, force)
+        if ensembles := self._second_stage(runs):
+            more_failures, more_runs = self._complete(launcher, ensembles, force)
+            failures, runs = failures + more_failures, more_runs + runs
+        if not any(run.finished for run in runs):
+            return Outcome(None, failures)
+        runs += [run for run in also if run not in runs]
+        return Outcome(build_table(launcher.store, runs, self.shape, self.command), failures)
 
     def _complete(
         self, launcher: Launcher, jobs: list[Job], force: bool

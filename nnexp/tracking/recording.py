@@ -18,7 +18,7 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.predictions import Predictions
 from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_alive
 from nnexp.tracking.run import RUN_FORMAT, Status, Tag, predictions_file, scores_file
-from nnexp.tracking.store import Store
+from nnexp.tracking.store import Store, store_errors
 
 _MAX_TEXT = 6000  # MLflow's limit for a param; the whole value is in config.json
 
@@ -43,7 +43,11 @@ class Recorder:
     def log_data(self, name: str, fingerprint: str) -> None:
         dataset = Dataset(name, fingerprint, "code", json.dumps({"tags": {"nnexp.data": name}}))
         use = InputTag("mlflow.data.context", "training")
-        self._client.log_inputs(self.run_id, [DatasetInput(dataset, [use])])
+        try:
+            self._client.log_inputs(self.run_id, [DatasetInput(dataset, [use])])
+        except MlflowException:
+            # Runs race to add a new data set to the experiment. The loser now finds it there.
+            self._client.log_inputs(self.run_id, [DatasetInput(dataset, [use])])
 
     def log_metrics(self, by_step: Mapping[int, Mapping[str, float]]) -> None:
         now = int(time.time() * 1000)
@@ -98,22 +102,24 @@ def record(
         Tag.HEARTBEAT: str(int(time.time())),
     }
     stored = {str(key): value[:_MAX_TEXT] for key, value in {**tags, **own}.items()}
-    if run_id := reopen:
-        client.log_batch(run_id, tags=[RunTag(key, value) for key, value in stored.items()])
-        client.update_run(run_id, Status.RUNNING)
-    else:
-        run_id = client.create_run(experiment_id, tags=stored, run_name=name[:250]).info.run_id
+    with store_errors():
+        if run_id := reopen:
+            client.log_batch(run_id, tags=[RunTag(key, value) for key, value in stored.items()])
+            client.update_run(run_id, Status.RUNNING)
+        else:
+            run_id = client.create_run(experiment_id, tags=stored, run_name=name[:250]).info.run_id
     try:
-        with _heartbeat(store, run_id), TemporaryDirectory(prefix="nnexp-") as folder:
-            recorder = Recorder(store, run_id, Path(folder))
-            recorder.log_params(params or {})
-            yield recorder
-            recorder.upload()
-        client.set_terminated(run_id, Status.FINISHED)
+        with store_errors():
+            with _heartbeat(store, run_id), TemporaryDirectory(prefix="nnexp-") as folder:
+                recorder = Recorder(store, run_id, Path(folder))
+                recorder.log_params(params or {})
+                yield recorder
+                recorder.upload()
+            client.set_terminated(run_id, Status.FINISHED)
     except BaseException as error:
         killed = isinstance(error, KeyboardInterrupt | Stopped)
         # On a full disk this fails too; the next command then finds the run dead.
-        with suppress(MlflowException):
+        with suppress(NnexpError):
             end_run(store, run_id, Status.KILLED if killed else Status.FAILED, reason_for(error))
         raise
 
@@ -126,6 +132,7 @@ def reason_for(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+@store_errors()
 def end_run(store: Store, run_id: str, status: Status, reason: str) -> None:
     store.client.set_tag(run_id, Tag.REASON.value, reason[:_MAX_TEXT])
     store.client.set_terminated(run_id, status)

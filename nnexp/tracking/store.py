@@ -58,7 +58,9 @@ class Store:
 
     def ensure_experiment(self, name: str) -> str:
         """The id of the experiment, which is made if it is new."""
-        if not (experiment := self.client.get_experiment_by_name(name)):
+        with store_errors():
+            experiment = self.client.get_experiment_by_name(name)
+        if not experiment:
             database = local.database_of(self.uri)
             location = local.new_artifact_location(database) if database else None
             kind = {"mlflow.experimentKind": "custom_model_development"}
@@ -157,10 +159,23 @@ class Store:
             yield path
 
 
+@contextmanager
+def store_errors() -> Iterator[None]:
+    """A full disk or a lost server is the user's to mend, so it gets a message, not a traceback."""
+    try:
+        yield
+    except MlflowException as error:
+        cause = str(error).partition("\n")[0][:300]
+        raise NnexpError(
+            f"The store failed: {cause}. Check its disk or server, then run the command again."
+        ) from error
+
+
 def _pages(search: Any, **query: Any) -> Iterator[Any]:
     token = None
     while True:
-        page = search(**query, page_token=token)
+        with store_errors():
+            page = search(**query, page_token=token)
         yield from page
         if not (token := page.token):
             return

@@ -33,6 +33,7 @@ def test_on_a_full_disk_only_whole_runs_are_finished_and_the_sweep_resumes(tmp_p
     assert full.returncode == 1
     assert "No space left" in full.stderr or "disk is full" in full.stderr
     assert "Traceback" not in full.stderr
+    assert "Test accuracy" in full.stdout
 
     project = Project(tmp_path / "kept")
     assert 0 < len(project.runs("FINISHED")) < 6

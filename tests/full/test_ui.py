@@ -25,7 +25,7 @@ def page():
             executable_path=shutil.which("chromium"), args=[only_loopback]
         )
         page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(45_000)
         yield page
 
 
@@ -47,12 +47,8 @@ def test_the_ui_lists_compares_and_groups_runs(project, page):
         servers = psutil.Process(ui.pid).children(recursive=True)
         listening = {c.laddr for s in servers for c in s.net_connections() if c.status == "LISTEN"}
         assert listening == {("127.0.0.1", port)}
-        see(
-            "8 matching runs",
-            *(run.name for run in runs),
-            f"sample ({runs[0].fingerprint})",
-            screenshot="runs",
-        )
+        names = [run.name for run in runs]
+        see("8 matching runs", *names, f"sample ({runs[0].fingerprint})", screenshot="runs")
 
         home, view = f"http://127.0.0.1:{port}/#", "workflowType=machine_learning"
         chosen = urlencode(
@@ -64,8 +60,8 @@ def test_the_ui_lists_compares_and_groups_runs(project, page):
         )
         page.goto(f"{home}/compare-runs?{chosen}&{view}")
         see("Comparing 8 Runs", "model.hidden_size", "epoch/dev_score", screenshot="compare")
-        page.goto(f"{home}/metric?{chosen}&metric={quote(json.dumps('epoch/dev_score'))}&{view}")
-        page.locator(".scatterlayer .trace").nth(7).wait_for()
+        page.get_by_role("link", name="epoch/dev_score").click()
+        page.locator(".js-plotly-plot .legend .traces").nth(7).wait_for()
         see("epoch/dev_score", screenshot="curves")
 
         page.goto(f"{home}/experiments/{ids['baselines']}/runs?{view}")

@@ -4,7 +4,9 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -143,6 +145,20 @@ def test_a_long_run_keeps_its_heartbeat_fresh(store, monkeypatch):
     with record(store, store.ensure_experiment("e"), "run", {}) as run:
         store.client.set_tag(run.run_id, "nnexp.heartbeat", "0")
         assert wait_for(lambda: next(store.search(["e"], "")).tags[Tag.HEARTBEAT] != "0")
+
+
+def test_runs_that_race_to_add_a_data_set_all_succeed(store):
+    experiment, together = store.ensure_experiment("e"), threading.Barrier(4)
+
+    def log(data):
+        with record(store, experiment, "run", {}) as run:
+            together.wait(timeout=60)
+            run.log_data(data, "fingerprint")
+        return len(store.client.get_run(run.run_id).inputs.dataset_inputs)
+
+    with ThreadPoolExecutor(4) as pool:
+        for data in "abcde":
+            assert list(pool.map(log, [data] * 4)) == [1] * 4
 
 
 def test_finding_runs(store):
