@@ -1,7 +1,10 @@
 """Pretrained vectors for a vocabulary's words."""
 
 import gzip
-from collections.abc import Sequence
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,9 @@ import numpy as np
 from nnexp.arrays import Array
 from nnexp.errors import NnexpError
 from nnexp.features.sources import refuse_missing_file
+from nnexp.wording import quote
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def load_word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
@@ -27,40 +33,43 @@ def load_word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
 
 
 def _read_text_file(path: Path, wanted: set[str]) -> dict[str, Array]:
-    """GloVe's format, or word2vec's, which adds a first line with the count and the width."""
-    vectors: dict[str, Array] = {}
-    width = 0
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as lines:
-            for number, line in enumerate(filter(str.strip, lines), start=1):
-                if number == 1:
-                    first = line.split()
-                    is_header = len(first) == 2 and all(map(str.isdecimal, first))
-                    width = int(first[1]) if is_header else len(first) - 1
-                    if is_header:
-                        continue
-                if number == 1 or line.split(maxsplit=1)[0] in wanted:
-                    word, vector = _parse(line, width, f"{path}, entry {number}")
-                    vectors.setdefault(word, vector)
-    except (UnicodeDecodeError, OSError, EOFError) as error:
+            # Other white space, such as a no-break space, can be a word.
+            rows = (line.replace("\t", " ").strip(" \n") for line in lines)
+            return _read_rows(filter(None, rows), wanted)
+    except UnicodeDecodeError as error:
         raise NnexpError(
-            f"{path} is not UTF-8 text ({error}). Save the vectors in GloVe's or word2vec's "
-            "text format."
+            f"{path} is not UTF-8 text. Save the vectors in GloVe's or word2vec's text format."
         ) from error
+    except (OSError, EOFError, zlib.error, ValueError) as error:
+        raise NnexpError(f"Cannot read the vectors in {path}: {error}") from error
+
+
+def _read_rows(rows: Iterator[str], wanted: set[str]) -> dict[str, Array]:
+    """GloVe's format, or word2vec's, which adds a first line with the count and the width."""
+    if not (first := next(rows, "")):
+        raise ValueError("the file is empty.")
+    if header := re.fullmatch(r"(\d+) +(\d+)", first):
+        width = int(header[2])
+    else:
+        width, rows = len(first.split()) - 1, chain([first], rows)
+    vectors: dict[str, Array] = {}
+    count = 0
+    for count, row in enumerate(rows, start=1):
+        if count == 1 or row.partition(" ")[0] in wanted:
+            vectors.setdefault(*_parse(row, width, count))
+    if header and count != int(header[1]):
+        raise ValueError(f"its first line promises {header[1]} of them, but it has {count}.")
     return vectors
 
 
-def _parse(line: str, width: int, place: str) -> tuple[str, Array]:
+def _parse(row: str, width: int, entry: int) -> tuple[str, Array]:
     # Some of GloVe's own words hold spaces, so count from the right.
-    word, *numbers = line.strip().rsplit(maxsplit=width)
-    try:
-        vector = np.array(numbers, np.float32)
-    except ValueError:
-        vector = np.empty(0, np.float32)
-    if not width or len(vector) != width or not np.isfinite(vector).all():
-        raise NnexpError(
-            f"{place}: expected a word and {width or 'its'} numbers between spaces, "
-            f"found {line.strip()[:60]!r}."
-        )
-    return word, vector
+    fields = re.split(" +", row)
+    word, numbers = fields[:-width], fields[-width:]
+    is_too_long = len(word) > 1 and _NUMBER.fullmatch(word[-1])
+    if not word or is_too_long or not all(map(_NUMBER.fullmatch, numbers)):
+        raise ValueError(f"entry {entry}: expected a word and {width} numbers, found {quote(row)}.")
+    return " ".join(word), np.array(numbers, np.float32)

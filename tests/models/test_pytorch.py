@@ -111,7 +111,7 @@ def test_bigrams_let_nbow_see_word_order():
         assert accuracy(model, examples) == expected
 
 
-GLOVE = "the 1 2 3\n. . . 0 0 0\ncat 4 5 6\nunused 7 8 9\n"
+GLOVE = "the 1 2 3\n. . . 0 0 0\n\u00a0 1 1 1\ncat 4 5 6\nunused 7 8 9\n"
 PETS = Examples(("The cat", "the dog") * 5, ("x", "y") * 5)
 
 
@@ -119,7 +119,7 @@ PETS = Examples(("The cat", "the dog") * 5, ("x", "y") * 5)
     ("name", "content"),
     [
         ("glove.txt", GLOVE.encode()),
-        ("word2vec.vec", f"4 3\n{GLOVE}".replace("\n", " \r\n").encode("utf-8-sig")),
+        ("word2vec.vec", f"5 3\n{GLOVE}".replace("\n", " \r\n").encode("utf-8-sig")),
         ("glove.txt.gz", gzip.compress(GLOVE.encode(), mtime=0)),
     ],
     ids=["glove", "word2vec", "gzip"],
@@ -139,6 +139,9 @@ def test_pretrained_vectors(tmp_path, name, content, frozen):
     ("content", "message"),
     [
         (b"the 1 2 3\ncat 4 5\n", "entry 2: expected a word and 3 numbers"),
+        (b"the 1 2\ncat 3 4 5\n", "entry 2"),
+        (b"400 2\nthe 1 2\n", "promises 400 of them, but it has 1"),
+        (b"", "the file is empty"),
         (b"the 1,5 2,5\n", "entry 1"),
         (b"2 3\nthe \xff\xfe\x00", "not UTF-8 text"),
         (b"zebra 1 2 3\n", "none of the training words"),
@@ -146,7 +149,7 @@ def test_pretrained_vectors(tmp_path, name, content, frozen):
     ],
 )
 def test_bad_vector_files(tmp_path, content, message):
-    if content:
+    if content is not None:
         (tmp_path / "vectors.txt").write_bytes(content)
     with pytest.raises(NnexpError, match=message):
         Dan(embeddings=str(tmp_path / "vectors.txt")).fit(PETS)
