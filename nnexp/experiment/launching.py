@@ -123,6 +123,9 @@ class Launcher:
     @contextmanager
     def _watching(self, launch: str) -> Iterator[None]:
         """A launcher says nothing until all its jobs end, so the bar follows the store."""
+        if not progress.is_visible():
+            yield
+            return
         done = threading.Event()
 
         def watch() -> None:
@@ -134,12 +137,13 @@ class Launcher:
                 if is_last_look:
                     return
 
-        if progress.is_visible():
-            threading.Thread(target=watch, daemon=True).start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         try:
             yield
         finally:
             done.set()
+            watcher.join(timeout=10)
 
 
 def _kill_children() -> None:
