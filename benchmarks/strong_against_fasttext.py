@@ -29,7 +29,7 @@ from nnexp.tracking.store import Store
 
 # Forked from a server that has imported everything, a new process costs fastText no time.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["__main__"])
+PROCESSES.set_forkserver_preload(["benchmarks.strong_against_fasttext"])
 
 
 def random_options(rng: random.Random) -> dict[str, Any]:

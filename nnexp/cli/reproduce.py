@@ -13,20 +13,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nnexp.experiment.overrides import single_values
+    from nnexp.experiment.overrides import PATH_KEYS, single_values
     from nnexp.experiment.reproduce import reproduce
     from nnexp.experiment.workspace import Workspace
     from nnexp.tracking.lookup import find_run
     from nnexp.tracking.store import Store
 
     moved = single_values(args.moved)
-    if not moved.keys() <= {"data.train", "data.dev", "data.test"}:
-        raise NnexpError("reproduce takes only data.train=, data.dev= and data.test=.")
+    if not moved.keys() <= PATH_KEYS:
+        raise NnexpError(f"reproduce takes only the paths: {', '.join(sorted(PATH_KEYS))}.")
     Workspace.at(args.config_dir)
     store = Store.open()
     stored = find_run(store, args.run)
-    files = {key.removeprefix("data."): path for key, path in moved.items()}
-    again = reproduce(store, stored, files, trust_code=args.trust_code)
+    again = reproduce(store, stored, moved, trust_code=args.trust_code)
 
     if again.differing:
         print(f"Not reproduced: {again.differing} of {again.total} test predictions differ.")

@@ -29,6 +29,8 @@ def run(args: argparse.Namespace) -> None:
     budget = {k: v for k in ("trials", "minutes") if (v := getattr(args, k)) is not None}
     # An override fixes its key.
     space = {key: values for key, values in written.space.items() if key not in request.axes}
+    if not space:
+        raise NnexpError("The overrides fix every searched key, so use: nnexp sweep")
     settings = validate(Search, {**dict(written), **budget, "space": space}, "search")
     words = [word for key, value in budget.items() for word in (f"--{key}", str(value))]
     command = command_line(["search", args.name, *args.overrides, *words], args.config_dir)

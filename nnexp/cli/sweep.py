@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_study_arguments(parser)
+    parser.add_argument("--split", choices=["test", "dev"], help="of the table (default: test)")
     parser.add_argument("--force", action="store_true", help="train finished jobs again")
     parser.add_argument("--dry-run", action="store_true", help="list the jobs and which are done")
 
@@ -27,7 +28,13 @@ def run(args: argparse.Namespace) -> None:
 
     request = Request.read(args.name, args.overrides, args.config_dir, args.jobs)
     command = command_line(["sweep", args.name, *args.overrides], args.config_dir)
-    sweep = Sweep(request.points(), request.study.table, command)
+    shape = request.study.table
+    if args.split:
+        shape, command = (
+            shape.model_copy(update={"split": args.split}),
+            f"{command} --split {args.split}",
+        )
+    sweep = Sweep(request.points(), shape, command)
     if not args.dry_run:
         conclude(sweep.run(request.hydra, force=args.force))
         return

@@ -102,7 +102,7 @@ class DataSettings(Settings):
                 _confined(file.removeprefix(BUNDLED))
             elif file.startswith(CORPUS) and not self.downloads_of(file):
                 raise ValueError(f"{file!r} is not among data.downloads.")
-        if self.train and is_own(self.train) and (self.test or "").startswith(BUNDLED):
+        if self.train and is_own(self.train) and self.test and not is_own(self.test):
             raise ValueError(
                 f"your data.train would be graded on the test file of data={self.name}. "
                 "Add data=files."

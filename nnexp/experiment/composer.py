@@ -1,6 +1,7 @@
 """Configs from Hydra: composed once per choice of groups, with plain values set on copies."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, cast
 
@@ -15,7 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from nnexp import bundled
 from nnexp.errors import NnexpError, suggest
-from nnexp.experiment.config import RunConfig, dotted
+from nnexp.experiment.config import RunConfig, dotted, set_key
 from nnexp.experiment.hydra_errors import explained
 from nnexp.experiment.job import Choices
 from nnexp.experiment.overrides import VERSION_BASE, single_values
@@ -43,7 +44,7 @@ class Composer:
         values = deepcopy(self._compose(choices)[0])
         for key, value in choices.items():
             if not self.is_group(key):
-                _set(values, key.lstrip("+").split("."), deepcopy(value))
+                set_key(values, key.lstrip("+"), deepcopy(value))
         if "${" in repr(values):
             return checked(OmegaConf.create(values))
         return RunConfig.parse(values)
@@ -60,6 +61,12 @@ class Composer:
     def _compose(self, choices: Choices) -> tuple[dict[str, Any], set[str]]:
         groups = tuple(sorted(f"{k}={v}" for k, v in choices.items() if self.is_group(k)))
         if groups not in self._composed:
+            for choice in groups:
+                if re.search(r"[,{\[]", choice):
+                    raise NnexpError(
+                        f"Cannot choose {choice}: a group takes one name. In a sweep file, write "
+                        "several as a list, [svm, mlp], and keys with dots, data.train: FILE."
+                    )
             composed = self.hydra_config(groups)
             chosen = dict(composed.hydra.runtime.choices)
             self._workspace.refuse_shadowed(chosen)
@@ -90,16 +97,3 @@ def _new_loader(workspace: Workspace) -> ConfigLoader:
     if workspace.conf.is_dir():
         search_path.append("user", f"file://{workspace.conf}", SearchPathQuery("main"))
     return ConfigLoaderImpl(search_path)
-
-
-def _set(values: dict[str, Any], path: list[str], value: Any) -> None:
-    """Like Hydra, merge a mapping into the one that is there."""
-    key, below = path[0], path[1:]
-    if below:
-        if not isinstance(values.get(key), dict):
-            values[key] = {}
-        _set(values[key], below, value)
-    elif isinstance(value, Mapping) and isinstance(values.get(key), dict):
-        values[key].update(value)
-    else:
-        values[key] = value

@@ -42,6 +42,15 @@ class RunConfig(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_dev(self) -> Self:
+        if not self.data.dev_fraction and getattr(self.model.settings, "needs_dev", False):
+            raise ValueError(
+                f"model={self.model.name} needs a dev split, as an ensemble and "
+                "model.schedule.watch=dev_loss do. Set data.dev_fraction above 0."
+            )
+        return self
+
     @property
     def metric(self) -> str:
         return "perplexity" if self.data.task == "language_model" else self.select_by
@@ -63,6 +72,17 @@ def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def set_key(values: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key. Like Hydra, merge a mapping into the one that is there."""
+    *parents, last = key.split(".")
+    for parent in parents:
+        if not isinstance(values.get(parent), dict):
+            values[parent] = {}
+        values = values[parent]
+    is_merge = isinstance(value, Mapping) and isinstance(values.get(last), dict)
+    values[last] = {**values[last], **value} if is_merge else value
 
 
 def as_text(value: Any) -> str:

@@ -78,9 +78,15 @@ def run_name(config: RunConfig, choices: Choices, keys: Sequence[str]) -> str:
     """Such as `mlp hidden_size=16 seed=0`, from those of `keys` that were chosen."""
     unsaid = ("model", "model.name", "experiment", "seed", "data.fold")
     words = [
-        f"{key.removeprefix('model.').removeprefix('model/')}={as_text(choices[key])[-40:]}"
+        f"{key.removeprefix('model.').removeprefix('model/')}={_short(choices[key])}"
         for key in keys
         if key in choices and key not in unsaid
     ]
     fold = [] if config.data.fold is None else [f"fold={config.data.fold}"]
     return " ".join([config.model.name, *words, *fold, f"seed={config.seed}"])
+
+
+def _short(value: Any) -> str:
+    """The end of a long value is kept, since that is where paths differ."""
+    text = as_text(value)
+    return text if len(text) <= 30 else f"…{text[-29:]}"

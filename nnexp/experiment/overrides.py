@@ -18,7 +18,7 @@ MAX_JOBS = 100_000
 
 Axes = dict[str, list[Any]]
 
-_PATH_KEYS = {"data.train", "data.dev", "data.test", "model.embeddings", "model.features.encoder"}
+PATH_KEYS = {"data.train", "data.dev", "data.test", "model.embeddings", "model.features.encoder"}
 _NAME_KEYS = {
     "experiment",
     "data.name",
@@ -33,14 +33,20 @@ def for_hydra(argument: str) -> str:
     key, equals, value = argument.partition("=")
     if not equals:
         return argument
-    if key.replace(".", "/") in GROUPS and re.fullmatch(r"[\w,]+", value):
-        key = key.replace(".", "/")
+    if re.fullmatch(r"[\w,]+", value):
+        key = as_group(key)
     is_quoted = re.fullmatch(r"""(choice\()?(['"]).*\2\)?|choice\(null\)""", value, re.DOTALL)
-    if key.lstrip("+") in _PATH_KEYS | _NAME_KEYS and value != "null" and not is_quoted:
+    if key.lstrip("+") in PATH_KEYS | _NAME_KEYS and value != "null" and not is_quoted:
         paths = value.split(",")
-        are_several = key in _PATH_KEYS and not _exists(value) and all(map(_exists, paths))
+        are_several = key in PATH_KEYS and not _exists(value) and all(map(_exists, paths))
         value = ",".join(map(_literal, paths if are_several else [value]))
     return f"{key}={value}"
+
+
+def as_group(key: str) -> str:
+    """Users write `model/features` as MLflow shows it too: `model.features.name`."""
+    group = key.removesuffix(".name").replace(".", "/")
+    return group if "/" in group and group in GROUPS else key
 
 
 def is_hydras_own(argument: str) -> bool:
@@ -60,7 +66,11 @@ def parse_axes(arguments: Sequence[str]) -> Axes:
             raise NnexpError(
                 f"A sweep cannot use {argument}. Give values: KEY=A,B or KEY=range(3)."
             )
-        if not (values := _values(override)):
+        try:
+            values = _values(override)
+        except (HydraException, ValueError) as error:  # such as glob(), or a range's step of 0
+            raise unreadable(argument) from error
+        if not values:
             raise NnexpError(f"{argument} gives no value.")
         is_new = override.is_add() or override.is_force_add()
         axes["+" * is_new + override.key_or_group] = values

@@ -14,6 +14,11 @@ from nnexp.experiment.study import Study
 from nnexp.grouping import group_by
 from nnexp.settings import unknown_key
 
+_ABOUT_ONE_DATA_SET = {
+    f"data.{key}"
+    for key in "name train dev test format encoding text_column label_column group_column".split()  # noqa: SIM905
+}
+
 
 @dataclass(frozen=True)
 class Point:
@@ -25,13 +30,10 @@ class Point:
 
 def plan(study: Study, overrides: Axes, composer: Composer) -> list[Point]:
     """Every config is checked here, so a bad one stops the sweep before anything trains."""
-    grids = [axes for grid in _grids(study, overrides) for axes in _by_groups(*grid, composer)]
-    # `model=` may have left out the only models that have one of the file's keys.
-    expected = overrides if "model" in overrides else {**study.every, **overrides}
-    for key in expected:
-        if not any(key in axes for axes in grids) and not _is_replaced(key, overrides):
-            valid = {name for axes in grids for name in composer.keys(_first(axes))}
-            raise NnexpError(unknown_key(key, sorted(valid)))
+    grids = _expand(study, overrides, composer)
+    # The overrides may have left out the only models that have one of the file's keys.
+    _check_keys(study.every, _expand(study, {}, composer) + grids, composer)
+    _check_keys(overrides, grids, composer)
     _check_count(sum(math.prod(map(len, axes.values())) for axes in grids))
     points = []
     for choices in (choices for axes in grids for choices in _combinations(axes)):
@@ -60,28 +62,45 @@ def _varying_keys(points: Sequence[Point]) -> list[str]:
     return [key for key in keys if any(p.choices.get(key) != first.get(key) for p in points)]
 
 
+def _expand(study: Study, overrides: Axes, composer: Composer) -> list[Axes]:
+    return [axes for grid in _grids(study, overrides) for axes in _by_groups(*grid, composer)]
+
+
+def _check_keys(keys: Iterable[str], grids: list[Axes], composer: Composer) -> None:
+    for key in keys:
+        if not any(key in axes for axes in grids):
+            valid = {name for axes in grids for name in composer.keys(_first(axes))}
+            raise NnexpError(unknown_key(key, sorted(valid)))
+
+
 def _grids(study: Study, overrides: Axes) -> Iterator[tuple[Axes, set[str]]]:
     """Each grid's axes, and which of them apply only where their key exists."""
     for grid in _grids_of_models(study, overrides.get("model")):
-        axes = study.every | overrides | {k: v for k, v in grid.items() if k not in overrides}
+        written = study.every | grid
+        dropped = {key.lstrip("+") for key in overrides if key.startswith("+")}
+        if "data" in written and overrides.get("data", written["data"]) != written["data"]:
+            dropped |= _ABOUT_ONE_DATA_SET
+        axes = {key: values for key, values in written.items() if key not in dropped} | overrides
         if "model" in grid:
             axes["model"] = grid["model"]
         own = {key for key in grid if key not in overrides and not _is_replaced(key, overrides)}
-        optional = {
-            key for key in axes.keys() - own if key.startswith(("model.", "model/", "data."))
-        }
+        in_groups = ("model.", "model/", "data.")
+        optional = {key for key in axes.keys() - own if key.startswith(in_groups)}
         # Seeds vary fastest, so that one setting's runs follow one another.
         yield dict(sorted(axes.items(), key=lambda axis: axis[0] == "seed")), optional
 
 
 def _grids_of_models(study: Study, models: list[str] | None) -> list[Axes]:
+    """A model is named by its config file, or by the `model.name` that a grid gives it."""
     if models is None:
         return study.grids
-    return [
-        grid | {"model": [model]}
-        for model in models
-        for grid in [g for g in study.grids if model in g.get("model", [model])] or [{}]
-    ]
+    grids: list[Axes] = []
+    for model in models:
+        own = [g | {"model": [model]} for g in study.grids if model in g.get("model", [model])]
+        written = (study.every | grid for grid in study.grids)
+        named = [g for g in written if "model" in g and g.get("model.name") == [model]]
+        grids += named or own or [{"model": [model]}]
+    return grids
 
 
 def _is_replaced(key: str, overrides: Axes) -> bool:

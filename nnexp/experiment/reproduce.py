@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nnexp.data.loading import load_dataset
-from nnexp.experiment.config import RunConfig
+from nnexp.experiment.config import RunConfig, set_key
 from nnexp.experiment.fitting import fit_and_grade
 from nnexp.experiment.identity import code_hash, setting_hash
 from nnexp.experiment.versions import versions
@@ -26,14 +26,16 @@ class Reproduction:
 
 
 def reproduce(
-    store: Store, run: Run, data: Mapping[str, Any], *, trust_code: bool = False
+    store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: bool = False
 ) -> Reproduction:
-    """`data` replaces keys of the stored `data` section, for files that have moved."""
+    """`moved` gives new paths, by dotted key."""
     # Read as plain JSON, so nothing in a shared store is ever interpolated.
     values = store.read_json(run, Artifact.CONFIG)
     if not trust_code:
         refuse_foreign_code(values, f"The config of run {run.id}")
-    config = RunConfig.parse(values | {"data": {**values["data"], **data}})
+    for key, path in moved.items():
+        set_key(values, key, path)
+    config = RunConfig.parse(values)
     dataset = load_dataset(config.data)
     with progress_bar(run.name, values["model"].get("epochs")) as show:
         fitted = fit_and_grade(config, dataset, lambda epoch: show(epoch.number, ""))

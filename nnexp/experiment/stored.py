@@ -1,5 +1,6 @@
 """The model that RUN names."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,9 @@ from nnexp.models.model import Model
 
 def open_model(reference: str | Path, *, trust_code: bool = False) -> Model[Any]:
     """A model's folder, a run id or its start, `latest` or `best`."""
-    if trust_code:
-        Workspace.at()
     folder = Path(reference).expanduser()
     if (folder / MANIFEST).exists() or (folder.is_dir() and reference not in ("latest", "best")):
-        return load_model(folder, trust_code=trust_code)
+        return _load(folder, trust_code)
 
     # A folder opens without the seconds that importing MLflow takes.
     from nnexp.tracking.lookup import find_run
@@ -23,4 +22,16 @@ def open_model(reference: str | Path, *, trust_code: bool = False) -> Model[Any]
 
     store = Store.open()
     with store.artifact(find_run(store, str(reference)), Artifact.MODEL) as folder:
-        return load_model(folder, trust_code=trust_code)
+        return _load(folder, trust_code)
+
+
+def _load(folder: Path, trust_code: bool) -> Model[Any]:
+    """A user's class comes from the copy logged with its weights, safe from later edits."""
+    if not trust_code:
+        return load_model(folder)
+    Workspace.at()
+    sys.path.insert(0, logged_source := str(folder.resolve() / "code" / "source.zip"))
+    try:
+        return load_model(folder, trust_code=True)
+    finally:
+        sys.path.remove(logged_source)

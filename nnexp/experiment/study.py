@@ -6,12 +6,28 @@ from typing import Annotated, Any, Self
 import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from nnexp.errors import NnexpError
+from nnexp.experiment.overrides import as_group, is_hydras_own
 from nnexp.reporting.shape import TableShape
 from nnexp.settings import Settings, validate
 
+
+def _config_key(key: str) -> str:
+    if is_hydras_own(key):
+        raise ValueError(f"give {key} on the command line: a study is the same on any launcher.")
+    return as_group(key)
+
+
+Key = Annotated[str, AfterValidator(_config_key)]
 Axis = Annotated[
     list[Any], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), Field(min_length=1)
 ]
@@ -33,15 +49,22 @@ class Range(Settings):
 
 class Search(Settings):
     space: Annotated[
-        dict[str, Range | Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)
+        dict[Key, Range | Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)
     ]
     trials: PositiveInt = 30
     minutes: PositiveFloat | None = None
 
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        for key in self.space:
+            if not key.startswith(("model.", "model/")):
+                raise ValueError(f"only a model's settings can be searched. Put {key} in every.")
+        return self
+
 
 class Study(Settings):
-    every: dict[str, Axis] = {}
-    grids: Annotated[list[dict[str, Axis]], Field(min_length=1)] = [{}]
+    every: dict[Key, Axis] = {}
+    grids: Annotated[list[dict[Key, Axis]], Field(min_length=1)] = [{}]
     table: TableShape = TableShape()
     search: Search | None = None
 

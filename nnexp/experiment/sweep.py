@@ -17,7 +17,7 @@ from nnexp.experiment.runner import open_experiment
 from nnexp.reporting.formats import render
 from nnexp.reporting.shape import TableShape
 from nnexp.reporting.table import Table, build_table
-from nnexp.tracking.recording import Recorder, record
+from nnexp.tracking.recording import Recorder, mark_reused, record
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import MissingStore, Store
 from nnexp.wording import counted
@@ -94,6 +94,7 @@ class Sweep:
 
         runs = [] if force else own_runs()
         done = {run.key for run in runs if run.finished}
+        mark_reused(launcher.store, (run for run in runs if run.finished))
         pending = [job for job in jobs if job.key not in done]
         log.info("%s: %d to train, %d already done.", self.experiment, len(pending), len(done))
         return (launcher.run(pending), own_runs()) if pending else ([], runs)
@@ -116,4 +117,6 @@ class Sweep:
         earlier = next((run.id for run in groups if run.tags[Tag.SWEEP] == tags[Tag.SWEEP]), None)
         name = self.command.removeprefix("nnexp ")
         with record(store, experiment_id, name, tags, reopen=earlier) as group:
+            for name, fingerprint in {(j.dataset.name, j.dataset.fingerprint) for j in self.jobs}:
+                group.log_data(name, fingerprint)
             yield group

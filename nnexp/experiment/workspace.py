@@ -71,4 +71,7 @@ def _bundled_folder(group: str) -> Path:
 
 
 def _yaml_files(folder: Path) -> dict[str, Path]:
-    return {file.stem: file for file in sorted(folder.glob("*.yaml"))}
+    return {
+        file.stem: file
+        for file in sorted(folder.glob("*.y*ml" if folder.name == SWEEPS else "*.yaml"))
+    }

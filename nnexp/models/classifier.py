@@ -85,6 +85,10 @@ class Classifier(Model[S]):
         return np.array([index.get(label, -1) for label in labels], np.int64)
 
     def _predictions(self, examples: Examples, scores: Array) -> LabelPredictions:
+        if np.shape(scores) != (needed := (len(examples), len(self.classes))):
+            raise NnexpError(
+                f"scores() must give texts × classes, {needed}, not {np.shape(scores)}."
+            )
         confidence = scores.max(axis=1).astype(float).round(6).tolist()
         return LabelPredictions(
             examples.texts, examples.labels, self.labels_for(scores), confidence

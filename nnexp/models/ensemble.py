@@ -1,7 +1,7 @@
 """Several classifiers combined: a weighted sum of their log scores, with weights fitted on dev."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -28,6 +28,8 @@ _PULL_TO_EQUAL = 20.0
 
 
 class EnsembleSettings(ClassifierSettings):
+    needs_dev: ClassVar = True
+
     members: Annotated[tuple[ModelSpec, ...], Field(min_length=1)]
 
     @field_validator("members")

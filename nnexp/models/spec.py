@@ -84,4 +84,9 @@ def _find_family(target: str) -> type[Model[Any]]:
         ) from error
     if not (isinstance(family, type) and issubclass(family, Model)):
         raise NnexpError(f"{target} is not a model: subclass nnexp.Classifier.")
+    if missing := [
+        *sorted(family.__abstractmethods__),
+        *["schema"] * (not hasattr(family, "schema")),
+    ]:
+        raise NnexpError(f"The model class {target} must define {', '.join(missing)}.")
     return family

@@ -41,7 +41,7 @@ def without_reruns(runs: Iterable[Run]) -> list[Run]:
 
 
 def of_newest_code(runs: Sequence[Run]) -> list[Run]:
-    """The runs of the code that each model last finished with."""
+    """The runs of the code that each model was last run with."""
 
     def lineage(run: Run) -> object:
         # An ensemble's code includes its members', and those differ by data set and fold.
@@ -49,7 +49,7 @@ def of_newest_code(runs: Sequence[Run]) -> list[Run]:
             (run.model, run.fingerprint, run.fold) if "model.members" in run.params else run.model
         )
 
-    finished = sorted((run for run in runs if run.finished), key=lambda run: run.started)
+    finished = sorted((run for run in runs if run.finished), key=lambda run: run.used)
     newest = {lineage(run): run.code for run in finished}
     return [run for run in runs if run.code == newest.get(lineage(run), run.code)]
 

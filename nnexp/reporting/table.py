@@ -63,7 +63,7 @@ def read_table(
 
     With `like_sweep`, whatever `shape` leaves unset is as in the newest sweep's own table.
     """
-    experiments = list(dict.fromkeys(experiments)) or [store.latest().experiment]
+    experiments = list(dict.fromkeys(experiments)) or [store.last_used().experiment]
     runs = store.runs(experiments)
     if any(run.finished for run in runs):
         check_keys(shape.config_keys(), runs)

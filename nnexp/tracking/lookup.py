@@ -1,11 +1,14 @@
 """Finding the run that a user means: an id, its prefix, `latest` or `best`."""
 
+import logging
 import re
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metrics import higher_is_better
 from nnexp.tracking.run import Run, Tag
 from nnexp.tracking.store import Store
+
+log = logging.getLogger(__name__)
 
 
 def find_run(store: Store, reference: str) -> Run:
@@ -32,7 +35,7 @@ def find_run(store: Store, reference: str) -> Run:
 
 def _best(store: Store) -> Run:
     """In the latest experiment. Scores on different data do not compare, so on its latest data."""
-    latest = store.latest()
+    latest = store.last_used()
     key, sign = f"dev/{latest.metric}", 1 if higher_is_better(latest.metric) else -1
     graded = [
         run
@@ -41,4 +44,6 @@ def _best(store: Store) -> Run:
     ]
     if not graded:
         raise NnexpError("`best` goes by dev score, and these runs have no dev split. Use latest.")
-    return max(graded, key=lambda run: sign * run.metrics[key])
+    best = max(graded, key=lambda run: sign * run.metrics[key])
+    log.info("Best on dev in %s: %s (run %s)", best.experiment, best.name, best.id)
+    return best

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from itertools import islice
@@ -17,7 +17,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 from nnexp.errors import NnexpError
 from nnexp.evaluation.predictions import Predictions
 from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_alive
-from nnexp.tracking.run import RUN_FORMAT, Status, Tag, predictions_file, scores_file
+from nnexp.tracking.run import RUN_FORMAT, Run, Status, Tag, predictions_file, scores_file
 from nnexp.tracking.store import Store, store_errors
 
 _MAX_TEXT = 6000  # MLflow's limit for a param; the whole value is in config.json
@@ -136,6 +136,13 @@ def reason_for(error: BaseException) -> str:
 def end_run(store: Store, run_id: str, status: Status, reason: str) -> None:
     store.client.set_tag(run_id, Tag.REASON.value, reason[:_MAX_TEXT])
     store.client.set_terminated(run_id, status)
+
+
+@store_errors()
+def mark_reused(store: Store, runs: Iterable[Run]) -> None:
+    """One run of each model, code and data set stands for the rest."""
+    for run in {(run.model, run.code, run.fingerprint): run for run in runs}.values():
+        store.client.set_tag(run.id, Tag.REUSED.value, str(int(time.time() * 1000)))
 
 
 def close_dead_runs(store: Store, experiments: Sequence[str]) -> None:

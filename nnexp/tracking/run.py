@@ -20,6 +20,7 @@ class Tag(StrEnum):
     HEARTBEAT = "nnexp.heartbeat"
     SEARCH = "nnexp.search"
     TRIAL = "nnexp.trial"
+    REUSED = "nnexp.reused"
     SWEEP = "nnexp.sweep"
     PARENT = "mlflow.parentRunId"
 
@@ -69,6 +70,11 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.status == Status.FINISHED and not self.deleted
+
+    @property
+    def used(self) -> int:
+        """When it started, or when a sweep last took it in place of training again."""
+        return int(self.tags.get(Tag.REUSED, self.started))
 
     @property
     def model(self) -> str:

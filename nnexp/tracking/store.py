@@ -1,6 +1,7 @@
 """Opening a store, and reading what is in it."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +20,9 @@ from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.predictions import LabelPredictions, Predictions, SentencePredictions
 from nnexp.tracking import local, remote
 from nnexp.tracking.run import RUN_FORMAT, Run, Tag, predictions_file
+
+# It logs a traceback for each database error, which it then raises as well.
+logging.getLogger("mlflow.store.db.utils").disabled = True
 
 
 class MissingStore(NnexpError):
@@ -109,6 +113,11 @@ class Store:
             if not run.deleted:
                 return run
         raise NnexpError("The store holds no finished run. Try: nnexp sweep baselines")
+
+    def last_used(self) -> Run:
+        """A run of the last command, even if that was a sweep with nothing left to train."""
+        reused = self.runs(list(self.experiments()), f"tags.`{Tag.REUSED}` LIKE '%'")
+        return max([self.latest(), *(r for r in reused if r.finished)], key=lambda run: run.used)
 
     def search(
         self, experiments: Sequence[str], where: str, page_size: int = 1000

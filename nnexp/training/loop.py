@@ -13,7 +13,7 @@ from nnexp.arrays import Array
 from nnexp.errors import NnexpError
 from nnexp.settings import Settings
 from nnexp.training.history import DevGrade, Epoch, OnEpoch
-from nnexp.training.schedules import Constant, Schedule
+from nnexp.training.schedules import Constant, DecayOnIncrease, Schedule
 
 Restore = Callable[[], object]
 Epochs = Annotated[int, Field(ge=0, le=100_000)]
@@ -25,6 +25,10 @@ class EpochSettings(Settings):
     schedule: Schedule = Constant()
     patience: PositiveInt | None = None
     shuffle: bool = True
+
+    @property
+    def needs_dev(self) -> bool:
+        return isinstance(self.schedule, DecayOnIncrease) and self.schedule.watch == "dev_loss"
 
     def order(self, examples: int, rng: np.random.Generator) -> Array:
         return rng.permutation(examples) if self.shuffle else np.arange(examples)

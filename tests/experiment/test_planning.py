@@ -56,6 +56,38 @@ def test_swapping_a_group_drops_the_files_keys_that_belonged_to_the_old_one(jobs
     assert len(jobs("model/schedule=cosine", study=study)) == 1
 
 
+def test_a_group_may_be_written_as_mlflow_shows_it(jobs):
+    for planned in (
+        jobs("model=logreg", "seed=0", "model.features.name=counts,tfidf"),
+        jobs(study="every: {model.features: [counts, tfidf]}"),
+    ):
+        assert [job.config["model"]["features"]["weighting"] for job in planned] == [
+            "count",
+            "tfidf",
+        ]
+
+
+def test_other_data_leaves_the_files_paths_behind(jobs):
+    [job] = jobs(
+        "data=sample", study="every: {data: files, data.train: mine.csv, data.split_seed: 3}"
+    )
+    assert (job.config["data"]["train"], job.config["data"]["split_seed"]) == (
+        "bundled:sample/train.labeled",
+        3,
+    )
+
+
+def test_a_rows_name_selects_its_grid(jobs):
+    study = "every: {model: svm}\ngrids: [{model.C: 1}, {model.C: 2, model.name: firm}]"
+    assert names(jobs("model=firm", study=study)) == ["firm seed=0"]
+
+
+def test_naming_a_model_excuses_the_other_models_keys_but_no_mistake(jobs):
+    assert jobs("model=svm", study="every: {model: [svm, mlp], model.lr: 1}")
+    with pytest.raises(NnexpError, match=r"Did you mean data\.test"):
+        jobs("model=svm", study="every: {data.tets: test.csv}")
+
+
 def test_equal_jobs_collapse(jobs):
     assert len(jobs("model=mlp", "model.hidden_size=[4,4]", "model.layers=1,2,3")) == 2
 
@@ -96,6 +128,8 @@ def test_an_interpolation_follows_the_swept_value(jobs):
         ("data=ptb", "is for a language model"),
         ("seed=range(1000000000000)", "more than 100,000 jobs"),
         ("seed=range(0)", "gives no value"),
+        ("seed=range(0,5,0)", "Cannot read the override"),
+        ("model=glob(*)", "Cannot read the override"),
         ("seed=[", "Cannot read the override"),
     ],
 )
@@ -113,6 +147,12 @@ def test_a_mistake_in_any_job_stops_the_sweep(jobs, override, message):
         ("every: {seed: []}", r"every\.seed"),
         ("every: {seed: 1, seed: 2}", "duplicate key"),
         ("every: {seed: [1}", r"study\.yaml"),
+        ("every: {hydra/launcher: submitit_slurm}", "on the command line"),
+        ("every: {model: 'svm,mlp'}", "several as a list"),
+        ("every: {data: {train: a.csv}}", "keys with dots"),
+        ("every: {model: ensemble, data.dev_fraction: 0}", "needs a dev split"),
+        ("every: {data: titles_en, data.train: mine.csv}", "data=files"),
+        ("search: {space: {seed: [1, 2]}}", "only a model's settings"),
         ("", "must be a mapping"),
         ("table: {rows: [model, model.CC]}", r"model\.CC"),
     ],

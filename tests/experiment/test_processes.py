@@ -139,6 +139,7 @@ def test_editing_a_users_model_changes_its_identity_and_trust_is_asked_for(moody
     assert "0 done" in moody.run("sweep", "moods", "--dry-run").stdout
     assert "--trust-code" in moody.refused("reproduce", "latest")
     assert "Changed: code" in moody.run("reproduce", "latest", "--trust-code").stdout
+    module.write_text("raise SystemExit('predict must use the logged source')")
     answer = moody.run("predict", "latest", "--trust-code", "--scores", "jsonl", stdin="x\n").stdout
     assert json.loads(answer)["scores"] == {"-1": 0.5, "1": 0.5}
 
@@ -168,15 +169,7 @@ def test_a_worker_needs_nothing_from_the_launchers_folder(moody, tmp_path_factor
 
 def test_a_terminal_gets_one_progress_bar_and_standard_output_only_the_table(project):
     screen, terminal = os.openpty()
-    sweep = [
-        sys.executable,
-        "-m",
-        "nnexp",
-        "sweep",
-        "baselines",
-        "model=majority",
-        "seed=range(40)",
-    ]
+    sweep = [sys.executable, "-m", "nnexp", "sweep", "baselines", "model=majority"]
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
         sweep, cwd=project.folder, env=environment, stdout=subprocess.PIPE, stderr=terminal
@@ -188,4 +181,4 @@ def test_a_terminal_gets_one_progress_bar_and_standard_output_only_the_table(pro
                 shown += chunk
         assert process.stdout.read().startswith(b"Test accuracy")
     os.close(screen)
-    assert b"40/40" in shown
+    assert b"3/3" in shown

@@ -26,6 +26,22 @@ def test_only_what_has_no_finished_run_is_trained(command, here):
     assert json.loads(command("table", "--format", "json"))[0]["n"] == 2
 
 
+def test_a_sweep_with_nothing_to_train_is_still_the_last_one_run(command):
+    command("sweep", "baselines", "model=svm", "seed=0", HERE)
+    command("train", "model=majority")
+    command("sweep", "baselines", "model=svm", "seed=0", HERE)
+    assert [cell["model"] for cell in json.loads(command("table", "--format", "json"))] == ["svm"]
+    assert command("inspect", "best").startswith("Svm")
+
+
+def test_after_an_edit_is_undone_the_table_shows_the_first_code_again(command, here, monkeypatch):
+    for code in "first", "edited", "first":
+        monkeypatch.setattr("nnexp.experiment.identity._code_hash", lambda _, code=code: code)
+        command("sweep", "baselines", "model=majority", "seed=0", HERE)
+    [cell] = json.loads(command("table", "--format", "json"))
+    assert [run.code for run in here.runs() if run.id in cell["run_ids"]] == ["first"]
+
+
 def test_a_dry_run_writes_nothing(command, here):
     (here.folder / "mlflow.db").unlink()
     assert "18 jobs: 0 done" in command("sweep", "baselines", "--dry-run")
@@ -59,6 +75,8 @@ def test_a_file_of_vectors_counts_by_its_content(command, here):
     here.write("edited.txt", "the 1 3\n")
     command("sweep", "baselines", *dan, "model.embeddings=a.txt")
     assert [to_do("moved.txt"), to_do("edited.txt")] == [False, True]
+    (here.folder / "a.txt").unlink()
+    assert command("reproduce", "latest", "model.embeddings=moved.txt").startswith("Reproduced")
 
 
 def test_runs_are_grouped_under_one_run_that_holds_the_table(command, here):

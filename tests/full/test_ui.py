@@ -61,7 +61,7 @@ def test_the_ui_lists_compares_and_groups_runs(project, page):
         page.goto(f"{home}/compare-runs?{chosen}&{view}")
         see("Comparing 8 Runs", "model.hidden_size", "epoch/dev_score", screenshot="compare")
         page.get_by_role("link", name="epoch/dev_score").click()
-        page.locator(".js-plotly-plot .legend .traces").nth(7).wait_for()
+        page.locator(".js-line").nth(7).wait_for(state="attached")
         see("epoch/dev_score", screenshot="curves")
 
         page.goto(f"{home}/experiments/{ids['baselines']}/runs?{view}")

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from nnexp.arrays import Array, require_memory
 from nnexp.data.examples import Examples
+from nnexp.errors import NnexpError
 from nnexp.features.sources import Source
 from nnexp.features.tokens import word_ngrams
 from nnexp.features.vocabulary import Vocabulary
@@ -91,6 +92,8 @@ class Dan(TorchParts, Classifier[DanSettings]):
         if settings.min_count > 1:
             keep = np.bincount(rows.indices) >= settings.min_count
             self.vocabulary, rows = self.vocabulary.select(keep), rows[:, keep]
+        if not self.vocabulary:
+            raise NnexpError("No token occurs often enough. Lower model.min_count.")
         table = self._first_embeddings()
         sizes = [table.shape[1], *settings.hidden_sizes, len(self.classes)]
         self._assemble(table, settings.first_layers(sizes, self.rng))
