@@ -76,6 +76,8 @@ class JobMaker:
 
 def run_name(config: RunConfig, choices: Choices, keys: Sequence[str]) -> str:
     """Such as `mlp hidden_size=16 seed=0`, from those of `keys` that were chosen."""
+    if "model.layers" in choices:  # a list of widths overrules it
+        choices = {**choices, "model.layers": config.params()["model.layers"]}
     unsaid = ("model", "model.name", "experiment", "seed", "data.fold")
     words = [
         f"{key.removeprefix('model.').removeprefix('model/')}={_short(choices[key])}"

@@ -39,6 +39,11 @@ def test_each_model_has_its_own_axes_and_names_say_what_varies(jobs):
     assert {job.experiment for job in planned} == {"study"}
 
 
+def test_a_name_gives_the_layers_that_a_list_of_widths_sets(jobs):
+    planned = jobs("seed=0", "model=mlp", "model.layers=1,3")
+    assert names(planned)[-1] == "mlp hidden_size=[8, 4] layers=2 seed=0"
+
+
 def test_naming_models_keeps_their_grids_and_adds_others_at_their_defaults(jobs):
     expected = ["svm C=0.1 seed=5", "svm C=1 seed=5", "logreg seed=5"]
     assert names(jobs("model=svm,logreg", "seed=range(5,6)")) == expected
