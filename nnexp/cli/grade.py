@@ -19,7 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    gold, answers = read_labels(args.gold, read_options(args)), read_labels(args.answers)
+    gold = read_labels(args.gold, read_options(args))
+    answers = read_labels(args.answers, classes=set(gold))
     if len(gold) != len(answers) or not gold:
         raise NnexpError(
             f"{args.gold} has {len(gold)} labels and {args.answers} has {len(answers)}. "

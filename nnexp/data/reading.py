@@ -1,7 +1,7 @@
 """Examples, texts or labels from a file in any format, the same however it was saved."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -57,9 +57,14 @@ def stream_texts(path: str | Path, options: ReadOptions = AS_IT_COMES) -> Iterat
             yield record.text
 
 
-def read_labels(path: str | Path, options: ReadOptions = AS_IT_COMES) -> list[str]:
-    """The labels of a labelled file, or of a file with a bare label a line."""
-    with parse(Path(path), options, ("label",)) as parsed:
+def read_labels(
+    path: str | Path, options: ReadOptions = AS_IT_COMES, classes: Container[str] = ()
+) -> list[str]:
+    """The labels of a labelled file, or of a file with a bare label a line.
+
+    Lines that are all among `classes` are bare labels, even if they look like a header or markup.
+    """
+    with parse(Path(path), options, ("label",), classes=classes) as parsed:
         return [record.label for record in _labelled(parsed)]
 
 

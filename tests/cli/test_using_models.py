@@ -78,6 +78,15 @@ def test_grade_shows_classes_and_confusions_and_refuses_unequal_files(command, h
         command("grade", "gold", "answers")
 
 
+@pytest.mark.parametrize("name", ["answers", "answers.csv"])
+@pytest.mark.parametrize("label", ["label", "a ||| b", "__label__a", "text, label", '{"a": 1}'])
+def test_grade_takes_a_class_that_looks_like_a_header_or_markup(command, here, name, label):
+    labels = [label, label, "artist"]
+    here.write("gold.json", json.dumps([{"label": gold} for gold in labels]))
+    here.write(name, "\n".join(labels))
+    assert command("grade", "gold.json", name).startswith("Accuracy = 100.000000%")
+
+
 def test_inspect_shows_a_linear_models_strongest_features_and_its_sum(trained, command):
     _, first, second = command("inspect", "latest", "--top", 4).split("\n\n")
     assert (first.count("UNI:c1x"), second.count("UNI:c0x")) == (4, 4)

@@ -1,6 +1,6 @@
 """Opening a file with the parser for its format."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,11 @@ from nnexp.data.options import ReadOptions
 
 @contextmanager
 def parse(
-    path: Path, options: ReadOptions, roles: Roles, phrases: bool = False
+    path: Path,
+    options: ReadOptions,
+    roles: Roles,
+    phrases: bool = False,
+    classes: Container[str] = (),
 ) -> Iterator[Parsed]:
     """The records of a file, of which `roles` are needed. Errors inside the block name the file."""
     with naming(path):
@@ -30,14 +34,21 @@ def parse(
                 yield read(file, roles, options)
         else:
             with open_text(path, options.encoding) as pieces:
-                yield _parse_text(pieces, format, options, roles, phrases)
+                head, pieces = peek(pieces, HEADER_SEARCH_ROWS)
+                if head and all(line.strip() in classes for line in head):
+                    format = "text"
+                format = format or format_by_content(head, roles, options)
+                yield _parse_text(head, pieces, format, options, roles, phrases)
 
 
 def _parse_text(
-    pieces: Iterator[str], format: str | None, options: ReadOptions, roles: Roles, phrases: bool
+    head: list[str],
+    pieces: Iterator[str],
+    format: str,
+    options: ReadOptions,
+    roles: Roles,
+    phrases: bool,
 ) -> Parsed:
-    head, pieces = peek(pieces, HEADER_SEARCH_ROWS)
-    format = format or format_by_content(head, roles, options)
     if format in ("json", "jsonl"):
         return read_json(pieces, roles, options)
     whole = whole_lines(pieces)
