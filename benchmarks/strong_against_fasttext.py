@@ -7,6 +7,7 @@ same tokenizer, and a random search on dev that lasts as long as the sweep's run
 import math
 import multiprocessing
 import random
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -29,14 +30,15 @@ from nnexp.tracking.store import Store
 
 # Forked from a server that has imported everything, a new process costs fastText no time.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["benchmarks.strong_against_fasttext"])
+PROCESSES.set_forkserver_preload([m for m in sys.modules if m.startswith(("nnexp", "benchmarks"))])
+
+# The search starts here, so that a short one is no worse on dev than no search at all.
+USUAL_OPTIONS = {"wordNgrams": 2, "bucket": 500_000, "lr": 0.5, "epoch": 25}
 
 
 def random_options(rng: random.Random) -> dict[str, Any]:
     shortest, longest = rng.choice([(0, 0), (0, 0), (0, 0), (3, 5)])
-    return {
-        "wordNgrams": 2,
-        "bucket": 500_000,
+    return USUAL_OPTIONS | {
         "lr": math.exp(rng.uniform(math.log(0.05), math.log(1.5))),
         "epoch": rng.choice([3, 5, 10, 25, 50]),
         "dim": rng.choice([10, 30, 100]),
@@ -64,11 +66,11 @@ def tuned_fasttext(data: Dataset, budget: float, seeds: list[int]) -> tuple[Fold
             with PROCESSES.Pool(1) as pool:
                 return pool.apply(train_and_predict, job)
 
-        deadline = time.monotonic() + budget
+        deadline, setting = time.monotonic() + budget, (True, USUAL_OPTIONS)
         while not trials or time.monotonic() < deadline:
-            setting = rng.random() < 0.5, random_options(rng)
             if predicted := answers(*setting, data.dev):
                 trials.append((Confusion(data.dev.labels, predicted).accuracy, setting))
+            setting = rng.random() < 0.5, random_options(rng)
         _, (lowercase, options) = max(trials, key=lambda trial: trial[0])
         by_seed = {seed: answers(lowercase, options | {"seed": seed}, data.test) for seed in seeds}
     test = data.test
