@@ -15,5 +15,5 @@ table:
   rows: [model, settings]
   extras: [dev]
   published:
-    - {model: online_perceptron, data: titles_en, data.dev_fraction: 0, model.epochs: 1, value: 90.97}
-    - {model: online_perceptron, data: titles_en, data.dev_fraction: 0, model.epochs: 10, value: 93.45}
+    - {model: online_perceptron, data: titles_en, data.dev_fraction: 0, model.epochs: 1, value: 90.967}
+    - {model: online_perceptron, data: titles_en, data.dev_fraction: 0, model.epochs: 10, value: 93.447}
