@@ -1,5 +1,6 @@
 """fastText as a peer. Call each training in a process of its own: repeats can end in NaN."""
 
+import random
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from nnexp.data.examples import Examples
 
 
 def write_training_file(file: Path, train: Examples) -> None:
-    pairs = zip(train.labels, train.texts, strict=True)
+    """Shuffled, since fastText reads in file order and fails on a corpus sorted by label."""
+    pairs = list(zip(train.labels, train.texts, strict=True))
+    random.Random(0).shuffle(pairs)
     file.write_text("".join(f"__label__{y} {x}\n" for y, x in pairs), encoding="utf-8")
 
 
