@@ -13,13 +13,14 @@ grids:
     model.name: torch_tanh
     model.hidden_size: 4
     model.init_range: 1
-    model.lr: 0.1
-    model.epochs: 100
+    model.lr: 0.03
+    model.epochs: 200
     model/optimizer: adam
   - &lecture
     model: torch_mlp
     model.name: relu_random_start
     data: xor01
+    seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     model.hidden_size: 2
     model.activation: relu
     model.loss: squared
