@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -18,6 +19,9 @@ from tests.support import ROOT, Project, data_settings
 if "NNEXP_DATA_DIR" in os.environ:
     os.environ["NNEXP_DATA_DIR"] = os.path.abspath(os.environ["NNEXP_DATA_DIR"])  # noqa: PTH100
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+# Started in the background, pytest would pass an ignored Ctrl-C on to the commands it interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
