@@ -88,14 +88,15 @@ class Launcher:
         """A dead worker takes its neighbours down with it, so each suspect is tried alone."""
         while any(r.status == Status.RUNNING and is_alive(r) for r in self._runs(launch)):
             time.sleep(1)
-        newest = {run.key: run for run in reversed(self._runs(launch))}
+        begun = self._runs(launch)
+        newest = {run.key: run for run in reversed(begun) if run.is_training}
         cause = f"{type(crash).__name__}: {' '.join(str(crash).split())[:400]}"
         if len(jobs) == 1:
-            if not newest:
+            if not begun:
                 raise NnexpError(f"The launcher cannot run jobs. {cause}") from crash
             reason = f"Its worker died, most often for lack of memory. {cause}"
             self._close(launch, Status.FAILED, reason)
-            return [] if newest[jobs[0].key].finished else [Failure(jobs[0], reason)]
+            return [] if begun[0].finished else [Failure(jobs[0], reason)]
 
         self._close(launch, Status.KILLED, "A worker died while this ran, so it was tried again.")
         failures, suspects, unstarted = [], [], []
@@ -113,7 +114,7 @@ class Launcher:
         return failures
 
     def _runs(self, launch: str) -> list[Run]:
-        return self.store.runs([self.experiment], f"tags.`{Tag.LAUNCH}` = '{launch}'")
+        return list(self.store.search([self.experiment], f"tags.`{Tag.LAUNCH}` = '{launch}'"))
 
     def _close(self, launch: str, status: Status, reason: str) -> None:
         for run in self._runs(launch):
@@ -131,7 +132,7 @@ class Launcher:
         def watch() -> None:
             while True:
                 is_last_look = done.wait(1)
-                runs = self._runs(launch)
+                runs = [run for run in self._runs(launch) if run.is_training]
                 self._ended |= {run.key for run in runs if run.status != Status.RUNNING}
                 self._show(len(self._ended), runs[0].name if runs else "starting workers")
                 if is_last_look:

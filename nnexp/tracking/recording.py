@@ -38,6 +38,8 @@ class Recorder:
 
     def log_params(self, params: Mapping[str, str]) -> None:
         batch = [Param(key, value[:_MAX_TEXT]) for key, value in params.items()]
+        # MLflow splits a long batch, and readers take the seed to mean that all of it is stored.
+        batch.sort(key=lambda param: param.key == "seed")
         self._client.log_batch(self.run_id, params=batch)
 
     def log_data(self, name: str, fingerprint: str) -> None:

@@ -72,6 +72,11 @@ class Run:
         return self.status == Status.FINISHED and not self.deleted
 
     @property
+    def is_training(self) -> bool:
+        """False too until its params arrive: MLflow stores them after the run, in another write."""
+        return Tag.SETTING in self.tags and "seed" in self.params
+
+    @property
     def used(self) -> int:
         """When it started, or when a sweep last took it in place of training again."""
         return int(self.tags.get(Tag.REUSED, self.started))

@@ -99,7 +99,7 @@ class Store:
 
         `where` is an MLflow filter, and must hold no text of the user's.
         """
-        return [run for run in self.search(experiments, where) if Tag.SETTING in run.tags]
+        return [run for run in self.search(experiments, where) if run.is_training]
 
     def groups(self, experiments: Sequence[str]) -> list[Run]:
         """The runs that only group a sweep's runs, newest first."""

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from textwrap import dedent
 
 import psutil
 import pytest
@@ -65,6 +66,26 @@ def test_jobs_that_raise_or_die_fail_alone(moody, jobs):
     assert {mood for mood, run in last.items() if run.finished} == {"good", "fine", "well"}
     assert "memory" in last["dies"].tags[Tag.REASON]
     assert not moody.runs("RUNNING")
+
+
+def test_a_worker_that_dies_before_its_params_are_stored_fails_alone(moody):
+    # The module is imported in each worker, where it sets the moment of death.
+    dies_early = """
+        from nnexp.tracking.recording import Recorder
+
+        def log_params(self, params, log=Recorder.log_params):
+            if params.get("model.mood") == "doomed":
+                os.kill(os.getpid(), signal.SIGKILL)
+            log(self, params)
+
+        Recorder.log_params = log_params
+    """
+    moody.write("own_models.py", (moody.folder / "own_models.py").read_text() + dedent(dies_early))
+    ended = moody.run("sweep", "moods", "model.mood=doomed,good", "--jobs", 1, status=1)
+    assert "1 job failed" in ended.stderr
+    assert "mood=doomed seed=0: Its worker died" in ended.stderr
+    assert [run.params["model.mood"] for run in moody.runs("FINISHED")] == ["good"]
+    assert all(run.status != "RUNNING" for run in moody.store.search(["moods"], ""))
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ ANSWERS = LabelPredictions(("text",), ("a",), ("b",), (0.5,))
 
 def log_run(store, dev=0.5, data="d", experiment="e"):
     tags = {Tag.SETTING: "s", Tag.METRIC: "accuracy", Tag.DATA: data}
-    with record(store, store.ensure_experiment(experiment), "run", tags) as run:
+    with record(store, store.ensure_experiment(experiment), "run", tags, {"seed": "0"}) as run:
         run.write_predictions("test", ANSWERS)
         run.log_metrics({0: {"dev/accuracy": dev, "test/accuracy": 1 - dev}})
     time.sleep(0.002)  # runs are ordered by the millisecond of their start
