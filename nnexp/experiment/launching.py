@@ -3,14 +3,12 @@
 import gc
 import os
 import threading
-import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
-import psutil
 from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
@@ -18,10 +16,10 @@ from omegaconf import DictConfig, OmegaConf
 
 from nnexp import progress
 from nnexp.errors import NnexpError
+from nnexp.experiment.engines import supervised
 from nnexp.experiment.job import Job
-from nnexp.experiment.local_workers import start_worker
 from nnexp.experiment.worker import JobNumbers, Task
-from nnexp.tracking.liveness import Owner, is_alive
+from nnexp.tracking.liveness import is_alive
 from nnexp.tracking.recording import end_run
 from nnexp.tracking.run import Run, Status, Tag
 from nnexp.tracking.store import Store
@@ -74,20 +72,12 @@ class Launcher:
         task = Task(jobs, self.store.uri, experiment_id, {**self.tags, Tag.LAUNCH: launch})
         context = HydraContext(cast(Any, JobNumbers()), Callbacks(config))
         launcher = Plugins.instance().instantiate_launcher(context, task, config)
-        if joblib_options := getattr(launcher, "joblib", None):
-            joblib_options.update(initializer=start_worker, initargs=(Owner.this_process(),))
-        try:
+        with supervised(launcher, launch, lambda: self._has_live_runs(launch)):
             returned = launcher.launch([[f"job={i}"] for i in range(len(jobs))], initial_job_idx=0)
-        except KeyboardInterrupt:
-            if not joblib_options:  # joblib ends its own workers
-                _kill_children()
-            raise
         return [job.return_value for job in returned]
 
     def _recover(self, jobs: Sequence[Job], launch: str, crash: Exception) -> list[Failure]:
         """A dead worker takes its neighbours down with it, so each suspect is tried alone."""
-        while any(r.status == Status.RUNNING and is_alive(r) for r in self._runs(launch)):
-            time.sleep(1)
         begun = self._runs(launch)
         newest = {run.key: run for run in reversed(begun) if run.is_training}
         cause = f"{type(crash).__name__}: {' '.join(str(crash).split())[:400]}"
@@ -115,6 +105,9 @@ class Launcher:
 
     def _runs(self, launch: str) -> list[Run]:
         return list(self.store.search([self.experiment], f"tags.`{Tag.LAUNCH}` = '{launch}'"))
+
+    def _has_live_runs(self, launch: str) -> bool:
+        return any(run.status == Status.RUNNING and is_alive(run) for run in self._runs(launch))
 
     def _close(self, launch: str, status: Status, reason: str) -> None:
         for run in self._runs(launch):
@@ -145,11 +138,3 @@ class Launcher:
         finally:
             done.set()
             watcher.join(timeout=10)
-
-
-def _kill_children() -> None:
-    children = psutil.Process().children(recursive=True)
-    for child in children:
-        with suppress(psutil.NoSuchProcess):
-            child.kill()
-    psutil.wait_procs(children, timeout=5)

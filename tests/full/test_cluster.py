@@ -1,9 +1,10 @@
-"""Ray and submitit, logging to an MLflow server on PostgreSQL that also serves the artifacts."""
+"""Ray, Slurm and submitit's local mode, logging to an MLflow server on PostgreSQL."""
 
 import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,34 @@ pytestmark = pytest.mark.full
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
 IN_NAMESPACE = "NNEXP_TEST_IN_NAMESPACE"
+SLURM = "hydra/launcher=submitit_slurm"
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+AuthType=auth/none
+CredType=cred/none
+KillWait=2
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0
+SlurmdParameters=config_overrides
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+PartitionName=all Nodes=ALL Default=YES
+"""
+# submitit learns of a dead job from sacct, which would need a MySQL server behind it.
+SACCT = """#!/bin/sh
+echo 'JobID|State|NodeList'
+squeue --noheader --array --states=all --format='%i|%T|%N'
+"""
+
+needs_slurm = pytest.mark.skipif(
+    not all(map(shutil.which, ["slurmctld", "slurmd", "sbatch"])), reason="Slurm is not installed."
+)
 
 
 @pytest.fixture
@@ -83,23 +112,26 @@ def test_sigterm_ends_submitits_local_workers(moody):
     assert not psutil.wait_procs(workers, timeout=10)[1]
 
 
-def test_ray(request, tmp_path_factory):
-    """Left to itself Ray calls public addresses, so this runs again where only loopback exists."""
-    if IN_NAMESPACE not in os.environ:
-        isolated = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-        if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
-            pytest.skip("No network namespace can be made here.")
-        request.getfixturevalue("postgres")  # skips here, if it is missing
-        again = [sys.executable, "-m", "pytest", "-q", f"{__file__}::test_ray"]
-        assert (
-            subprocess.run(
-                [*isolated, *again], cwd=ROOT, env=os.environ | {IN_NAMESPACE: "1"}
-            ).returncode
-            == 0
-        )
-        return
+def passed_in_isolation(request):
+    """Runs the test again where only loopback exists. False when this is that second run."""
+    if IN_NAMESPACE in os.environ:
+        assert [name for name, link in psutil.net_if_stats().items() if link.isup] == ["lo"]
+        return False
+    # With 127.0.0.1 alone, the C library tells Slurm that the machine has no IPv4.
+    network = "ip link set lo up && ip address add 127.0.0.2/8 dev lo"
+    isolated = ["unshare", "--net", "sh", "-c", f'{network} && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
+        pytest.skip("No network namespace can be made here.")
+    request.getfixturevalue("postgres")  # skips here, if it is missing
+    again = [sys.executable, "-m", "pytest", "-q", request.node.nodeid]
+    subprocess.run([*isolated, *again], cwd=ROOT, env=os.environ | {IN_NAMESPACE: "1"}, check=True)
+    return True
 
-    assert [name for name, link in psutil.net_if_stats().items() if link.isup] == ["lo"]
+
+def test_ray(request, tmp_path_factory):
+    """Left to itself Ray calls public addresses."""
+    if passed_in_isolation(request):
+        return
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     moody, server, monkeypatch = map(request.getfixturevalue, ["moody", "server", "monkeypatch"])
@@ -109,3 +141,73 @@ def test_ray(request, tmp_path_factory):
     check_sweep(
         moody, server, "hydra/launcher=ray_local", "+hydra.launcher.ray.remote.max_retries=0"
     )
+
+
+@pytest.fixture
+def slurm(tmp_path_factory, monkeypatch):
+    """A cluster of one node, which runs two jobs at a time. Returns a view of its queue."""
+    folder = tmp_path_factory.mktemp("slurm")
+    host = socket.gethostname().partition(".")[0]
+    (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, host=host))
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1")  # v2 would call on systemd
+    (folder / "sacct").write_text(SACCT)
+    (folder / "sacct").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+    daemons = [psutil.Popen([name, "-D"], cwd=folder) for name in ("slurmctld", "slurmd")]
+
+    def ask(*command):
+        return subprocess.run(
+            [*command, "--noheader"], capture_output=True, text=True
+        ).stdout.split()
+
+    try:
+        wait_for(lambda: ask("sinfo", "--format=%T") == ["idle"])
+        yield lambda: sorted(ask("squeue", "--array", "--format=%T"))
+        subprocess.run(["scancel", "--me"], check=True)
+        wait_for(lambda: not ask("squeue"))
+    finally:
+        for daemon in daemons:
+            daemon.terminate()
+            daemon.wait()
+
+
+@needs_slurm
+def test_slurm(request):
+    """Slurm's daemons listen on every address."""
+    if passed_in_isolation(request):
+        return
+    moody, server, _ = map(request.getfixturevalue, ["moody", "server", "slurm"])
+    check_sweep(moody, server, SLURM)
+
+
+@needs_slurm
+def test_a_job_that_dies_on_slurm_does_not_double_those_in_the_queue(request):
+    if passed_in_isolation(request):
+        return
+    moody, queue = map(request.getfixturevalue, ["moody", "slurm"])
+    in_turn = [SLURM, "hydra.launcher.array_parallelism=1"]
+    moody.run("sweep", "moods", "model.mood=dies,good,fine,well,calm", *in_turn, status=1)
+    wait_for(lambda: not queue())
+    finished = sorted(run.params["model.mood"] for run in moody.runs("FINISHED"))
+    assert finished == ["calm", "fine", "good", "well"]
+
+
+@needs_slurm
+def test_an_interrupt_cancels_the_sweeps_own_slurm_jobs(request):
+    if passed_in_isolation(request):
+        return
+    moody, queue = map(request.getfixturevalue, ["moody", "slurm"])
+    waiting = ["sweep", "moods", "model.mood=waits", SLURM]
+    other = moody.start(*waiting, "seed=9")
+    wait_for(lambda: moody.runs("RUNNING"))
+    sweep = moody.start(*waiting, "seed=0,1,2")
+    wait_for(lambda: len(moody.runs("RUNNING")) == 2)
+    assert queue() == ["PENDING", "PENDING", "RUNNING", "RUNNING"]
+
+    sweep.send_signal(signal.SIGINT)
+    sweep.communicate(timeout=60)
+    assert (sweep.returncode, queue()) == (130, ["RUNNING"])
+    moody.write("gate", "")
+    other.communicate(timeout=60)
+    assert {run.seed: run.status for run in moody.runs()} == {0: "KILLED", 9: "FINISHED"}
