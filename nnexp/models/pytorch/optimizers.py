@@ -93,10 +93,8 @@ class RowAdagrad(torch.optim.Optimizer):
                 rows, gradient = gradient._indices()[0], gradient._values()
                 sums = squares.index_select(0, rows).addcmul_(gradient, gradient)
                 squares.index_copy_(0, rows, sums)
-                weights.index_add_(0, rows, self._scale(sums).mul_(gradient).mul_(-lr))
+                scale = sums.add_(self._EPSILON**2).rsqrt_()
+                weights.index_add_(0, rows, scale.mul_(gradient).mul_(-lr))
             else:
                 squares.addcmul_(gradient, gradient)
-                weights.addcmul_(self._scale(squares), gradient, value=-lr)
-
-    def _scale(self, squares: torch.Tensor) -> torch.Tensor:
-        return squares.add(self._EPSILON**2).rsqrt_()
+                weights.addcmul_(squares.add(self._EPSILON**2).rsqrt_(), gradient, value=-lr)
