@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nnexp.cli.flags import add_overrides, command_line, positive
+from nnexp.startup import preload
 
 if TYPE_CHECKING:
     from nnexp.experiment.sweep import Outcome
@@ -23,6 +24,7 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    preload("nnexp.experiment.sweep")
     from nnexp.experiment.request import Request
     from nnexp.experiment.sweep import Sweep
 

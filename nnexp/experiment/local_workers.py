@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from nnexp.startup import collect_garbage_rarely
+from nnexp.startup import collect_garbage_rarely, preload
 from nnexp.tracking.liveness import Owner
 
 
@@ -32,3 +32,4 @@ def start_worker(launcher: Owner) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    preload("nnexp.experiment.worker")

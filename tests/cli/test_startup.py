@@ -1,0 +1,35 @@
+import gc
+import sys
+
+import pytest
+
+from nnexp.startup import preload
+
+
+@pytest.fixture(autouse=True)
+def modules(tmp_path, monkeypatch):
+    (tmp_path / "heavy.py").write_text("import gc\nWAS_COLLECTING = gc.isenabled()\n")
+    (tmp_path / "interrupted.py").write_text("raise KeyboardInterrupt\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    gc.unfreeze()
+    yield
+    gc.unfreeze()
+    sys.modules.pop("heavy", None)
+
+
+def test_the_collector_rests_only_during_the_import():
+    preload("heavy")
+    assert not sys.modules["heavy"].WAS_COLLECTING
+    assert gc.isenabled()
+    assert gc.get_freeze_count() > 0
+
+
+def test_the_collector_comes_back_after_a_failed_import():
+    with pytest.raises(KeyboardInterrupt):
+        preload("interrupted")
+    assert gc.isenabled()
+
+
+def test_a_loaded_module_makes_no_garbage_permanent():
+    preload("json")
+    assert gc.get_freeze_count() == 0
