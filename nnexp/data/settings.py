@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from nnexp.data.examples import Task
+from nnexp.data.examples import TaskName
 from nnexp.data.limits import MAX_FOLDS
 from nnexp.data.options import Format, ReadOptions
 from nnexp.settings import Fraction, Seed, Settings
@@ -42,7 +42,7 @@ class Download(Settings):
 
 class DataSettings(Settings):
     name: Name = "files"
-    task: Task = "classification"
+    task: TaskName = "classification"
 
     train: Name | None = None
     dev: Name | None = None

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from nnexp.arrays import Array
-from nnexp.data.examples import Examples, Task
+from nnexp.data.examples import Examples, TaskName
 from nnexp.evaluation.predictions import Predictions
 from nnexp.features.tokens import Tokenizer, TokenizerName
 from nnexp.settings import Settings, validate
@@ -28,7 +28,7 @@ class TextSettings(Settings):
 class Model(ABC, Generic[S]):
     """Sees train and dev, never test. Subclass `Classifier` or `LanguageModel`."""
 
-    task: ClassVar[Task]
+    task: ClassVar[TaskName]
     schema: type[S]
 
     def __init__(self, seed: int = 0, **values: Any) -> None:
