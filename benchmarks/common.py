@@ -6,9 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+from nnexp.config.composer import single_config
 from nnexp.data.examples import Dataset
 from nnexp.data.loading import load_dataset
-from nnexp.experiment.composer import single_config
 
 
 def corpus(name: str = "titles_en") -> Dataset:

@@ -24,7 +24,7 @@ from nnexp.evaluation.predictions import LabelPredictions
 from nnexp.evaluation.uncertainty import Fold, paired_p_value
 from nnexp.features.tokens import Tokenizer
 from nnexp.grouping import group_by
-from nnexp.reporting.selection import best_of_each_fold, mean_of, without_reruns
+from nnexp.runs.selection import best_of_each_fold, mean_of, without_reruns
 from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
 

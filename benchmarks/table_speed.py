@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from nnexp.evaluation.predictions import LabelPredictions
-from nnexp.reporting.formats import render
-from nnexp.reporting.shape import TableShape
-from nnexp.reporting.table import read_table
+from nnexp.tables.formats import render
+from nnexp.tables.shape import TableShape
+from nnexp.tables.table import read_table
 from nnexp.tracking.local import uri_of
 from nnexp.tracking.recording import record
 from nnexp.tracking.run import Tag

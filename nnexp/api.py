@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nnexp.errors import NnexpError
-from nnexp.experiment.stored import open_model
 from nnexp.models.model import Model
+from nnexp.runs.stored import open_model
 
 if TYPE_CHECKING:
     import pandas
 
-    from nnexp.experiment.runner import Result
+    from nnexp.runs.runner import Result
 
 
 def train(*overrides: str) -> "Result":
     """Train one run and log it, as `nnexp train` does: `train("model=svm", "model.C=0.3")`."""
-    from nnexp.experiment.composer import single_config
-    from nnexp.experiment.runner import train_config
+    from nnexp.config.composer import single_config
+    from nnexp.runs.runner import train_config
 
     config, choices = single_config(overrides)
     if len(config.each_fold()) > 1:
@@ -34,9 +34,9 @@ def table(*experiments: str, **shape: Any) -> "pandas.DataFrame":
     """A row per cell of `nnexp table`, whose flags are the keywords: `rows=["model.lr"]`."""
     import pandas
 
-    from nnexp.reporting.shape import TableShape
-    from nnexp.reporting.table import read_table
     from nnexp.settings import validate
+    from nnexp.tables.shape import TableShape
+    from nnexp.tables.table import read_table
     from nnexp.tracking.store import Store
 
     found = read_table(Store.open(), experiments, validate(TableShape, shape))

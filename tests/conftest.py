@@ -80,7 +80,7 @@ def command(here, monkeypatch, capsys):
 @pytest.fixture
 def moody(project):
     """A project with a model of its own: `model=moody`, which waits until `gate` exists."""
-    shutil.copy(ROOT / "tests" / "experiment" / "own_models.py", project.folder)
+    shutil.copy(ROOT / "tests" / "sweeping" / "own_models.py", project.folder)
     config = {"name": "moody", "_target_": "own_models.Moody", "mood": "good"}
     project.write(
         "conf/model/moody.yaml", yaml.safe_dump(config | {"gate": str(project.folder / "gate")})

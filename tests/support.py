@@ -12,10 +12,10 @@ from pathlib import Path
 
 from omegaconf import OmegaConf
 
+from nnexp.config.composer import Composer, single_config
+from nnexp.config.workspace import Workspace
 from nnexp.data.examples import Examples
 from nnexp.data.settings import DataSettings
-from nnexp.experiment.composer import Composer, single_config
-from nnexp.experiment.workspace import Workspace
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
 

@@ -12,10 +12,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from nnexp.config.composer import single_config
     from nnexp.data.loading import load_dataset
-    from nnexp.experiment.composer import single_config
-    from nnexp.experiment.gradcheck import check_gradients
-    from nnexp.reporting.plain import columns
+    from nnexp.models.gradcheck import check_gradients
+    from nnexp.plain import columns
 
     config, _ = single_config(["model=mlp", *args.overrides], args.config_dir)
     train = load_dataset(config.each_fold()[0].data).train

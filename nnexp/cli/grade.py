@@ -6,7 +6,7 @@ from nnexp.cli.reading import add_reading_flags, read_options
 from nnexp.data.reading import read_labels
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metrics import Confusion
-from nnexp.reporting.plain import columns
+from nnexp.plain import columns
 from nnexp.wording import csv_text
 
 _MOST_CLASSES_IN_A_MATRIX = 30

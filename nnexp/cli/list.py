@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from nnexp.cli.flags import add_config_dir
-from nnexp.experiment.workspace import SWEEPS, Workspace, shadow_message
+from nnexp.config.workspace import SWEEPS, Workspace, shadow_message
 
 log = logging.getLogger(__name__)
 

@@ -16,10 +16,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from nnexp.reporting.report.page import build_report
-    from nnexp.reporting.shape import TableShape
-    from nnexp.reporting.table import read_table
+    from nnexp.report.page import build_report
     from nnexp.settings import validate
+    from nnexp.tables.shape import TableShape
+    from nnexp.tables.table import read_table
     from nnexp.tracking.store import Store
 
     shape = validate(TableShape, given_shape(args))

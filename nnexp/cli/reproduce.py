@@ -13,9 +13,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nnexp.experiment.overrides import PATH_KEYS, single_values
-    from nnexp.experiment.reproduce import reproduce
-    from nnexp.experiment.workspace import Workspace
+    from nnexp.config.overrides import PATH_KEYS, single_values
+    from nnexp.config.workspace import Workspace
+    from nnexp.runs.reproduce import reproduce
     from nnexp.tracking.lookup import find_run
     from nnexp.tracking.store import Store
 

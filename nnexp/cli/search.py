@@ -16,10 +16,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     require_extra("optuna", "search")
-    from nnexp.experiment.request import Request
-    from nnexp.experiment.search import search
-    from nnexp.experiment.study import Search
-    from nnexp.experiment.sweep import Sweep
+    from nnexp.config.request import Request
+    from nnexp.config.sweep_file import Search
+    from nnexp.sweeping.search import search
+    from nnexp.sweeping.sweep import Sweep
 
     request = Request.read(args.name, args.overrides, args.config_dir, args.jobs)
     if not (written := request.study.search):

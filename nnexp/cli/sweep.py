@@ -7,7 +7,7 @@ from nnexp.cli.flags import add_overrides, command_line, positive
 from nnexp.startup import preload
 
 if TYPE_CHECKING:
-    from nnexp.experiment.sweep import Outcome
+    from nnexp.sweeping.sweep import Outcome
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +24,9 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    preload("nnexp.experiment.sweep")
-    from nnexp.experiment.request import Request
-    from nnexp.experiment.sweep import Sweep
+    preload("nnexp.sweeping.sweep")
+    from nnexp.config.request import Request
+    from nnexp.sweeping.sweep import Sweep
 
     request = Request.read(args.name, args.overrides, args.config_dir, args.jobs)
     command = command_line(["sweep", args.name, *args.overrides], args.config_dir)
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def conclude(outcome: "Outcome") -> None:
-    from nnexp.reporting.formats import print_table
+    from nnexp.tables.formats import print_table
 
     if outcome.table:
         print_table(outcome.table)

@@ -12,10 +12,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from nnexp.config.composer import single_config
     from nnexp.data.loading import load_dataset
-    from nnexp.experiment.composer import single_config
     from nnexp.models.mlp import Mlp
-    from nnexp.reporting.tracing import trace
+    from nnexp.models.tracing import trace
 
     config, _ = single_config(["model=mlp", *args.overrides], args.config_dir)
     model = config.model.build(config.seed)

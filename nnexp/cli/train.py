@@ -13,16 +13,16 @@ from omegaconf import DictConfig
 
 from nnexp import bundled
 from nnexp.cli.flags import command_line
-from nnexp.errors import NnexpError
-from nnexp.experiment.hydra_errors import explained
-from nnexp.experiment.overrides import (
+from nnexp.config.hydra_errors import explained
+from nnexp.config.overrides import (
     VERSION_BASE,
     for_hydra,
     is_hydras_own,
     is_sweep,
     single_values,
 )
-from nnexp.experiment.workspace import Workspace
+from nnexp.config.workspace import Workspace
+from nnexp.errors import NnexpError
 
 # Hydra calls back with its config alone.
 _invocation: ContextVar[tuple[Workspace, str]] = ContextVar("invocation")
@@ -66,9 +66,9 @@ def train_one(config: DictConfig) -> None:
 
 
 def _train_and_print(config: DictConfig) -> None:
-    from nnexp.experiment.composer import checked
-    from nnexp.experiment.runner import train_config
-    from nnexp.reporting.numbers import score_text
+    from nnexp.config.composer import checked
+    from nnexp.runs.runner import train_config
+    from nnexp.tables.numbers import score_text
 
     workspace, command = _invocation.get()
     own = HydraConfig.get()
@@ -83,6 +83,6 @@ def _train_and_print(config: DictConfig) -> None:
 
 def train_many(config: DictConfig, loader: ConfigLoader, overrides: Sequence[str]) -> None:
     from nnexp.cli.sweep import conclude
-    from nnexp.experiment.multirun import multirun
+    from nnexp.sweeping.multirun import multirun
 
     conclude(multirun(config, loader, overrides, *_invocation.get()))

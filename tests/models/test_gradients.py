@@ -1,8 +1,8 @@
 import pytest
 
 from nnexp.errors import NnexpError
-from nnexp.experiment.gradcheck import check_gradients
 from nnexp.models import mlp_network
+from nnexp.models.gradcheck import check_gradients
 from nnexp.models.mlp import Mlp
 from nnexp.models.pytorch import modules
 from nnexp.models.pytorch.dan import Dan

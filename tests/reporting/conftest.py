@@ -5,8 +5,8 @@ import uuid
 import pytest
 
 from nnexp.evaluation.predictions import LabelPredictions, SentencePredictions
-from nnexp.reporting.shape import TableShape
-from nnexp.reporting.table import read_table
+from nnexp.tables.shape import TableShape
+from nnexp.tables.table import read_table
 from nnexp.tracking.recording import record
 from nnexp.tracking.run import Artifact, Tag
 from nnexp.tracking.store import Store

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
-from nnexp.reporting.formats import print_table, render
+from nnexp.tables.formats import print_table, render
 
 NAMES = [
     "a|b_c 100% & #1 $x$ {y} ~^\\",

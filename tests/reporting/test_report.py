@@ -10,10 +10,10 @@ import pytest
 
 from nnexp.cli import report as command
 from nnexp.errors import NnexpError
-from nnexp.reporting.report.mistakes import listings
-from nnexp.reporting.report.page import build_report
-from nnexp.reporting.report.study import studies_of
-from nnexp.reporting.report.sweep_plots import expected_best
+from nnexp.report.mistakes import listings
+from nnexp.report.page import build_report
+from nnexp.report.study import studies_of
+from nnexp.report.sweep_plots import expected_best
 
 LABELS = ("<script>alert(1)</script>", r"$\x$", "数据", "عربي", "हिन्दी")
 TEXT = "<img src=x onerror=alert(1)>"

@@ -6,7 +6,7 @@ from statistics import stdev
 import pytest
 
 from nnexp.errors import NnexpError
-from nnexp.reporting.selection import best_setting
+from nnexp.runs.selection import best_setting
 from nnexp.tracking.recording import Stopped
 from nnexp.tracking.run import Tag
 

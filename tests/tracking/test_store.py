@@ -13,8 +13,8 @@ import pytest
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.predictions import LabelPredictions
-from nnexp.reporting.shape import TableShape
-from nnexp.reporting.table import read_table
+from nnexp.tables.shape import TableShape
+from nnexp.tables.table import read_table
 from nnexp.tracking import local
 from nnexp.tracking.liveness import Owner
 from nnexp.tracking.lookup import find_run

@@ -1,0 +1,89 @@
+"""A sweep file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from nnexp.config.overrides import as_group, is_hydras_own
+from nnexp.errors import NnexpError
+from nnexp.settings import Settings, validate
+from nnexp.tables.shape import TableShape
+
+
+def _config_key(key: str) -> str:
+    if is_hydras_own(key):
+        raise ValueError(f"give {key} on the command line: a study is the same on any launcher.")
+    return as_group(key)
+
+
+Key = Annotated[str, AfterValidator(_config_key)]
+Axis = Annotated[
+    list[Any], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), Field(min_length=1)
+]
+
+
+class Range(Settings):
+    """Of whole numbers if both ends are."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and above 0 on a log scale.")
+        return self
+
+
+class Search(Settings):
+    space: Annotated[
+        dict[Key, Range | Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)
+    ]
+    trials: PositiveInt = 30
+    minutes: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        for key in self.space:
+            if not key.startswith(("model.", "model/")):
+                raise ValueError(f"only a model's settings can be searched. Put {key} in every.")
+        return self
+
+
+class Study(Settings):
+    every: dict[Key, Axis] = {}
+    grids: Annotated[list[dict[Key, Axis]], Field(min_length=1)] = [{}]
+    table: TableShape = TableShape()
+    search: Search | None = None
+
+
+def read_study(file: Path) -> Study:
+    """The experiment is named after the file, unless the file names another."""
+    try:
+        # Unlike PyYAML, OmegaConf reads 1e-3 as a number and refuses a repeated key.
+        values = OmegaConf.to_container(OmegaConf.load(file))
+        if not isinstance(values, dict) or not values:
+            raise NnexpError("It must be a mapping with the keys every, grids, table or search.")
+        study = validate(Study, {str(key): value for key, value in values.items()})
+    except (
+        OSError,
+        ValueError,
+        RecursionError,
+        yaml.YAMLError,
+        OmegaConfBaseException,
+        NnexpError,
+    ) as error:
+        raise NnexpError(f"Cannot use the sweep file {file}. {error}") from error
+    return study.model_copy(update={"every": {"experiment": [file.stem], **study.every}})

@@ -1,0 +1,124 @@
+"""Giving each run a row and a column, so that no cell holds runs that do not belong together."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from nnexp.grouping import group_by
+from nnexp.runs.keys import Choice, choice_of, natural_order, plain, varying_keys
+from nnexp.runs.selection import has_score, of_newest_code
+from nnexp.tables.data_names import name_data
+from nnexp.tables.shape import EVERY_SETTING, TableShape
+from nnexp.tracking.run import Run, Status
+
+_USUAL_ORDER = (
+    *("majority", "perceptron", "online_perceptron", "naive_bayes", "svm", "logreg", "nbsvm"),
+    *("mlp", "torch_mlp", "nbow", "dan", "ngram_lm", "ffnn_lm"),
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    row: Choice
+    column: Choice
+    data: str
+    metric: str
+
+
+def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]], Counter[str]]:
+    """Each cell's finished and pruned runs, and how many were left out for which reason."""
+    left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
+    runs = sorted((run for run in runs if run.finished or run.was_pruned), key=lambda r: r.started)
+    rows, columns = _axes(shape)
+    data_names = name_data(runs, [*rows, *columns])
+    metrics = _metrics(runs)
+
+    def place_of(run: Run) -> Place:
+        names = {"data": data_names[run.id]}
+        row, column = (
+            tuple((key, names.get(key, value)) for key, value in choice_of(run, keys))
+            for keys in (rows, columns)
+        )
+        return Place(row, column, names["data"], shape.metric or metrics[run.id])
+
+    cells: dict[Place, list[Run]] = {}
+    for row in group_by(runs, lambda run: choice_of(run, rows)).values():
+        current = of_newest_code(row)
+        left_out["of older code"] += _finished(row) - _finished(current)
+        for where, found in group_by(current, place_of).items():
+            kept = [r for r in found if not r.finished or has_score(r, shape.split, where.metric)]
+            left_out[f"with no {shape.split} {where.metric}"] += len(found) - len(kept)
+            if _finished(kept):
+                cells[where] = kept
+    return _part_settings(cells, EVERY_SETTING in shape.rows), +left_out
+
+
+def in_order(choices: Iterable[Choice]) -> list[Choice]:
+    """Models run from the simplest to the ensemble, and numbers upward."""
+
+    def rank(key: str, value: str) -> int:
+        for family in value, value.rpartition("_")[0]:  # nbsvm_chars goes beside nbsvm
+            if key == "model" and family in _USUAL_ORDER:
+                return _USUAL_ORDER.index(family)
+        return len(_USUAL_ORDER) + (key == "model" and value == "ensemble")
+
+    return sorted(set(choices), key=lambda c: [(k, rank(k, v), natural_order(v)) for k, v in c])
+
+
+def _axes(shape: TableShape) -> tuple[list[str], list[str]]:
+    rows = ["model" if key == EVERY_SETTING else plain(key) for key in shape.rows]
+    columns = [key for key in map(plain, shape.columns) if key not in rows]
+    if "data" not in rows + columns:
+        columns.insert(0, "data")
+    return list(dict.fromkeys(rows)), list(dict.fromkeys(columns))
+
+
+def _why_unfinished(run: Run) -> str:
+    if run.deleted:
+        return "deleted"
+    if run.was_pruned:
+        return "pruned"
+    return "still running" if run.status == Status.RUNNING else run.status.lower()
+
+
+def _finished(runs: Iterable[Run]) -> int:
+    return sum(run.finished for run in runs)
+
+
+def _metrics(runs: Sequence[Run]) -> dict[str, str]:
+    """By run id. Classifiers of the same data share one metric, or they could not be compared."""
+    by_accuracy = {run.fingerprint for run in runs if run.metric == "accuracy"}
+    return {
+        run.id: "accuracy"
+        if run.metric == "macro_f1" and run.fingerprint in by_accuracy
+        else run.metric
+        for run in runs
+    }
+
+
+def _part_settings(cells: dict[Place, list[Run]], always: bool) -> dict[Place, list[Run]]:
+    """A row for each setting, where that is asked for or no dev score can choose between them."""
+    parted: dict[Place, list[Run]] = {}
+    for places in group_by(cells, lambda where: where.row).values():
+        to_part = [
+            where
+            for where in places
+            if always or not any(has_score(run, "dev", where.metric) for run in cells[where])
+        ]
+        keys = sorted({key for where in to_part for key in varying_keys(cells[where])})
+        for where in places:
+            parts = _by_setting(cells[where], keys) if where in to_part else {(): cells[where]}
+            parted |= {replace(where, row=where.row + more): runs for more, runs in parts.items()}
+    return parted
+
+
+def _by_setting(runs: Sequence[Run], keys: Sequence[str]) -> dict[Choice, list[Run]]:
+    parts: dict[Choice, list[Run]] = {}
+    finished = (run for run in runs if run.finished)
+    for choice, alike in group_by(finished, lambda run: choice_of(run, keys)).items():
+        # Equal params can hide a difference, such as the content of a file of embeddings.
+        if len({(run.setting, run.fold) for run in alike}) > len({run.fold for run in alike}):
+            parts |= group_by(alike, lambda run: (*choice, ("setting", run.setting[:8])))  # noqa: B023
+        else:
+            parts[choice] = alike
+    return parts

@@ -1,0 +1,47 @@
+"""The table shapes and published figures that sweeps leave in the store when they end."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from nnexp.errors import NnexpError
+from nnexp.runs.keys import known_keys, plain
+from nnexp.settings import validate
+from nnexp.tables.shape import EVERY_SETTING, TableShape
+from nnexp.tracking.run import Artifact, Run
+from nnexp.tracking.store import Store
+
+
+def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str, Any]]:
+    figures = [figure for shape in _shapes(store, experiments) for figure in shape.published]
+    if not figures:
+        raise NnexpError(
+            f"No sweep of {', '.join(experiments)} has stored published figures. List them "
+            "under table.published in the sweep's file and run it again."
+        )
+    return figures
+
+
+def filled_from_sweep(
+    store: Store, experiments: Sequence[str], shape: TableShape, runs: Sequence[Run]
+) -> TableShape:
+    """`shape`, with what it leaves unset taken from the newest sweep."""
+    # One sweep's conditions would hide the other experiments' runs.
+    if len(experiments) > 1 or not (stored := next(_shapes(store, experiments), None)):
+        return shape
+    # A sweep may have run only some of its models, and so lack some of its table's keys.
+    known = known_keys(runs) | {EVERY_SETTING}
+    rows, columns = (
+        [k for k in keys if plain(k) in known] for keys in (stored.rows, stored.columns)
+    )
+    axes = {"rows": rows or ["model"], "columns": columns or ["data"]}
+    return stored.model_copy(update=axes | shape.model_dump(exclude_unset=True))
+
+
+def _shapes(store: Store, experiments: Sequence[str]) -> Iterator[TableShape]:
+    """Newest first."""
+    for group in store.groups(experiments):
+        try:
+            stored = store.read_json(group, Artifact.TABLE_SHAPE)
+        except NnexpError:
+            continue  # this sweep has not ended
+        yield validate(TableShape, stored, "table")
