@@ -15,12 +15,13 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from nnexp.evaluation.metrics import Confusion
+
 from benchmarks.fasttext_peer import train_and_predict, write_training_file
 from nnexp.data.examples import Dataset, Examples
 from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
-from nnexp.evaluation.metrics import Confusion
-from nnexp.evaluation.predictions import LabelPredictions
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import Fold, paired_p_value
 from nnexp.features.tokens import Tokenizer
 from nnexp.grouping import group_by

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from nnexp.evaluation.predictions import LabelPredictions
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.tables.formats import render
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table

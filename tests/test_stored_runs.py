@@ -27,7 +27,8 @@ def test_its_tables_have_the_same_cells(command, experiment):
     cells = json.loads(command("table", experiment, "--format", "json"))
     for now, then in zip(cells, EXPECTED["tables"][experiment], strict=True):
         del then["command"]
-        assert {key: now[key] for key in then} == pytest.approx(then)
+        for key, value in then.items():
+            assert now[key] == (pytest.approx(value) if isinstance(value, float) else value), key
 
 
 def test_its_models_give_the_same_scores():

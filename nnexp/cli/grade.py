@@ -5,7 +5,8 @@ import argparse
 from nnexp.cli.reading import add_reading_flags, read_options
 from nnexp.data.reading import read_labels
 from nnexp.errors import NnexpError
-from nnexp.evaluation.metrics import Confusion
+from nnexp.evaluation.confusion import Confusion
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.plain import columns
 from nnexp.wording import csv_text
 
@@ -28,15 +29,15 @@ def run(args: argparse.Namespace) -> None:
         )
     # predict's tables guard labels that look like formulas.
     unguarded = {csv_text(label): label for label in set(gold)} | {label: label for label in gold}
-    confusion = Confusion(gold, [unguarded.get(answer, answer) for answer in answers])
-    print(f"Accuracy = {100 * confusion.accuracy:f}%")
-    print(f"Macro-F1 = {100 * confusion.macro_f1:f}%\n")
+    said = LabelPredictions(gold, gold, [unguarded.get(answer, answer) for answer in answers])
+    print(f"Accuracy = {100 * said.scores()['accuracy']:f}%")
+    print(f"Macro-F1 = {100 * said.scores()['macro_f1']:f}%\n")
     per_class = [
         [label, *(f"{100 * share:.2f}" for share in (s.precision, s.recall, s.f1)), s.support]
-        for label, s in confusion.per_class().items()
+        for label, s in said.per_class().items()
     ]
     print(columns([["class", "precision", "recall", "F1", "examples"], *per_class]), end="\n\n")
-    print(columns(_matrix(confusion)))
+    print(columns(_matrix(said.confusion)))
 
 
 def _matrix(confusion: Confusion) -> list[list[object]]:

@@ -15,7 +15,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     as_list: dict[str, Any] = {"action": "extend", "type": _comma_separated}
     add("--rows", **as_list, metavar="KEYS", help="config keys, or 'settings' for all that vary")
     add("--columns", **as_list, metavar="KEYS", help="config keys (default: data)")
-    add("--metric", choices=["accuracy", "macro_f1", "perplexity"], help="default: the runs' own")
+    add("--metric", help="such as macro_f1 or f1:LABEL; default: the runs' own")
     add("--split", choices=["test", "dev"], help="default: test")
     add("--where", action="append", metavar="KEY=VALUE", help="keep these runs; A,B means either")
     add("--against", metavar="ROW", help="test against this row rather than the best")

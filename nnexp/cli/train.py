@@ -67,8 +67,8 @@ def train_one(config: DictConfig) -> None:
 
 def _train_and_print(config: DictConfig) -> None:
     from nnexp.config.composer import checked
+    from nnexp.evaluation.catalogue import metric_named
     from nnexp.runs.runner import train_config
-    from nnexp.tables.numbers import score_text
 
     workspace, command = _invocation.get()
     own = HydraConfig.get()
@@ -78,7 +78,7 @@ def _train_and_print(config: DictConfig) -> None:
     for result in train_config(checked(config), choices, command):
         print(f"{result.name}  run {result.run_id}")
         for key, score in result.scores.items():
-            print(f"  {key:<16}{score_text(score, key.partition('/')[2])}")
+            print(f"  {key:<16}{metric_named(key.partition('/')[2]).text(score)}")
 
 
 def train_many(config: DictConfig, loader: ConfigLoader, overrides: Sequence[str]) -> None:

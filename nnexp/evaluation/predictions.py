@@ -1,61 +1,162 @@
-"""What a model said about each example of a split. The fields are a stored table's columns."""
+"""What a model said about each example of a split."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple, Self
 
-from nnexp.evaluation.metrics import Confusion
+import numpy as np
+from scipy.sparse import csr_matrix
 
+from nnexp.arrays import Array
+from nnexp.data.examples import Label
+from nnexp.errors import NnexpError
+from nnexp.evaluation.metric import Metric
 
-@dataclass(frozen=True)
-class LabelPredictions:
-    """A classifier's answers. `confidence` is its score for the predicted label, from 0 to 1."""
-
-    text: Sequence[str]
-    gold: Sequence[str]
-    predicted: Sequence[str]
-    confidence: Sequence[float]
-
-    @cached_property
-    def confusion(self) -> Confusion:
-        return Confusion(self.gold, self.predicted)
-
-    @property
-    def answers(self) -> Sequence[str]:
-        return self.predicted
-
-    def scores(self) -> dict[str, float]:
-        return {"accuracy": self.confusion.accuracy, "macro_f1": self.confusion.macro_f1}
-
-    def breakdown(self) -> dict[str, Any]:
-        per_class = {label: asdict(s) for label, s in self.confusion.per_class().items()}
-        return {"per_class": per_class, "confusion": self.confusion.by_gold_label()}
+_NOT_COLUMNS = ("classes", "probabilities")
 
 
 @dataclass(frozen=True)
-class SentencePredictions:
-    """A language model's natural-log probability of each sentence, end mark included."""
+class Predictions(ABC):
+    """The fields are a stored table's columns. `metrics` are those that every run logs."""
+
+    metrics: ClassVar[tuple[Metric, ...]]
 
     text: Sequence[str]
-    log_probability: Sequence[float]
-    tokens: Sequence[int]
+    id: Sequence[str] = field(default=(), kw_only=True, compare=False)
+    slice: Sequence[str] = field(default=(), kw_only=True, compare=False)
+
+    def __len__(self) -> int:
+        return len(self.text)
 
     @property
-    def answers(self) -> Sequence[float]:
-        return self.log_probability
+    @abstractmethod
+    def answers(self) -> Sequence[object]:
+        """What must be equal for a run to count as reproduced."""
 
     @property
-    def loss(self) -> float:
-        return -math.fsum(self.log_probability) / sum(self.tokens)
+    @abstractmethod
+    def is_finite(self) -> bool: ...
 
     def scores(self) -> dict[str, float]:
-        # Past 700 the power overflows; the model is hopeless long before.
-        return {"perplexity": math.exp(min(self.loss, 700))}
+        return {metric.name: metric.value(self) for metric in self.metrics}
 
     def breakdown(self) -> dict[str, Any]:
         return {}
 
+    def columns(self) -> dict[str, Sequence[Any]]:
+        names = ["id", *(f.name for f in fields(self) if f.name not in _NOT_COLUMNS)]
+        return {name: values for name in names if len(values := getattr(self, name))}
 
-Predictions = LabelPredictions | SentencePredictions
+    def take(self, indices: Sequence[int]) -> Self:
+        taken = {name: [values[i] for i in indices] for name, values in self.columns().items()}
+        return replace(self, **taken)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The predictions of several folds, one after another."""
+        columns = [part.columns() for part in parts]
+        shared = [name for name in columns[0] if all(name in part for part in columns)]
+        return cls(**{name: list(chain(*(part[name] for part in columns))) for name in shared})
+
+
+class Marks(NamedTuple):
+    """Examples × labels, with a 1 where the label is gold, is predicted, and is both."""
+
+    gold: csr_matrix
+    predicted: csr_matrix
+    hits: csr_matrix
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@dataclass(frozen=True)
+class Classified(Predictions):
+    """A classifier's answers. A gold label that it never saw simply counts as missed.
+
+    `probabilities` has a column for each of `classes`. Runs of format 1 kept none.
+    """
+
+    gold: Sequence[Label]
+    predicted: Sequence[Label]
+    confidence: Sequence[float] = ()
+    classes: Sequence[str] = field(default=(), kw_only=True, compare=False)
+    probabilities: Array | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    @staticmethod
+    @abstractmethod
+    def names_in(label: Label) -> Iterable[str]: ...
+
+    @abstractmethod
+    def chances_of_gold(self) -> Array:
+        """A row per example: the probability given to the right answer, in each decision."""
+
+    @property
+    def answers(self) -> Sequence[Label]:
+        return self.predicted
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.confidence).all())
+
+    @cached_property
+    def is_right(self) -> Array:
+        return np.array([a == b for a, b in zip(self.gold, self.predicted, strict=True)])
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Every one that is gold or predicted."""
+        return sorted({name for y in {*self.gold, *self.predicted} for name in self.names_in(y)})
+
+    @cached_property
+    def marks(self) -> Marks:
+        gold, predicted = (self.marked(side, self.labels) for side in (self.gold, self.predicted))
+        return Marks(gold, predicted, gold.multiply(predicted))
+
+    @classmethod
+    def marked(cls, labels: Sequence[Label], columns: Sequence[str]) -> csr_matrix:
+        """A row per label, with a 1 in the column of each name that it has."""
+        place = {name: i for i, name in enumerate(columns)}
+        own = {y: [place[name] for name in cls.names_in(y) if name in place] for y in set(labels)}
+        ends = np.cumsum([0, *(len(own[y]) for y in labels)])
+        indices = np.fromiter(chain.from_iterable(own[y] for y in labels), np.int64)
+        return csr_matrix((np.ones(len(indices)), indices, ends), (len(labels), len(columns)))
+
+    def scored(self) -> tuple[Array, Array]:
+        """Examples × classes: whether the class is gold, and its probability."""
+        if self.probabilities is None:
+            raise NnexpError("These predictions are labels alone, with no score for each class.")
+        return self.marked(self.gold, self.classes).toarray() > 0, self.probabilities.astype(float)
+
+    def per_class(self) -> dict[str, ClassScores]:
+        totals = (marks.getnnz(axis=0).tolist() for marks in self.marks)
+        return {
+            label: ClassScores(
+                hits / max(said, 1), hits / max(gold, 1), 2 * hits / (gold + said), gold
+            )
+            for label, gold, said, hits in zip(self.labels, *totals, strict=True)
+        }
+
+    def breakdown(self) -> dict[str, Any]:
+        return {"per_class": {label: asdict(scores) for label, scores in self.per_class().items()}}
+
+    def take(self, indices: Sequence[int]) -> Self:
+        rows = None if self.probabilities is None else self.probabilities[list(indices)]
+        return replace(super().take(indices), probabilities=rows)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        classes = parts[0].classes
+        rows = [
+            p.probabilities for p in parts if p.probabilities is not None and p.classes == classes
+        ]
+        stacked = np.vstack(rows) if len(rows) == len(parts) else None
+        return replace(super().joined(parts), classes=classes, probabilities=stacked)

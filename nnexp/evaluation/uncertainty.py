@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, stdtr, stdtrit
 
-from nnexp.evaluation.influence import Values, influence
+from nnexp.arrays import Array
+from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
 
 ALPHA = 0.05
@@ -22,18 +23,17 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Fold:
-    """One setting's results on one set of examples. Perplexities are held as logarithms."""
+    """One setting's results on one set of examples. They are on the straightened scale."""
 
     score_by_seed: Mapping[int, float]
-    influence: Values
+    influence: Array
 
     @classmethod
     def of(
-        cls, metric: str, score_by_seed: Mapping[int, float], predictions: Iterable[Predictions]
+        cls, metric: Metric, score_by_seed: Mapping[int, float], predictions: Iterable[Predictions]
     ) -> "Fold":
-        if metric == "perplexity":
-            score_by_seed = {seed: math.log(score) for seed, score in score_by_seed.items()}
-        return cls(score_by_seed, np.mean([influence(p, metric) for p in predictions], axis=0))
+        scores = {seed: metric.scale.straighten(score) for seed, score in score_by_seed.items()}
+        return cls(scores, np.mean([metric.influence(said) for said in predictions], axis=0))
 
     @property
     def score(self) -> float:
@@ -45,21 +45,27 @@ class Variance(NamedTuple):
     freedom: float
 
 
-def interval(folds: Sequence[Fold], metric: str) -> tuple[float, float]:
+def interval(folds: Sequence[Fold], metric: Metric) -> tuple[float, float]:
     """The 95% interval of the mean over `folds`."""
-    mean = fmean(fold.score for fold in folds)
+    mean, scale = fmean(fold.score for fold in folds), metric.scale
     variance = _add(_from_examples([fold.influence for fold in folds]), _from_seeds(folds))
     t = float(stdtrit(variance.freedom, 1 - ALPHA / 2))
-    if metric == "perplexity":
+    if scale.bounds is None:
         margin = t * math.sqrt(variance.value)
-        return math.exp(mean - margin), math.exp(min(mean + margin, 700))
-    # Wilson's interval, for as many coin flips as would vary this much: it holds near 0 and 1.
-    spread = mean * (1 - mean)
+        return scale.restore(mean - margin), scale.restore(mean + margin)
+    least, width = scale.bounds[0], scale.bounds[1] - scale.bounds[0]
     examples = sum(len(fold.influence) for fold in folds)
-    flips = spread / variance.value if spread > 0 and variance.value > 0 else examples
+    low, high = _wilson((mean - least) / width, variance.value / width**2, t, examples)
+    return least + width * low, least + width * high
+
+
+def _wilson(share: float, variance: float, t: float, examples: int) -> tuple[float, float]:
+    """Wilson's interval, for as many coin flips as would vary this much: it holds near 0 and 1."""
+    spread = share * (1 - share)
+    flips = spread / variance if spread > 0 and variance > 0 else examples
     pull = t**2 / flips
-    margin = math.sqrt(pull * spread + pull**2 / 4)
-    low, high = ((mean + pull / 2 + side * margin) / (1 + pull) for side in (-1, 1))
+    margin = math.sqrt(pull * max(spread, 0) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * margin) / (1 + pull) for side in (-1, 1))
     return max(low, 0), min(high, 1)
 
 
@@ -83,7 +89,7 @@ def holm(p_values: Sequence[float], family: int) -> list[float]:
     return adjusted
 
 
-def _from_examples(by_fold: Sequence[Values]) -> Variance:
+def _from_examples(by_fold: Sequence[Array]) -> Variance:
     total = sum(float(values @ values) / len(values) ** 2 for values in by_fold)
     return Variance(total / len(by_fold) ** 2, max(sum(map(len, by_fold)) - 1, 1))
 

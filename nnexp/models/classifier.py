@@ -1,32 +1,41 @@
 """The contract of a text classifier."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import wraps
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from nnexp.arrays import Array
-from nnexp.data.examples import Examples
+from nnexp.data.examples import Examples, Label, Pair, TaskName
+from nnexp.data.frames import as_texts
 from nnexp.errors import NnexpError
-from nnexp.evaluation.predictions import LabelPredictions
+from nnexp.evaluation.calibration import Calibration
+from nnexp.evaluation.catalogue import LABEL_TASKS
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.task import SMALLEST_SCORE, LabelTask
 from nnexp.models.model import Model, S
 from nnexp.settings import Settings
 from nnexp.training.history import DevGrade
 from nnexp.training.loop import Supervision
 
-ClassWeight = Literal["balanced"] | None
-SMALLEST_SCORE = 1e-30
+Texts = Any
+"""A list, an array or a Series of texts or of pairs, or a table that holds them."""
 
 
 class ClassifierSettings(Settings):
-    class_weight: ClassWeight = None
+    class_weight: Literal["balanced"] | None = None
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Texts, the index of each one's class in `classes`, and how much each one counts."""
+    """Texts, their targets, and how much each one counts.
+
+    A target is the index of a class in `classes` or, with several labels, a row of 0s and 1s.
+    """
 
     texts: tuple[str, ...]
     targets: Array
@@ -36,97 +45,137 @@ class TrainingSet:
 class Classifier(Model[S]):
     """Implement `learn`, `scores` and `weights`; extend `state` and `restore` to be saved."""
 
-    task = "classification"
+    tasks: ClassVar[tuple[TaskName, ...]] = ("classification",)
+    task: TaskName = "classification"
     classes: list[str]
+    takes_pairs = False
+    text_columns: Mapping[str, Any] = {}  # where the training table had its texts
+    calibration = Calibration()
+    _dev_predictions: Classified | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "scores" in vars(cls):
+            cls.scores = _taking_any_texts(cls.scores)  # type: ignore[method-assign, assignment]
 
     @abstractmethod
     def learn(self, train: TrainingSet, supervision: Supervision) -> None: ...
 
     @abstractmethod
     def scores(self, texts: Sequence[str]) -> Array:
-        """A row per text and a column per class, from 0 to 1 and summing to 1."""
+        """A row per text and a column per class, from 0 to 1. For one label a row sums to 1."""
+
+    def predict(self, texts: Texts) -> list[Label]:
+        return self.labels_for(self.predict_proba(texts))
+
+    def predict_proba(self, texts: Texts) -> Array:
+        """The scores, calibrated if `fit` had a dev split. The columns follow `classes`."""
+        return self.calibration.probabilities(self.labelling, self.scores(texts))
+
+    def labels_for(self, scores: Array) -> list[Label]:
+        return self.labelling.choose(scores, self.classes, self.calibration.thresholds)
+
+    def grade(self, examples: Examples) -> Classified:
+        return self._graded(examples, self.predict_proba(examples.texts))
+
+    def grade_dev(self, dev: Examples) -> Classified:
+        return self._dev_predictions or self.grade(dev)
+
+    @property
+    def labelling(self) -> LabelTask:
+        return LABEL_TASKS[self.task]
 
     @property
     def output_count(self) -> int:
-        """Two classes need only one output, which speaks for the later of them."""
-        return 1 if len(self.classes) == 2 else len(self.classes)
+        return self.labelling.output_count(self.classes)
 
-    def predict(self, texts: Sequence[str]) -> list[str]:
-        if isinstance(texts, str):
-            raise NnexpError("predict takes a list of texts: write predict([text]).")
-        return self.labels_for(self.scores(texts)) if len(texts) else []
-
-    def labels_for(self, scores: Array) -> list[str]:
-        return [self.classes[i] for i in best_columns(scores)]
-
-    def grade(self, examples: Examples) -> LabelPredictions:
-        return self._predictions(examples, self.scores(examples.texts))
+    def _texts_in(self, texts: Texts) -> Sequence[str]:
+        return as_texts(texts, self.text_columns, pairs=self.takes_pairs)
 
     def state(self) -> dict[str, Any]:
-        return {"classes": self.classes}
+        return {
+            "classes": self.classes,
+            "task": self.task,
+            "takes_pairs": self.takes_pairs,
+            "columns": dict(self.text_columns),
+            "calibration": asdict(self.calibration),
+        }
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         self.classes = state["classes"]
+        # Models of format 1 have none of the rest.
+        self.task = state.get("task", "classification")
+        self.takes_pairs = state.get("takes_pairs", False)
+        self.text_columns = state.get("columns", {})
+        self.calibration = Calibration(**state.get("calibration", {}))
+
+    def _begin(self, train: Examples) -> None:
+        if not train.labels:
+            raise NnexpError("A classifier learns from labelled texts: Examples(texts, labels).")
+        self.task = "multi_label" if isinstance(train.labels[0], tuple) else "classification"
+        if self.task not in self.tasks:
+            raise NnexpError(f"{type(self).__name__} is not {self.labelling.description}.")
+        self.takes_pairs = isinstance(train.texts[0], Pair)
+        self.calibration, self._dev_predictions = Calibration(), None
 
     def _fit(self, train: Examples, supervision: Supervision) -> None:
         self.learn(self._training_set(train), supervision)
 
+    def _finish(self, dev: Examples, metric: Metric) -> None:
+        task, scores = self.labelling, self.scores(dev.texts)
+        self.calibration = Calibration.fit(task, scores, task.marks(dev.labels, self.classes))
+        self._decide_on(dev, self.calibration.probabilities(task, scores), metric)
+
+    def _decide_on(self, dev: Examples, probabilities: Array, metric: Metric) -> None:
+        thresholds = self.labelling.fit_thresholds(probabilities, dev.labels, self.classes, metric)
+        self.calibration = replace(self.calibration, thresholds=thresholds)
+        self._dev_predictions = self._graded_on_dev(dev, probabilities, metric)
+
     def _training_set(self, train: Examples) -> TrainingSet:
-        self.classes = sorted(set(train.labels))
+        self.classes = self.labelling.classes(train.labels)
         if len(self.classes) < 2:
             raise NnexpError(f"Training needs two classes or more, and has only {self.classes}.")
-        targets = self._targets(train.labels)
-        weighting = getattr(self.settings, "class_weight", None)
-        return TrainingSet(train.texts, targets, importance_of(targets, weighting))
+        targets = self.labelling.targets(train.labels, self.classes)
+        if getattr(self.settings, "class_weight", None):
+            return TrainingSet(train.texts, targets, self.labelling.balancing_weights(targets))
+        return TrainingSet(train.texts, targets, np.ones(len(targets)))
 
-    def _targets(self, labels: Sequence[str]) -> Array:
-        """Class indices, with -1 for a label that training never showed."""
-        index = {label: i for i, label in enumerate(self.classes)}
-        return np.array([index.get(label, -1) for label in labels], np.int64)
+    def _graded(self, examples: Examples, scores: Array) -> Classified:
+        return self.labelling.graded(examples, self.classes, scores, self.labels_for(scores))
 
-    def _predictions(self, examples: Examples, scores: Array) -> LabelPredictions:
-        if np.shape(scores) != (needed := (len(examples), len(self.classes))):
-            raise NnexpError(
-                f"scores() must give texts × classes, {needed}, not {np.shape(scores)}."
-            )
-        confidence = scores.max(axis=1).astype(float).round(6).tolist()
-        return LabelPredictions(
-            examples.texts, examples.labels, self.labels_for(scores), confidence
-        )
+    def _graded_on_dev(self, dev: Examples, scores: Array, metric: Metric) -> Classified:
+        chosen = self.labelling.choose_on_dev(scores, dev.labels, self.classes, metric)
+        return self.labelling.graded(dev, self.classes, scores, chosen)
 
-    def _grade_dev(self, dev: Examples, select_by: str) -> DevGrade:
-        scores, targets = self.scores(dev.texts), self._targets(dev.labels)
-        of_gold = np.where(targets >= 0, scores[np.arange(len(dev)), targets], 1.0)
-        loss = float(-np.log(np.maximum(of_gold, SMALLEST_SCORE)).mean())
-        return DevGrade(self._predictions(dev, scores).scores()[select_by], loss)
+    def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade:
+        task, scores = self.labelling, self.scores(dev.texts)
+        marks = task.marks(dev.labels, self.classes)
+        loss = float(task.log_losses(np.maximum(scores, SMALLEST_SCORE), marks).mean())
+        if not np.isfinite(loss):
+            return DevGrade(np.nan, loss)
+        if metric.needs_scores:
+            scores = Calibration.fit(task, scores, marks).probabilities(task, scores)
+        score = metric.value(self._graded_on_dev(dev, scores, metric))
+        return DevGrade(score, loss, metric.higher_is_better)
 
 
-def importance_of(targets: Array, class_weight: ClassWeight) -> Array:
-    if class_weight is None:
-        return np.ones(len(targets))
-    counts = np.bincount(targets)
-    return len(targets) / (np.count_nonzero(counts) * counts[targets])
+def _taking_any_texts(scores: Callable[..., Array]) -> Callable[..., Array]:
+    """So that no model, nnexp's or a user's, scores a string's letters or a table's header."""
 
+    @wraps(scores)
+    def checked(self: Classifier[Any], texts: Texts) -> Array:
+        texts = self._texts_in(texts)
+        needed = len(texts), len(self.classes)
+        found = np.asarray(scores(self, texts)) if texts else np.empty(needed)
+        if found.shape != needed:
+            raise NnexpError(f"scores() must give texts × classes, {needed}, not {found.shape}.")
+        return found
 
-def best_columns(scores: Array) -> Array:
-    """A tie goes to the later class, as the tutorial's +1 does at w·φ = 0."""
-    return scores.shape[-1] - 1 - scores[..., ::-1].argmax(axis=-1)
-
-
-def softmax(values: Array) -> Array:
-    powers = np.exp(values - values.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
-
-
-def scores_from_margins(margins: Array) -> Array:
-    """A single column is the later class's margin over the earlier one."""
-    if margins.shape[1] == 1:
-        margins = np.hstack([np.zeros_like(margins), margins])
-    return softmax(margins.astype(float))
+    return checked
 
 
 def scores_from_strengths(strengths: Array) -> Array:
-    """For outputs that each run from 0 to 1 on their own. A single one is the later class's."""
+    """One label's scores, from outputs that each run from 0 to 1. A lone one is the later's."""
     strengths = strengths.astype(float)
     if strengths.shape[1] == 1:
         strengths = np.hstack([1 - strengths, strengths])

@@ -1,7 +1,7 @@
-"""Several classifiers combined: a weighted sum of their log scores, with weights fitted on dev."""
+"""Several classifiers combined: a weighted sum of their logits, with weights fitted on dev."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -9,22 +9,20 @@ from pydantic import Field, field_validator
 from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
-from nnexp.evaluation.predictions import LabelPredictions
-from nnexp.models.classifier import (
-    SMALLEST_SCORE,
-    Classifier,
-    ClassifierSettings,
-    TrainingSet,
-    importance_of,
-    softmax,
-)
+from nnexp.evaluation.calibration import fit_weights
+from nnexp.evaluation.catalogue import metric_for
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.task import dev_parts
+from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.spec import ModelSpec
 from nnexp.training.history import OnEpoch
 from nnexp.training.loop import Supervision
 
-_DEV_PARTS = 10
-# How many dev examples' worth of belief there is that the members deserve equal weights.
+# How strong the belief is, against dev's log loss, that the members deserve equal weights.
 _PULL_TO_EQUAL = 20.0
+# The shares of the weight that the best member takes over, in turn, while the mix trails it.
+_RETREATS = (0, 0.5, 0.75, 0.9, 1)
 
 
 class EnsembleSettings(ClassifierSettings):
@@ -42,7 +40,11 @@ class EnsembleSettings(ClassifierSettings):
 
 
 class Ensemble(Classifier[EnsembleSettings]):
+    """`fit` trains the members. A sweep restores them from its runs, and calls `weigh`."""
+
     schema = EnsembleSettings
+    tasks = "classification", "multi_label"
+    shift = 0.0
 
     def __init__(self, seed: int = 0, **values: Any) -> None:
         super().__init__(seed, **values)
@@ -53,23 +55,57 @@ class Ensemble(Classifier[EnsembleSettings]):
         train: Examples,
         dev: Examples | None = None,
         *,
-        select_by: str = "accuracy",
+        select_by: Metric | str | None = None,
         on_epoch: OnEpoch | None = None,
-    ) -> None:
+    ) -> Self:
         if not dev:
             raise NnexpError("An ensemble is weighed on dev: set data.dev_fraction above 0.")
         for member in self.members:
             member.fit(train, dev, select_by=select_by)
-        self.classes = self.members[0].classes
-        opinions, targets = self._opinions(dev.texts), self._targets(dev.labels)
-        self.mix = self._weigh(opinions, targets)
+        self.weigh(dev, [member.grade_dev(dev) for member in self.members], select_by)
+        return self
+
+    def weigh(
+        self, dev: Examples, opinions: Sequence[Classified], select_by: Metric | str | None
+    ) -> None:
+        """Fit the weights to what each member said about dev, before it learnt from dev."""
+        self._begin(dev)
+        task, metric = self.labelling, metric_for(self.labelling, select_by)
+        self.classes = list(opinions[0].classes)
+        logits = self._logits([said.scored()[1] for said in opinions])
+        marks = task.marks(dev.labels, self.classes)
+        weight = np.ones(len(dev))
+        if self.settings.class_weight:
+            weight = task.balancing_weights(task.targets(dev.labels, task.classes(dev.labels)))
+
+        def fitted(rows: Any) -> tuple[Array, float]:
+            return fit_weights(
+                task,
+                logits[rows],
+                marks[rows],
+                sample_weight=weight[rows],
+                pull_to_equal=_PULL_TO_EQUAL,
+            )
+
         # Each dev example is graded by weights that were fitted without it.
-        part_of = np.random.default_rng(self.seed).permutation(len(dev)) % _DEV_PARTS
-        self._cross_fitted = np.empty(opinions.shape[:2])
-        for part in np.unique(part_of):
-            held = part_of == part
-            mix = self._weigh(opinions[~held], targets[~held])
-            self._cross_fitted[held] = softmax(opinions[held] @ mix)
+        mixed = logits.mean(axis=2)
+        for held, kept in dev_parts(len(dev)) if len(dev) > 1 else ():
+            mix, shift = fitted(kept)
+            mixed[held] = logits[held] @ mix + shift
+        best = max(range(len(opinions)), key=lambda i: metric.merit(metric.value(opinions[i])))
+        for retreat in _RETREATS:
+            scores = task.to_scores((1 - retreat) * mixed + retreat * logits[..., best])
+            self._decide_on(dev, scores, metric)
+            if not _trails(self.grade_dev(dev), opinions[best], metric):
+                break
+        mix, shift = fitted(slice(None))
+        self.mix = (1 - retreat) * mix + retreat * np.eye(len(mix))[best]
+        self.shift = (1 - retreat) * shift
+        self.classes = self.members[0].classes
+
+    def grade_opinions(self, examples: Examples, opinions: Sequence[Classified]) -> Classified:
+        """What `grade` would give, from what the members' own `grade` gave."""
+        return self._graded(examples, self._combine([said.scored()[1] for said in opinions]))
 
     def refit(self, examples: Examples) -> None:
         for member in self.members:
@@ -80,13 +116,14 @@ class Ensemble(Classifier[EnsembleSettings]):
         raise TypeError("An ensemble learns through its members: call fit.")
 
     def scores(self, texts: Sequence[str]) -> Array:
-        return softmax(self._opinions(texts) @ self.mix)
-
-    def grade_dev(self, dev: Examples) -> LabelPredictions:
-        return self._predictions(dev, self._cross_fitted)
+        # In the precision that runs store, so that both ways give the very same answers.
+        return self._combine([m.predict_proba(texts).astype(np.float32) for m in self.members])
 
     def requirements(self) -> set[str]:
         return {name for member in self.members for name in member.requirements()}
+
+    def facts(self) -> dict[str, float]:
+        return {"parameters": sum(member.facts()["parameters"] for member in self.members)}
 
     def weights(self) -> dict[str, Array]:
         return {"mix": self.mix} | {
@@ -96,41 +133,27 @@ class Ensemble(Classifier[EnsembleSettings]):
         }
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"members": [member.state() for member in self.members]}
+        members = [member.state() for member in self.members]
+        return super().state() | {"shift": self.shift, "members": members}
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
-        self.mix = weights["mix"]
+        self.mix, self.shift = weights["mix"], state.get("shift", 0.0)
         for i, member in enumerate(self.members):
             own = {k.partition("/")[2]: w for k, w in weights.items() if k.startswith(f"{i}/")}
             member.restore(state["members"][i], own)
 
-    def _opinions(self, texts: Sequence[str]) -> Array:
-        """Centred log scores, as texts × classes × members."""
-        scores = np.stack([member.scores(texts) for member in self.members], axis=-1)
-        logs = np.log(np.maximum(scores, SMALLEST_SCORE))
-        return logs - logs.mean(axis=1, keepdims=True)
+    def _logits(self, scores: Sequence[Array]) -> Array:
+        """Texts × classes × members."""
+        return np.stack([self.labelling.to_logits(own) for own in scores], axis=-1)
 
-    def _weigh(self, opinions: Array, targets: Array) -> Array:
-        """The weights, none negative, with the least log loss, pulled towards equal ones."""
-        from scipy.optimize import minimize
+    def _combine(self, scores: Sequence[Array]) -> Array:
+        return self.labelling.to_scores(self._logits(scores) @ self.mix + self.shift)
 
-        opinions, targets = opinions[targets >= 0], targets[targets >= 0]
-        if not len(targets):
-            return np.ones(len(self.members))
-        spread = opinions.std(axis=(0, 1)) + 1e-9
-        opinions = opinions / spread
-        importance = importance_of(targets, self.settings.class_weight)
-        gold = np.arange(len(targets)), targets
 
-        def loss(mix: Array) -> tuple[float, Array]:
-            scores, unequal = softmax(opinions @ mix), mix - mix.mean()
-            log_loss = -importance @ np.log(np.maximum(scores[gold], SMALLEST_SCORE))
-            slope = importance @ (np.einsum("tc,tcm->tm", scores, opinions) - opinions[gold])
-            return (
-                log_loss + _PULL_TO_EQUAL * unequal @ unequal,
-                slope + 2 * _PULL_TO_EQUAL * unequal,
-            )
-
-        start = np.full(len(self.members), 1 / len(self.members))
-        return minimize(loss, start, jac=True, bounds=[(1e-3, 10)] * len(start)).x / spread
+def _trails(ours: Classified, theirs: Classified, metric: Metric) -> bool:
+    """Whether the gap is more than the standard error of the paired difference."""
+    values = [metric.scale.straighten(metric.value(said)) for said in (theirs, ours)]
+    if (gap := metric.merit(values[0]) - metric.merit(values[1])) <= 0:
+        return False
+    return bool(gap > np.linalg.norm(metric.influence(ours) - metric.influence(theirs)) / len(ours))

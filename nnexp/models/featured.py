@@ -27,7 +27,7 @@ class FeaturedClassifier(Classifier[F]):
         return rows
 
     def features(self, texts: Sequence[str]) -> csr_matrix:
-        return featurize(self.featurizer, texts)
+        return featurize(self.featurizer, self._texts_in(texts))
 
     def requirements(self) -> set[str]:
         return {"torch", "transformers"} if self.settings.features.name == "encoder" else set()

@@ -41,7 +41,7 @@ def explain(model: Model[Any], text: str) -> str:
     if not isinstance(model, Classifier):
         raise NnexpError("--text is for classifiers. For a language model, try: nnexp generate")
     parts = [_weighted_sum(model, text)] if isinstance(model, FeaturedClassifier) else []
-    scores = model.scores([text])
+    scores = model.predict_proba([text])
     parts.append(
         columns([["class", "score"], *zip(model.classes, scores[0].tolist(), strict=True)])
     )

@@ -10,7 +10,8 @@ import numpy as np
 
 from nnexp.arrays import Array
 from nnexp.data.examples import Examples
-from nnexp.evaluation.predictions import SentencePredictions
+from nnexp.evaluation.language import SentencePredictions
+from nnexp.evaluation.metric import Metric
 from nnexp.features.vocabulary import Vocabulary
 from nnexp.models.model import Model, TextSettings
 from nnexp.training.history import DevGrade
@@ -35,6 +36,7 @@ class LanguageModel(Model[T]):
     """Implement `history`, `learn`, `log_probabilities` and `weights`."""
 
     task = "language_model"
+    tasks = (task,)
 
     @property
     @abstractmethod
@@ -57,7 +59,13 @@ class LanguageModel(Model[T]):
         ends = np.flatnonzero(windows.words == BOUNDARY) + 1
         starts = np.concatenate([[0], ends[:-1]])
         sums = np.add.reduceat(self.log_probabilities(windows).astype(float), starts)
-        return SentencePredictions(examples.texts, sums.tolist(), (ends - starts).tolist())
+        return SentencePredictions(
+            examples.texts,
+            sums.tolist(),
+            (ends - starts).tolist(),
+            id=examples.ids,
+            slice=examples.slices,
+        )
 
     def generate(self, rng: np.random.Generator, max_words: int = 100) -> str:
         ids = [BOUNDARY] * self.history
@@ -98,6 +106,6 @@ class LanguageModel(Model[T]):
         spans = np.maximum(spans[spans[:, -1] >= 0], BOUNDARY)
         return Windows(spans[:, :-1], spans[:, -1])
 
-    def _grade_dev(self, dev: Examples, select_by: str) -> DevGrade:
+    def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade:
         graded = self.grade(dev)
-        return DevGrade(graded.scores()["perplexity"], graded.loss, higher_is_better=False)
+        return DevGrade(metric.value(graded), graded.loss, metric.higher_is_better)

@@ -6,7 +6,6 @@ from typing import Any
 from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array, require_memory
-from nnexp.models.classifier import scores_from_margins
 from nnexp.models.featured import F, FeaturedClassifier
 
 
@@ -22,7 +21,7 @@ class LinearClassifier(FeaturedClassifier[F]):
         return rows
 
     def scores(self, texts: Sequence[str]) -> Array:
-        return scores_from_margins(self.features(texts) @ self.W + self.b)
+        return self.labelling.to_scores(self.features(texts) @ self.W + self.b)
 
     def weights(self) -> dict[str, Array]:
         return {"W": self.W, "b": self.b}

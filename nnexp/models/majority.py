@@ -13,6 +13,7 @@ from nnexp.training.loop import Supervision
 
 class Majority(Classifier[Settings]):
     schema = Settings
+    ignores_seed = True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.shares = np.bincount(train.targets) / len(train.targets)

@@ -11,7 +11,8 @@ from numba import float32, njit
 from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array
-from nnexp.models.classifier import SMALLEST_SCORE, TrainingSet
+from nnexp.evaluation.task import SMALLEST_SCORE
+from nnexp.models.classifier import TrainingSet
 from nnexp.models.mlp_network import Network
 
 TANH, RELU, SIGMOID, SOFTMAX = range(4)

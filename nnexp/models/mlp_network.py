@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array
-from nnexp.models.classifier import SMALLEST_SCORE, softmax
+from nnexp.evaluation.one_label import softmax
+from nnexp.evaluation.task import SMALLEST_SCORE
 from nnexp.training.layers import count_parameters
 
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {

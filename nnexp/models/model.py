@@ -1,12 +1,15 @@
 """What every model is: typed settings, a seed, and a state that can be saved."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from nnexp.arrays import Array
 from nnexp.data.examples import Examples, TaskName
+from nnexp.evaluation.catalogue import TASKS, metric_for
+from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
 from nnexp.features.tokens import Tokenizer, TokenizerName
 from nnexp.settings import Settings, validate
@@ -26,10 +29,18 @@ class TextSettings(Settings):
 
 
 class Model(ABC, Generic[S]):
-    """Sees train and dev, never test. Subclass `Classifier` or `LanguageModel`."""
+    """Sees train and dev, never test. Subclass `Classifier` or `LanguageModel`.
 
-    task: ClassVar[TaskName]
+    `tasks` are those that the class can learn, and `task` the one that this model has learnt.
+    `files` are those that its results depend on, by their path from its module's folder.
+    With `ignores_seed`, which no subclass inherits, a sweep fits it once for all its seeds.
+    """
+
     schema: type[S]
+    task: TaskName
+    tasks: ClassVar[tuple[TaskName, ...]]
+    files: ClassVar[Sequence[str]] = ()
+    ignores_seed: ClassVar[bool] = False
 
     def __init__(self, seed: int = 0, **values: Any) -> None:
         self.seed = seed
@@ -43,13 +54,18 @@ class Model(ABC, Generic[S]):
         train: Examples,
         dev: Examples | None = None,
         *,
-        select_by: str = "accuracy",
+        select_by: Metric | str | None = None,
         on_epoch: OnEpoch | None = None,
-    ) -> None:
+    ) -> Self:
         """Learn from scratch. A model with epochs keeps the best one on dev, by `select_by`."""
         self.rng = np.random.default_rng(self.seed)
-        grade_dev = (lambda: self._grade_dev(dev, select_by)) if dev else None
+        self._begin(train)
+        metric = metric_for(TASKS[self.task], select_by)
+        grade_dev = (lambda: self._grade_dev(dev, metric)) if dev else None
         self._fit(train, Supervision(grade_dev, on_epoch))
+        if dev:
+            self._finish(dev, metric)
+        return self
 
     def refit(self, examples: Examples) -> None:
         """Learn from scratch again, for the epochs and at the rates that `fit` kept."""
@@ -85,8 +101,14 @@ class Model(ABC, Generic[S]):
     @abstractmethod
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None: ...
 
+    def _begin(self, train: Examples) -> None:
+        """Take note of the kind of examples that it is about to learn from."""
+
+    def _finish(self, dev: Examples, metric: Metric) -> None:
+        """Fit on dev whatever comes after learning."""
+
     @abstractmethod
     def _fit(self, train: Examples, supervision: Supervision) -> None: ...
 
     @abstractmethod
-    def _grade_dev(self, dev: Examples, select_by: str) -> DevGrade: ...
+    def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade: ...

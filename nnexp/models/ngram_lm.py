@@ -22,6 +22,7 @@ class NgramSettings(TextSettings):
 
 class NgramLm(LanguageModel[NgramSettings]):
     schema = NgramSettings
+    ignores_seed = True
 
     @property
     def history(self) -> int:

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.sparse import csr_matrix
 
-from nnexp.models.classifier import TrainingSet, best_columns
+from nnexp.evaluation.one_label import best_columns
+from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import FeaturedSettings
 from nnexp.models.linear import LinearClassifier
 from nnexp.training.loop import EpochSettings, Supervision, snapshot_of, train_epochs

@@ -9,7 +9,8 @@ from statistics import fmean
 import numpy as np
 from matplotlib.axes import Axes
 
-from nnexp.evaluation.metrics import ClassScores, Confusion
+from nnexp.evaluation.confusion import Confusion
+from nnexp.evaluation.predictions import ClassScores
 from nnexp.report.drawing import INK, Plot, label, name_columns, panels
 from nnexp.report.study import Study
 from nnexp.runs.keys import natural_order
@@ -31,7 +32,7 @@ def confusions(study: Study) -> dict[str, Confusion]:
 
 
 def class_rows(study: Study) -> list[ClassRow]:
-    per_class = [confusion.per_class() for confusion in confusions(study).values()]
+    per_class = [study.answers[c].per_class() for c in study.contenders if c in study.answers]
     support = {name: scores.support for model in per_class for name, scores in model.items()}
     rows = [
         ClassRow(name, support[name], [model.get(name) for model in per_class])
@@ -72,8 +73,7 @@ def _most_confused(confusion: Confusion) -> list[str]:
 
 def _draw_matrix(axes: Axes, confusion: Confusion, labels: Sequence[str]) -> None:
     counts = np.array([[confusion.counts[gold, guess] for guess in labels] for gold in labels])
-    totals = {name: scores.support for name, scores in confusion.per_class().items()}
-    shares = counts / [[totals.get(gold) or 1] for gold in labels]
+    shares = counts / [[confusion.support[gold] or 1] for gold in labels]
     places, names = range(len(labels)), [label(name, 18) for name in labels]
     axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(counts):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
 
-from nnexp.evaluation.predictions import LabelPredictions
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.report.study import Study, is_floor
 
 MOST_EXAMPLES = 25

@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from nnexp.report.drawing import Plot, panels, use_log_scale, wrapped
 from nnexp.report.study import Study
-from nnexp.tables.cell import Cell, unit
+from nnexp.tables.cell import Cell
 
 _MOST_CURVES_READ = 20
 
 
 def intervals(study: Study) -> Iterator[Plot]:
-    cells, scale = study.contenders, unit(study.metric)
+    cells, scale = study.contenders, study.metric.scale.unit
     figure, (axes,) = panels(1, 5.4, _height(cells))
     for row, cell in enumerate(cells):
         colour = study.colour(cell)
@@ -40,7 +40,7 @@ def cost(study: Study) -> Iterator[Plot]:
         return
     figure, (axes,) = panels(1, 5.4, _height(list(seconds)))
     for cell, time in seconds.items():
-        axes.plot(time, cell.mean * unit(study.metric), "o", color=study.colour(cell), ms=7)
+        axes.plot(time, cell.mean * study.metric.scale.unit, "o", color=study.colour(cell), ms=7)
     use_log_scale(axes, "x", seconds.values())
     axes.margins(0.1, 0.15)
     axes.set(xlabel="seconds to train", ylabel=study.axis_title(study.split))
@@ -65,7 +65,7 @@ def learning_curves(study: Study) -> Iterator[Plot]:
     figure, all_axes = panels(len(curves), 11 / max(len(curves), 2), max(_height(cells), 2.8))
     for axes, (name, by_cell) in zip(all_axes, curves.items(), strict=True):
         for cell, runs in by_cell.items():
-            scale = unit(study.metric) if name == "dev_score" else 1
+            scale = study.metric.scale.unit if name == "dev_score" else 1
             _draw_band(axes, runs, scale, study.colour(cell))
         if name != "dev_score":
             use_log_scale(axes, "y", (v for runs in by_cell.values() for run in runs for v in run))

@@ -1,18 +1,16 @@
 """The cells of a table that share a data set, which is what a plot or an error list compares."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.predictions import LabelPredictions
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.grouping import group_by
 from nnexp.report.drawing import COLOURS, MUTED
 from nnexp.runs.keys import describe, of_data
-from nnexp.runs.selection import merit
 from nnexp.tables.cell import Cell
-from nnexp.tables.numbers import metric_title
 from nnexp.tables.table import Table
 from nnexp.tracking.store import Store
 
@@ -30,7 +28,7 @@ class Study:
         return describe(tuple(pair for pair in first if all(pair in other for other in others)))
 
     @property
-    def metric(self) -> str:
+    def metric(self) -> Metric:
         return self.cells[0].metric
 
     @property
@@ -38,12 +36,12 @@ class Study:
         return self.cells[0].split
 
     def axis_title(self, split: str) -> str:
-        return f"{split} {metric_title(self.metric)}"
+        return f"{split} {self.metric.heading}"
 
     @cached_property
     def by_dev(self) -> list[Cell]:
         """The best on dev first. With no dev split, the table's order without its floor."""
-        return sorted(self.cells, key=lambda c: (-merit(c.dev, self.metric), is_floor(c)))
+        return sorted(self.cells, key=lambda c: (-self.metric.merit(c.dev), is_floor(c)))
 
     @cached_property
     def shown(self) -> list[Cell]:
@@ -63,17 +61,17 @@ class Study:
         """Each shown classifier's first seed, best on dev first, over the same pooled folds."""
         folds = {run.fold for run in self.by_dev[0].runs}
         answers = {}
-        for cell in self.by_dev[:MOST_CELLS_SHOWN] if self.metric != "perplexity" else ():
+        for cell in self.by_dev[:MOST_CELLS_SHOWN]:
             by_fold = group_by(cell.runs, lambda run: run.fold)
             if not by_fold.keys() >= folds:
                 continue
             firsts = [runs[0] for fold, runs in by_fold.items() if fold in folds]
             try:
-                parts = [astuple(self.store.predictions(run, self.split)) for run in firsts]
+                parts = [self.store.predictions(run, self.split) for run in firsts]
             except NnexpError:
                 continue  # the table's notes say what is missing
-            columns = (list(chain(*column)) for column in zip(*parts, strict=True))
-            answers[cell] = LabelPredictions(*columns)
+            if isinstance(said := type(parts[0]).joined(parts), LabelPredictions):
+                answers[cell] = said
         return answers
 
 

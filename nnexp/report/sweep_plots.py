@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from nnexp.evaluation.metrics import higher_is_better
+from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
 from nnexp.report.drawing import (
     INK,
@@ -29,7 +29,6 @@ from nnexp.runs.keys import (
     varying_keys,
 )
 from nnexp.runs.selection import mean_of, without_reruns
-from nnexp.tables.cell import unit
 
 _MOST_TICKS = 10
 
@@ -41,7 +40,7 @@ class Search:
     model: str
     colour: str
     split: str
-    metric: str
+    metric: Metric
     scores: Mapping[Choice, float]
 
     @property
@@ -56,7 +55,7 @@ class Search:
         return [score for choice, score in self.scores.items() if set(pairs) <= set(choice)]
 
     def best_with(self, *pairs: tuple[str, str]) -> float:
-        best = max if higher_is_better(self.metric) else min
+        best = max if self.metric.higher_is_better else min
         return best(self.scores_with(*pairs), default=math.nan)
 
 
@@ -82,7 +81,7 @@ def budget(study: Study) -> Iterator[Plot]:
         return
     figure, (axes,) = panels(1, 5.4, 2.6)
     for search in searches:
-        worst_first = sorted(search.scores.values(), reverse=not higher_is_better(search.metric))
+        worst_first = sorted(search.scores.values(), reverse=not search.metric.higher_is_better)
         tries = range(1, len(worst_first) + 1)
         marker = "o" if len(tries) <= 30 else ""
         axes.plot(tries, expected_best(worst_first), color=search.colour, marker=marker, ms=3)
@@ -112,8 +111,10 @@ def _searches(study: Study) -> Iterator[Search]:
     for model, tried in group_by(runs, lambda run: run.model).items():
         keys = varying_keys(tried)
         settings = group_by(tried, lambda run: choice_of(run, keys))  # noqa: B023
-        means = {c: mean_of(alike, f"{split}/{study.metric}") for c, alike in settings.items()}
-        scores = {c: mean * unit(study.metric) for c, mean in means.items() if mean is not None}
+        means = {c: mean_of(alike, study.metric.key(split)) for c, alike in settings.items()}
+        scores = {
+            c: mean * study.metric.scale.unit for c, mean in means.items() if mean is not None
+        }
         if len(scores) > 1:
             yield Search(model, colours.get(model, MUTED), split, study.metric, scores)
 
@@ -150,7 +151,7 @@ def _draw_effect(axes: Axes, search: Search, key: str) -> None:
 def _draw_heat_map(axes: Axes, search: Search, down: str, across: str) -> None:
     rows, columns = search.values(down), search.values(across)
     grid = np.array([[search.best_with((down, r), (across, c)) for c in columns] for r in rows])
-    colours = "Blues" if higher_is_better(search.metric) else "Blues_r"
+    colours = "Blues" if search.metric.higher_is_better else "Blues_r"
     mesh = axes.pcolormesh(range(len(columns)), range(len(rows)), grid, cmap=colours)
     for row, column in np.argwhere(np.isfinite(grid)):
         dark = sum(mesh.to_rgba(grid[row, column])[:3]) < 1.6

@@ -1,6 +1,5 @@
 """From a config and its data to a trained and graded model. Nothing is logged here."""
 
-import math
 import sys
 import time
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from nnexp.data.examples import Dataset
 from nnexp.errors import NnexpError
-from nnexp.evaluation.predictions import LabelPredictions, Predictions
+from nnexp.evaluation.predictions import Predictions
 from nnexp.models.model import Model
 from nnexp.runs.config import RunConfig
 from nnexp.training.history import OnEpoch
@@ -46,8 +45,7 @@ def fit_and_grade(config: RunConfig, dataset: Dataset, on_epoch: OnEpoch | None 
                 model.refit(dataset.train + dataset.dev)
         seconds = time.perf_counter() - start
         predictions["test"] = test = model.grade(dataset.test)
-    numbers = test.confidence if isinstance(test, LabelPredictions) else test.log_probability
-    if not all(map(math.isfinite, numbers)):
+    if not test.is_finite:
         raise NnexpError("The trained model's scores are not finite. Try a lower model.lr.")
     return Fitted(model, predictions, seconds)
 

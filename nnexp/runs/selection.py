@@ -6,14 +6,14 @@ from statistics import fmean
 from typing import Any
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.metrics import higher_is_better
+from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
 from nnexp.runs.keys import choice_of, natural_order, varying_keys
 from nnexp.tracking.run import Run, RunKey
 
 
-def has_score(run: Run, split: str, metric: str) -> bool:
-    return math.isfinite(run.metrics.get(f"{split}/{metric}", math.nan))
+def has_score(run: Run, split: str, metric: Metric) -> bool:
+    return math.isfinite(run.metrics.get(metric.key(split), math.nan))
 
 
 def mean_of(runs: Iterable[Run], key: str) -> float | None:
@@ -21,14 +21,6 @@ def mean_of(runs: Iterable[Run], key: str) -> float | None:
     folds = group_by((run for run in runs if key in run.metrics), lambda run: run.fold).values()
     means = [fmean(run.metrics[key] for run in fold) for fold in folds]
     return fmean(means) if means else None
-
-
-def merit(score: float | None, metric: str) -> float:
-    """A sort key under which the best score is the greatest."""
-    if score is None:
-        return -math.inf
-    # Equal means of different scores can differ in their last bit.
-    return round(score if higher_is_better(metric) else -score, 12)
 
 
 def without_reruns(runs: Iterable[Run]) -> list[Run]:
@@ -54,7 +46,7 @@ def of_newest_code(runs: Sequence[Run]) -> list[Run]:
     return [run for run in runs if run.code == newest.get(lineage(run), run.code)]
 
 
-def best_setting(runs: Iterable[Run], metric: str) -> list[Run]:
+def best_setting(runs: Iterable[Run], metric: Metric) -> list[Run]:
     """The finished runs, one a seed, of the setting with the best mean dev score.
 
     A search's trial has one seed and may owe its score to it, so trials compete only where there
@@ -75,11 +67,11 @@ def best_setting(runs: Iterable[Run], metric: str) -> list[Run]:
             f"{settings[0][0].model} has several settings and no dev score to choose one by. "
             "Give data.dev, or a data.dev_fraction above 0."
         )
-    best = max(settings, key=lambda s: merit(mean_of(s, f"dev/{metric}"), metric), default=[])
+    best = max(settings, key=lambda s: metric.merit(mean_of(s, metric.key("dev"))), default=[])
     return sorted(best, key=lambda run: (run.fold or 0, run.seed))
 
 
-def best_of_each_fold(runs: Iterable[Run], metric: str) -> list[Run]:
+def best_of_each_fold(runs: Iterable[Run], metric: Metric) -> list[Run]:
     """One fold's dev examples are another's test examples, so each fold chooses for itself."""
     folds = group_by(runs, lambda run: run.fold or 0)
     return [run for fold in sorted(folds) for run in best_setting(folds[fold], metric)]

@@ -32,7 +32,9 @@ def with_members(ensemble: Point, waiting: Job, jobs: Sequence[Job], runs: Seque
     metric = ensemble.config.metric
     peers = {job.key: job for job in jobs if job.split_key == waiting.split_key}
     graded = (r for r in runs if r.finished and r.key in peers and f"dev/{metric}" in r.metrics)
-    best = [best_setting(own, metric) for own in group_by(graded, lambda run: run.model).values()]
+    best = [
+        best_setting(own, own[0].metric) for own in group_by(graded, lambda run: run.model).values()
+    ]
     best.sort(key=lambda own: (-fmean(r.metrics[f"dev/{metric}"] for r in own), own[0].model))
     models = [ModelSpec.parse(peers[own[0].key].config["model"]) for own in best]
     members = [model for model in models if model.family not in (Ensemble, Majority)][:MAX_MEMBERS]

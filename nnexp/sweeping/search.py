@@ -14,7 +14,7 @@ from nnexp.config.composer import Composer
 from nnexp.config.planning import Point
 from nnexp.config.sweep_file import Search
 from nnexp.errors import NnexpError
-from nnexp.evaluation.metrics import higher_is_better
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.grouping import group_by
 from nnexp.progress import progress_bar
 from nnexp.runs.identity import digest
@@ -86,7 +86,7 @@ class _Search:
         if not self.space:
             return {}
         study = optuna.create_study(
-            direction="maximize" if higher_is_better(config.metric) else "minimize",
+            direction="maximize" if metric_named(config.metric).higher_is_better else "minimize",
             pruner=optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=2),
         )
         study.add_trials([trial for run in self.runs()[::-1] if (trial := self._recall(run))])

@@ -6,6 +6,7 @@ from functools import cached_property
 from statistics import median, stdev
 from typing import Any
 
+from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
 from nnexp.runs.keys import (
     Choice,
@@ -40,7 +41,7 @@ class Cell:
         return best_of_each_fold(self.candidates, self.metric)
 
     @property
-    def metric(self) -> str:
+    def metric(self) -> Metric:
         return self.place.metric
 
     @property
@@ -49,11 +50,11 @@ class Cell:
 
     @cached_property
     def scores(self) -> list[float]:
-        return [run.metrics[f"{self.split}/{self.metric}"] for run in self.runs]
+        return [run.metrics[self.metric.key(self.split)] for run in self.runs]
 
     @cached_property
     def mean(self) -> float:
-        return mean_of(self.runs, f"{self.split}/{self.metric}") or 0.0
+        return mean_of(self.runs, self.metric.key(self.split)) or 0.0
 
     @property
     def std(self) -> float | None:
@@ -61,7 +62,7 @@ class Cell:
 
     @property
     def dev(self) -> float | None:
-        return mean_of(self.runs, f"dev/{self.metric}")
+        return mean_of(self.runs, self.metric.key("dev"))
 
     @property
     def seconds(self) -> float | None:
@@ -91,13 +92,13 @@ class Cell:
 
         def matches(figure: Mapping[str, Any], run: Run) -> bool:
             keys = figure.keys() - {"value", "metric"}
-            same_metric = figure.get("metric", run.metric) == self.metric
+            same_metric = figure.get("metric", run.metric.name) == self.metric.name
             return same_metric and all(is_value(value_of(run, plain(k)), figure[k]) for k in keys)
 
         found = [figure for figure in figures if all(matches(figure, run) for run in self.runs)]
         if not found or self.split != "test":
             return None
-        return round(max(found, key=len)["value"] / unit(self.metric), 10)
+        return round(max(found, key=len)["value"] / self.metric.scale.unit, 10)
 
     def record(self) -> dict[str, Any]:
         low, high = self.interval or (None, None)
@@ -105,7 +106,7 @@ class Cell:
             "model": self.runs[0].model,
             "data": self.place.data,
             **dict(self.place.row + self.place.column),
-            "metric": self.metric,
+            "metric": self.metric.name,
             "split": self.split,
             "n": len(self.runs),
             "mean": self.mean,
@@ -133,8 +134,3 @@ class Cell:
         """Its name among the cells of the same data."""
         choice = [pair for pair in self.place.row + self.place.column if pair[0] != "data"]
         return describe(tuple(choice)) or self.runs[0].model
-
-
-def unit(metric: str) -> int:
-    """What a score is multiplied by for print."""
-    return 1 if metric == "perplexity" else 100

@@ -8,7 +8,6 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
 from nnexp.grouping import group_by
 from nnexp.runs.keys import describe, of_data
-from nnexp.runs.selection import merit
 from nnexp.tables.cell import Cell
 from nnexp.tracking.store import Store
 
@@ -54,21 +53,24 @@ def _read_folds(store: Store, cell: Cell) -> Folds:
     return {
         fold: Fold.of(
             cell.metric,
-            {run.seed: run.metrics[f"{cell.split}/{cell.metric}"] for run in runs},
-            (store.predictions(run, cell.split) for run in runs[:_MOST_SEEDS_READ]),
+            {run.seed: run.metrics[cell.metric.key(cell.split)] for run in runs},
+            (
+                store.predictions(run, cell.split, with_scores=cell.metric.needs_scores)
+                for run in runs[:_MOST_SEEDS_READ]
+            ),
         )
         for fold, runs in group_by(cell.runs, lambda run: run.fold).items()
     }
 
 
 def _mark_best(rivals: Sequence[Cell], evidence: Mapping[Cell, Folds]) -> None:
-    on_dev = max(rivals, key=lambda cell: merit(cell.dev, cell.metric))
+    on_dev = max(rivals, key=lambda cell: cell.metric.merit(cell.dev))
     for cell in rivals:
-        tied = merit(cell.dev, cell.metric) == merit(on_dev.dev, cell.metric)
+        tied = cell.metric.merit(cell.dev) == cell.metric.merit(on_dev.dev)
         cell.best_on_dev = tied and cell.dev is not None
 
     # Any pair could have turned out to hold the top cell, so the correction counts them all.
-    top = max(rivals, key=lambda cell: merit(cell.mean, cell.metric))
+    top = max(rivals, key=lambda cell: cell.metric.merit(cell.mean))
     others = [cell for cell in rivals if cell is not top]
     among = list(combinations(others, 2)) if len(rivals) <= _MOST_CELLS_ALL_TESTED else []
     _test(top, [*product([top], others), *among], evidence, family=math.comb(len(rivals), 2))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nnexp.evaluation.label_metrics import MACRO_F1
 from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.grouping import group_by
 from nnexp.runs.keys import Choice, describe, short_key, short_value
-from nnexp.runs.selection import mean_of, merit
-from nnexp.tables.cell import Cell, unit
+from nnexp.runs.selection import mean_of
+from nnexp.tables.cell import Cell
 from nnexp.tables.notes import BEST_ON_DEV, BETTER, WORSE, caption, notes
-from nnexp.tables.numbers import METRIC_NAMES, count_text, score_text
 from nnexp.tables.pivot import in_order
 from nnexp.tables.table import Table
 
@@ -52,11 +52,11 @@ def lay_out(table: Table, bold: str = "Bold") -> Layout:
     alone = len(by_column) == 1
 
     groups = []
-    for column, metric in sorted(by_column, key=lambda key: (order.index(key[0]), key[1])):
+    for column, metric in sorted(by_column, key=lambda key: (order.index(key[0]), key[1].name)):
         by_row = {cell.place.row: cell for cell in by_column[column, metric]}
         title = titles[column] if len(order) > 1 else ""
         if len(metrics) > 1 or not title:
-            title = f"{title} {METRIC_NAMES[metric]}".strip()
+            title = f"{title} {metric.title}".strip()
         groups.append(_score_columns(table, title, [by_row.get(row) for row in rows], alone))
     if len(by_column) > 1:
         groups[-1] += _counts(list(group_by(cells, lambda cell: cell.place.row).values()))
@@ -99,18 +99,18 @@ def _score_columns(
 
 
 def _score(cell: Cell, with_arrows: bool) -> Entry:
-    text = score_text(cell.mean, cell.metric)
+    text = cell.metric.text(cell.mean)
     if cell.std is not None:
-        text += f" ± {score_text(cell.std, cell.metric)}"
+        text += f" ± {cell.metric.text(cell.std)}"
     marks = BEST_ON_DEV * cell.best_on_dev
     if with_arrows and cell.against and cell.p_value is not None and cell.p_value < ALPHA:
-        better = merit(cell.mean, cell.metric) > merit(cell.against.mean, cell.metric)
+        better = cell.metric.merit(cell.mean) > cell.metric.merit(cell.against.mean)
         marks += BETTER if better else WORSE
     return Entry(text, cell.bold, marks)
 
 
 def _interval(cell: Cell) -> str:
-    return "–".join(score_text(end, cell.metric) for end in cell.interval or ())
+    return "–".join(cell.metric.text(end) for end in cell.interval or ())
 
 
 def _p_value(cell: Cell) -> str:
@@ -122,12 +122,12 @@ def _p_value(cell: Cell) -> str:
 def _published(cell: Cell) -> str:
     if cell.published is None:
         return ""
-    gap = round((cell.mean - cell.published) * unit(cell.metric), 1) + 0.0  # never -0.0
-    return f"{score_text(cell.published, cell.metric)} ({gap:+.1f})"
+    gap = round((cell.mean - cell.published) * cell.metric.scale.unit, 1) + 0.0  # never -0.0
+    return f"{cell.metric.text(cell.published)} ({gap:+.1f})"
 
 
 def _macro_f1(cell: Cell) -> str:
-    return score_text(mean_of(cell.runs, f"{cell.split}/macro_f1"), "macro_f1")
+    return MACRO_F1.text(mean_of(cell.runs, MACRO_F1.key(cell.split)))
 
 
 _DETAILS: dict[str, tuple[str, Callable[[Cell], str]]] = {
@@ -135,10 +135,10 @@ _DETAILS: dict[str, tuple[str, Callable[[Cell], str]]] = {
     "interval": ("95% CI", _interval),
     "p": ("p", _p_value),
     "published": ("published", _published),
-    "dev": ("dev", lambda cell: score_text(cell.dev, cell.metric)),
+    "dev": ("dev", lambda cell: cell.metric.text(cell.dev)),
     "macro_f1": ("macro-F1", _macro_f1),
-    "seconds": ("seconds", lambda cell: count_text(cell.seconds)),
-    "parameters": ("parameters", lambda cell: count_text(mean_of(cell.runs, "train/parameters"))),
+    "seconds": ("seconds", lambda cell: _count_text(cell.seconds)),
+    "parameters": ("parameters", lambda cell: _count_text(mean_of(cell.runs, "train/parameters"))),
     "tried": ("tried", lambda cell: str(cell.chosen_from)),
     "setting": ("chosen on dev", lambda cell: cell.setting),
 }
@@ -154,3 +154,13 @@ def _counts(rows: Sequence[Sequence[Cell]]) -> list[Column]:
 
     tuned = any(cell.chosen_from > 1 for row in rows for cell in row)
     return [column("n"), column("tried")] if tuned else [column("n")]
+
+
+def _count_text(count: float | None) -> str:
+    """Three significant digits at most: 0.04, 12.3, 27.2k, 1.74M."""
+    if count is None:
+        return ""
+    for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g}{suffix}"
+    return "<0.01" if 0 < count < 0.01 else f"{round(count, 2):.3g}"

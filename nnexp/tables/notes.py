@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from nnexp.tables.numbers import metric_title
+from nnexp.evaluation.metric import Metric
 from nnexp.tables.table import Table
 
 BEST_ON_DEV, BETTER, WORSE = "†", "↑", "↓"
 
 
-def caption(table: Table, metrics: Sequence[str]) -> str:
+def caption(table: Table, metrics: Sequence[Metric]) -> str:
     if not table.cells:
         return "No finished run to show."
     data = {cell.place.data for cell in table.cells}
     on = f" on {data.pop()}" if len(data) == 1 else ""
     folds = any(run.fold is not None for cell in table.cells for run in cell.runs)
     return (
-        f"{table.shape.split.capitalize()} {' and '.join(map(metric_title, metrics))}{on}: "
+        f"{table.shape.split.capitalize()} {' and '.join(m.heading for m in metrics)}{on}: "
         f"mean ± s.d. over n {'runs (seeds and folds)' if folds else 'seeds'}"
     )
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from nnexp.evaluation.catalogue import metric_named
+from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
 from nnexp.runs.keys import Choice, choice_of, natural_order, plain, varying_keys
 from nnexp.runs.selection import has_score, of_newest_code
@@ -22,7 +24,7 @@ class Place:
     row: Choice
     column: Choice
     data: str
-    metric: str
+    metric: Metric
 
 
 def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]], Counter[str]]:
@@ -39,7 +41,12 @@ def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]
             tuple((key, names.get(key, value)) for key, value in choice_of(run, keys))
             for keys in (rows, columns)
         )
-        return Place(row, column, names["data"], shape.metric or metrics[run.id])
+        return Place(
+            row,
+            column,
+            names["data"],
+            metric_named(shape.metric) if shape.metric else metrics[run.id],
+        )
 
     cells: dict[Place, list[Run]] = {}
     for row in group_by(runs, lambda run: choice_of(run, rows)).values():
@@ -47,7 +54,7 @@ def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]
         left_out["of older code"] += _finished(row) - _finished(current)
         for where, found in group_by(current, place_of).items():
             kept = [r for r in found if not r.finished or has_score(r, shape.split, where.metric)]
-            left_out[f"with no {shape.split} {where.metric}"] += len(found) - len(kept)
+            left_out[f"with no {shape.split} {where.metric.name}"] += len(found) - len(kept)
             if _finished(kept):
                 cells[where] = kept
     return _part_settings(cells, EVERY_SETTING in shape.rows), +left_out
@@ -85,15 +92,10 @@ def _finished(runs: Iterable[Run]) -> int:
     return sum(run.finished for run in runs)
 
 
-def _metrics(runs: Sequence[Run]) -> dict[str, str]:
-    """By run id. Classifiers of the same data share one metric, or they could not be compared."""
-    by_accuracy = {run.fingerprint for run in runs if run.metric == "accuracy"}
-    return {
-        run.id: "accuracy"
-        if run.metric == "macro_f1" and run.fingerprint in by_accuracy
-        else run.metric
-        for run in runs
-    }
+def _metrics(runs: Sequence[Run]) -> dict[str, Metric]:
+    """By run id. Runs on the same data share the metric last used there, so that they compare."""
+    last = {run.fingerprint: run for run in sorted(runs, key=lambda run: run.used)}
+    return {run.id: last[run.fingerprint].metric for run in runs}
 
 
 def _part_settings(cells: dict[Place, list[Run]], always: bool) -> dict[Place, list[Run]]:

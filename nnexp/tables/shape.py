@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.settings import Settings
 
 Extra = Literal["interval", "p", "dev", "macro_f1", "seconds", "parameters", "published"]
@@ -15,7 +16,7 @@ EVERY_SETTING = "settings"
 class TableShape(Settings):
     rows: list[str] = ["model"]
     columns: list[str] = ["data"]
-    metric: Literal["accuracy", "macro_f1", "perplexity"] | None = None
+    metric: str | None = None
     split: Literal["test", "dev"] = "test"
     where: list[str] = []
     against: str | None = None
@@ -26,6 +27,11 @@ class TableShape(Settings):
     @classmethod
     def _one_is_a_list(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+    @field_validator("metric")
+    @classmethod
+    def _check_metric(cls, name: str | None) -> str | None:
+        return name and metric_named(name).name
 
     @field_validator("where")
     @classmethod

@@ -46,7 +46,7 @@ def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: s
     columns = {column: i for i, column in enumerate(in_order(where.column for where in placed))}
     cells = [
         Cell(where, shape.split, placed[where])
-        for where in sorted(placed, key=lambda p: (rows[p.row], columns[p.column], p.metric))
+        for where in sorted(placed, key=lambda p: (rows[p.row], columns[p.column], p.metric.name))
     ]
     for cell in cells:
         cell.published = cell.find_published(shape.published)

@@ -4,7 +4,6 @@ import logging
 import re
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.metrics import higher_is_better
 from nnexp.tracking.run import Run, Tag
 from nnexp.tracking.store import Store
 
@@ -36,7 +35,7 @@ def find_run(store: Store, reference: str) -> Run:
 def _best(store: Store) -> Run:
     """In the latest experiment. Scores on different data do not compare, so on its latest data."""
     latest = store.last_used()
-    key, sign = f"dev/{latest.metric}", 1 if higher_is_better(latest.metric) else -1
+    key, sign = latest.metric.key("dev"), 1 if latest.metric.higher_is_better else -1
     graded = [
         run
         for run in store.runs([latest.experiment])

@@ -5,19 +5,28 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+import safetensors.numpy
 from mlflow import MlflowException
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.predictions import Predictions
+from nnexp.evaluation.predictions import Classified, Predictions
 from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_alive
-from nnexp.tracking.run import RUN_FORMAT, Run, Status, Tag, predictions_file, scores_file
+from nnexp.tracking.run import (
+    RUN_FORMAT,
+    Run,
+    Status,
+    Tag,
+    predictions_file,
+    probabilities_file,
+    scores_file,
+)
 from nnexp.tracking.store import Store, store_errors
 
 _MAX_TEXT = 6000  # MLflow's limit for a param; the whole value is in config.json
@@ -34,7 +43,6 @@ class Recorder:
         self.run_id = run_id
         self.folder = folder
         self._client = store.client
-        self._tables: list[str] = []
 
     def log_params(self, params: Mapping[str, str]) -> None:
         batch = [Param(key, value[:_MAX_TEXT]) for key, value in params.items()]
@@ -67,20 +75,28 @@ class Recorder:
     def write_text(self, name: str, text: str) -> None:
         (self.folder / name).write_text(text, encoding="utf-8")
 
-    def write_predictions(self, split: str, predictions: Predictions) -> None:
-        columns = [field.name for field in fields(predictions)]
-        rows = list(zip(*(getattr(predictions, column) for column in columns), strict=True))
-        table = json.dumps({"columns": columns, "data": rows}, ensure_ascii=False)
-        self.write_text(predictions_file(split), table)
-        self._tables.append(predictions_file(split))
-        self.write_json(scores_file(split), predictions.scores() | predictions.breakdown())
+    def write_predictions(self, split: str, said: Predictions) -> None:
+        columns = said.columns()
+        if isinstance(said, Classified):
+            columns["correct"] = said.is_right.tolist()
+            if said.probabilities is not None:
+                content = {split: np.ascontiguousarray(said.probabilities)}
+                data = safetensors.numpy.save(content, {"classes": json.dumps(said.classes)})
+                (self.folder / probabilities_file(split)).write_bytes(data)
+        table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
+        self.write_text(predictions_file(split), json.dumps(table, ensure_ascii=False))
+        self.write_json(scores_file(split), said.scores() | said.breakdown())
 
     def upload(self) -> None:
         self._client.log_artifacts(self.run_id, str(self.folder))
-        if self._tables:
+        tags = {}
+        if names := sorted(file.name for file in self.folder.glob(predictions_file("*"))):
             # This tag makes the UI show the files as tables.
-            tables = json.dumps([{"path": name, "type": "table"} for name in self._tables])
-            self._client.set_tag(self.run_id, "mlflow.loggedArtifacts", tables)
+            tables = [{"path": name, "type": "table"} for name in names]
+            tags["mlflow.loggedArtifacts"] = json.dumps(tables)
+        if any(self.folder.glob(probabilities_file("*"))):
+            tags[Tag.CLASS_SCORES.value] = "true"
+        self._client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()])
 
 
 @contextmanager

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-RUN_FORMAT = 1
+from nnexp.evaluation.catalogue import metric_named
+from nnexp.evaluation.metric import Metric
+
+RUN_FORMAT = 2
 PRUNED = "Pruned"  # how the reason starts, for a trial that its search stopped
 
 
@@ -22,6 +25,9 @@ class Tag(StrEnum):
     TRIAL = "nnexp.trial"
     REUSED = "nnexp.reused"
     SWEEP = "nnexp.sweep"
+    SHOWN = "nnexp.shown"
+    CLASS_SCORES = "nnexp.class_scores"
+    USER = "mlflow.user"
     PARENT = "mlflow.parentRunId"
 
 
@@ -37,6 +43,10 @@ class Artifact(StrEnum):
 
 def predictions_file(split: str) -> str:
     return f"{split}-predictions.json"
+
+
+def probabilities_file(split: str) -> str:
+    return f"{split}-probabilities.safetensors"
 
 
 def scores_file(split: str) -> str:
@@ -118,9 +128,13 @@ class Run:
         return self.tags[Tag.DATA]
 
     @property
-    def metric(self) -> str:
-        """What the run selects by: accuracy, macro_f1 or perplexity."""
-        return self.tags[Tag.METRIC]
+    def metric(self) -> Metric:
+        """What the run selects by."""
+        return metric_named(self.tags[Tag.METRIC])
+
+    @property
+    def has_class_scores(self) -> bool:
+        return Tag.CLASS_SCORES in self.tags
 
     @property
     def is_trial(self) -> bool:

@@ -5,11 +5,13 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import mlflow.entities
+import safetensors
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -17,9 +19,10 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
 from nnexp.errors import NnexpError, suggest
-from nnexp.evaluation.predictions import LabelPredictions, Predictions, SentencePredictions
+from nnexp.evaluation.catalogue import predictions_from
+from nnexp.evaluation.predictions import Classified, Predictions
 from nnexp.tracking import local, remote
-from nnexp.tracking.run import RUN_FORMAT, Run, Tag, predictions_file
+from nnexp.tracking.run import RUN_FORMAT, Run, Tag, predictions_file, probabilities_file
 
 # It logs a traceback for each database error, which it then raises as well.
 logging.getLogger("mlflow.store.db.utils").disabled = True
@@ -137,10 +140,22 @@ class Store:
         history = self.client.get_metric_history(run.id, f"epoch/{name}")
         return [point.value for point in sorted(history, key=lambda point: point.step)]
 
-    def predictions(self, run: Run, split: str) -> Predictions:
+    def predictions(self, run: Run, split: str, *, with_scores: bool = False) -> Predictions:
         table = self.read_json(run, predictions_file(split))
-        kind = LabelPredictions if "gold" in table["columns"] else SentencePredictions
-        return kind(**dict(zip(table["columns"], zip(*table["data"], strict=True), strict=True)))
+        columns = dict(zip(table["columns"], zip(*table["data"], strict=True), strict=True))
+        columns.pop("correct", None)
+        said = predictions_from(columns)
+        if not (with_scores and isinstance(said, Classified)):
+            return said
+        if not run.has_class_scores:
+            raise NnexpError(f"Run {run.id} kept only its labels, and no score for each class.")
+        with self.artifact(run, probabilities_file(split)) as path:
+            try:
+                with safetensors.safe_open(path, "numpy") as file:
+                    classes = json.loads(file.metadata()["classes"])
+                    return replace(said, classes=classes, probabilities=file.get_tensor(split))
+            except safetensors.SafetensorError as error:
+                raise NnexpError(f"{path.name} of run {run.id} is damaged: {error}") from error
 
     def read_json(self, run: Run, name: str) -> Any:
         with self.artifact(run, name) as path:

@@ -9,7 +9,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from nnexp.evaluation.predictions import LabelPredictions, SentencePredictions
+from nnexp.evaluation.catalogue import METRICS
+from nnexp.evaluation.language import SentencePredictions
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
 
 TRIALS = 1000
@@ -46,7 +48,7 @@ def two_models(random, gap, examples=3000, seeds=5, deviation=0.003):
 def classifier(random, gold, accuracy, classes):
     wrong = (gold + random.integers(1, classes, len(gold))) % classes
     predicted = np.where(random.random(len(gold)) < accuracy, gold, wrong)
-    return LabelPredictions(gold, gold, predicted, gold)
+    return LabelPredictions(gold, gold.tolist(), predicted.tolist())
 
 
 def language_model(random, tokens, difficulty, luck=0.0):
@@ -55,7 +57,7 @@ def language_model(random, tokens, difficulty, luck=0.0):
 
 
 def fold_of(metric, runs):
-    return Fold.of(metric, dict(enumerate(run.scores()[metric] for run in runs)), runs)
+    return Fold.of(METRICS[metric], dict(enumerate(run.scores()[metric] for run in runs)), runs)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_accuracy_intervals_cover(request, accuracy, examples, seeds, deviation,
     def covers(random):
         seed_accuracies = random.normal(accuracy, deviation, (seeds, 1))
         results = [graded(random.random(examples) < seed_accuracies) for _ in range(folds)]
-        low, high = interval(results, "accuracy")
+        low, high = interval(results, METRICS["accuracy"])
         return low <= accuracy <= high
 
     assert 1 - ALPHA - SLACK <= rate(covers, request) <= 0.99
@@ -117,7 +119,7 @@ def test_macro_f1_intervals_cover(request):
 
     def covers(random):
         run = classifier(random, random.choice(4, 400, p=shares), accuracy, 4)
-        low, high = interval([fold_of("macro_f1", [run])], "macro_f1")
+        low, high = interval([fold_of("macro_f1", [run])], METRICS["macro_f1"])
         return low <= truth <= high
 
     assert 1 - ALPHA - SLACK <= rate(covers, request) <= 0.99
@@ -136,7 +138,7 @@ def test_perplexity_intervals_cover(request):
     def covers(random):
         tokens, difficulty = random.integers(2, 40, 200), random.normal(5, 0.7, 200)
         runs = [language_model(random, tokens, difficulty, random.normal(0, 0.02)) for _ in "abc"]
-        low, high = interval([fold_of("perplexity", runs)], "perplexity")
+        low, high = interval([fold_of("perplexity", runs)], METRICS["perplexity"])
         return low <= math.exp(5) <= high
 
     assert 1 - ALPHA - SLACK <= rate(covers, request) <= 0.99

@@ -1,12 +1,13 @@
 import math
-from dataclasses import astuple
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from nnexp.evaluation.influence import influence
-from nnexp.evaluation.predictions import LabelPredictions, SentencePredictions
+from nnexp.evaluation.catalogue import metric_named
+from nnexp.evaluation.label_metrics import ACCURACY
+from nnexp.evaluation.language import SentencePredictions
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import Fold, holm, interval, paired_p_value
 
 
@@ -16,7 +17,7 @@ def labelled(gold, predicted):
 
 def fold(right, seeds=1):
     run = labelled("a" * len(right), ["ba"[is_right] for is_right in right])
-    return Fold.of("accuracy", dict.fromkeys(range(seeds), np.mean(right)), [run] * seeds)
+    return Fold.of(ACCURACY, dict.fromkeys(range(seeds), np.mean(right)), [run] * seeds)
 
 
 @pytest.mark.parametrize(
@@ -30,19 +31,19 @@ def fold(right, seeds=1):
 )
 def test_influence_is_the_jackknife(metric, predictions):
     def score_without(i):
-        rest = type(predictions)(*(column[:i] + column[i + 1 :] for column in astuple(predictions)))
+        rest = predictions.take([k for k in range(len(predictions)) if k != i])
         return math.log(rest.scores()[metric]) if metric == "perplexity" else rest.scores()[metric]
 
     without = np.array([score_without(i) for i in range(len(predictions.text))])
     expected = (len(without) - 1) * (without.mean() - without)
-    assert influence(predictions, metric) == pytest.approx(expected)
+    assert metric_named(metric).influence(predictions) == pytest.approx(expected)
 
 
 def test_a_deterministic_model_gets_wilsons_interval_however_many_seeds():
     right = [True] * 2638 + [False] * 185
     wilson = stats.binomtest(2638, 2823).proportion_ci(method="wilson")
     for seeds in 1, 5:
-        assert interval([fold(right, seeds)], "accuracy") == pytest.approx(wilson, abs=1e-5)
+        assert interval([fold(right, seeds)], ACCURACY) == pytest.approx(wilson, abs=1e-5)
 
 
 def test_deterministic_models_get_mcnemars_test():
@@ -58,7 +59,7 @@ def test_identical_predictions_do_not_differ():
 
 @pytest.mark.parametrize("examples", [1, 4])
 def test_a_few_examples_prove_little(examples):
-    low, high = interval([fold([True] * examples)], "accuracy")
+    low, high = interval([fold([True] * examples)], ACCURACY)
     assert low < 0.5
     assert high == pytest.approx(1)
     assert paired_p_value([fold([True] * examples)], [fold([False] * examples)]) > 0.05

@@ -4,7 +4,8 @@ import uuid
 
 import pytest
 
-from nnexp.evaluation.predictions import LabelPredictions, SentencePredictions
+from nnexp.evaluation.language import SentencePredictions
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking.recording import record

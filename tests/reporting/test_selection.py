@@ -6,6 +6,7 @@ from statistics import stdev
 import pytest
 
 from nnexp.errors import NnexpError
+from nnexp.evaluation.label_metrics import ACCURACY
 from nnexp.runs.selection import best_setting
 from nnexp.tracking.recording import Stopped
 from nnexp.tracking.run import Tag
@@ -113,7 +114,7 @@ def test_with_no_dev_split_nothing_is_chosen(lab):
     assert [(row["model.C"], row["mean"]) for row in lab.rows()] == [("2", 0.6), ("10", 0.9)]
     assert not any(row["best_on_dev"] for row in lab.rows())
     with pytest.raises(NnexpError, match="no dev score"):
-        best_setting(lab.store.runs([lab.name]), "accuracy")
+        best_setting(lab.store.runs([lab.name]), ACCURACY)
     with pytest.raises(NnexpError, match="2 with no dev accuracy"):
         lab.table(split="dev")
 

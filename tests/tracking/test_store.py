@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.predictions import LabelPredictions
+from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking import local
@@ -204,6 +204,6 @@ def test_a_run_stored_in_format_1_is_read_whole(store):
     assert store.curve(store.latest(), "lr") == [0.1]
     assert store.predictions(store.latest(), "test").scores()["accuracy"] == 0.5
 
-    client.set_tag(run, "nnexp.format", "2")
+    client.set_tag(run, "nnexp.format", "99")
     with pytest.raises(NnexpError, match="newer nnexp"):
         store.runs(["e"])

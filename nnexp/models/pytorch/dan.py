@@ -18,7 +18,7 @@ from nnexp.features.sources import Source
 from nnexp.features.tokens import word_ngrams
 from nnexp.features.vocabulary import Vocabulary
 from nnexp.features.word_vectors import load_word_vectors
-from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet, scores_from_margins
+from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.model import TextSettings
 from nnexp.models.pytorch.modules import Activation, Net, layers_in, look_up, parameter
 from nnexp.models.pytorch.optimizers import takes_sparse_gradients
@@ -65,7 +65,7 @@ class Dan(TorchParts, Classifier[DanSettings]):
     def scores(self, texts: Sequence[str]) -> Array:
         rows = self.vocabulary.encode(self._terms(texts))
         logits = [self._forward(rows[chunk])[0] for chunk in chunks(len(texts))]
-        return scores_from_margins(torch.cat(logits).cpu().numpy())
+        return self.labelling.to_scores(torch.cat(logits).cpu().numpy())
 
     def facts(self) -> dict[str, float]:
         coverage = {} if self.coverage is None else {"embedding_coverage": self.coverage}

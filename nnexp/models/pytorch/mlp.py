@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from nnexp.arrays import Array
 from nnexp.data.examples import Examples
-from nnexp.models.classifier import TrainingSet, scores_from_margins, scores_from_strengths
+from nnexp.models.classifier import TrainingSet, scores_from_strengths
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.pytorch.modules import Net, layers_in, look_up
 from nnexp.models.pytorch.optimizers import takes_sparse_gradients
@@ -39,7 +39,7 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
     def scores(self, texts: Sequence[str]) -> Array:
         outputs = self.outputs(texts)
         if self.settings.loss == "log":
-            return scores_from_margins(outputs)
+            return self.labelling.to_scores(outputs)
         return scores_from_strengths((outputs - self._off) / (1 - self._off))
 
     @torch.no_grad()

@@ -1,0 +1,49 @@
+"""Tasks and metrics by name."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nnexp.errors import NnexpError, suggest
+from nnexp.evaluation.label_metrics import OF_ONE_LABEL, of_one_label
+from nnexp.evaluation.language import LanguageModelling, SentencePredictions
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.one_label import LabelPredictions, OneLabel
+from nnexp.evaluation.predictions import Predictions
+from nnexp.evaluation.several_labels import LabelSetPredictions, SeveralLabels
+from nnexp.evaluation.task import LabelTask, Task
+
+LABEL_TASKS: dict[str, LabelTask] = {task.name: task for task in (OneLabel(), SeveralLabels())}
+TASKS: dict[str, Task] = {**LABEL_TASKS, LanguageModelling.name: LanguageModelling()}
+METRICS = {metric.name: metric for task in TASKS.values() for metric in task.metrics}
+
+
+def metric_named(name: str) -> Metric:
+    kind, _, label = name.partition(":")
+    if label and kind in OF_ONE_LABEL:
+        return of_one_label(kind, label)
+    if name not in METRICS:
+        valid = [*METRICS, *(f"{kind}:LABEL" for kind in OF_ONE_LABEL)]
+        raise NnexpError(f"There is no metric {name!r}. {suggest(name, valid)}")
+    return METRICS[name]
+
+
+def metric_for(task: Task, wanted: Metric | str | None) -> Metric:
+    """The metric that chooses among a task's models. A language model has only the one."""
+    metric = metric_named(wanted) if isinstance(wanted, str) else wanted
+    if metric is None or not isinstance(task, LabelTask):
+        return task.metrics[0]
+    if metric.name in METRICS and metric not in task.metrics:
+        valid = ", ".join(metric.name for metric in task.metrics)
+        raise NnexpError(f"{metric.name} cannot grade {task.description}. Choose from: {valid}.")
+    return metric
+
+
+def predictions_from(columns: Mapping[str, Sequence[Any]]) -> Predictions:
+    """Of whichever task wrote these columns, once they have been through JSON."""
+    values: dict[str, Any] = dict(columns)
+    if "gold" not in values:
+        return SentencePredictions(**values)
+    if isinstance(values["gold"][0], str):
+        return LabelPredictions(**values)
+    sets = {side: tuple(map(tuple, values[side])) for side in ("gold", "predicted")}
+    return LabelSetPredictions(**values | sets)

@@ -1,0 +1,115 @@
+"""The metrics that need only the predicted labels. Each equals scikit-learn's of that name."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnexp.arrays import Array
+from nnexp.evaluation.metric import Metric, Scale, mean_metric
+from nnexp.evaluation.predictions import Classified
+
+_CELLS_AT_ONCE = 2_000_000
+
+
+class Counts(NamedTuple):
+    """How often each label is gold, is predicted, and is both. The last axis is the labels'."""
+
+    gold: Array
+    predicted: Array
+    hits: Array
+
+
+def precision(counts: Counts) -> Array:
+    return _ratio(counts.hits, counts.predicted)
+
+
+def recall(counts: Counts) -> Array:
+    return _ratio(counts.hits, counts.gold)
+
+
+def f1(counts: Counts) -> Array:
+    return _ratio(2 * counts.hits, counts.gold + counts.predicted)
+
+
+def micro_f1(counts: Counts) -> Array:
+    return f1(Counts(*(count.sum(axis=-1) for count in counts)))
+
+
+def macro_f1(counts: Counts) -> Array:
+    return _mean(f1(counts), counts.gold + counts.predicted > 0)
+
+
+def macro_recall(counts: Counts) -> Array:
+    return _mean(recall(counts), counts.gold + counts.predicted > 0)
+
+
+def weighted_f1(counts: Counts) -> Array:
+    return _mean(f1(counts), counts.gold)
+
+
+def mcc(counts: Counts) -> Array:
+    gold, predicted, hits = counts
+    size = gold.sum(axis=-1)
+    covariance = hits.sum(axis=-1) * size - (gold * predicted).sum(axis=-1)
+    variances = (size**2 - (gold**2).sum(axis=-1)) * (size**2 - (predicted**2).sum(axis=-1))
+    return _ratio(covariance, np.sqrt(variances))
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    return np.where(below > 0, above / np.where(below > 0, below, 1), 0.0)
+
+
+def _mean(values: Array, weights: Array) -> Array:
+    return _ratio((values * weights).sum(axis=-1), weights.sum(axis=-1))
+
+
+def count_metric(
+    name: str, title: str, formula: Callable[[Counts], Array], of: str | None = None, **facts: Any
+) -> Metric:
+    """A formula over every label's counts, or over those of the one label `of`."""
+
+    def counts_in(said: Classified, rows: Any = slice(None)) -> Sequence[Any]:
+        columns = [i for i, label in enumerate(said.labels) if of in (None, label)]
+        return [marks[rows][:, columns] for marks in said.marks]
+
+    def value(said: Classified) -> float:
+        return float(formula(Counts(*(m.sum(axis=0).A1 for m in counts_in(said)))))
+
+    def without_each(said: Classified) -> Array:
+        totals = [marks.sum(axis=0).A1 for marks in counts_in(said)]
+        # Examples with the same gold and predicted labels count alike, so one stands for all.
+        first: dict[object, int] = {}
+        pairs = zip(said.gold, said.predicted, strict=True)
+        rows, alike = np.unique(
+            [first.setdefault(pair, i) for i, pair in enumerate(pairs)], return_inverse=True
+        )
+        values = []
+        for part in np.array_split(rows, 1 + len(rows) * len(said.labels) // _CELLS_AT_ONCE):
+            own = zip(totals, counts_in(said, part), strict=True)
+            values.append(formula(Counts(*(total - marks.toarray() for total, marks in own))))
+        return np.concatenate(values)[alike]
+
+    return Metric(name, title, value, without_each, **facts)
+
+
+ACCURACY = mean_metric("accuracy", "accuracy", lambda said: said.is_right)
+EXACT_MATCH = mean_metric("exact_match", "exact match", lambda said: said.is_right)
+MACRO_F1 = count_metric("macro_f1", "macro-F1", macro_f1)
+MICRO_F1 = count_metric("micro_f1", "micro-F1", micro_f1)
+WEIGHTED_F1 = count_metric("weighted_f1", "weighted F1", weighted_f1)
+MACRO_RECALL = count_metric("macro_recall", "macro recall", macro_recall)
+MCC = count_metric("mcc", "MCC", mcc, scale=Scale(unit=100, decimals=1, bounds=(-1, 1)))
+
+OF_ONE_LABEL = {
+    "f1": ("F1", f1),
+    "precision": ("precision", precision),
+    "recall": ("recall", recall),
+}
+
+
+def of_one_label(kind: str, label: str) -> Metric:
+    title, formula = OF_ONE_LABEL[kind]
+    return count_metric(
+        f"{kind}:{label}", f"{title} of {label}", lambda c: formula(c).sum(axis=-1), of=label
+    )
