@@ -18,7 +18,8 @@ def check_gradients(model: Model[Any], train: Examples) -> dict[str, float]:
         raise NnexpError(
             "This model has no gradients to check. Use mlp, torch_mlp, dan or ffnn_lm."
         )
-    one_per_class = {label: i for i, label in enumerate(train.labels)}.values()
+    names = (label if isinstance(label, tuple) else [label] for label in train.labels)
+    one_per_class = {name: i for i, own in enumerate(names) for name in own}.values()
     # Few examples make a small vocabulary, so that most weights have a gradient.
     few = train.take(sorted({*range(min(_EXAMPLES, len(train))), *one_per_class}))
     return worst_errors(model.gradient_problem(few), np.random.default_rng(model.seed))

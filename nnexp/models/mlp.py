@@ -9,13 +9,14 @@ import numpy as np
 from pydantic import PositiveFloat
 from scipy.sparse import csr_matrix
 
+from nnexp import stopwatch
 from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.models.classifier import TrainingSet, scores_from_strengths
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.mlp_network import Batch, Network
 from nnexp.training.gradcheck import GradientProblem
-from nnexp.training.layers import NetworkSettings
+from nnexp.training.layers import NetworkSettings, first_guess
 from nnexp.training.loop import Supervision, snapshot_of, train_epochs
 from nnexp.training.schedules import Linear, Schedule
 
@@ -42,10 +43,12 @@ class Step:
 
 class Mlp(FeaturedClassifier[MlpSettings]):
     schema = MlpSettings
+    tasks = "classification", "multi_label"
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self._start(train, np.float32)
-        self._take_steps(rows, train, np.arange(0), 0.0)  # compiles now, outside any epoch's time
+        with stopwatch.paused():
+            self._take_steps(rows, train, np.arange(0), 0.0)  # compiles
         self.kept_epochs = train_epochs(
             self.settings,
             supervision,
@@ -55,7 +58,8 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
     def scores(self, texts: Sequence[str]) -> Array:
         output = self.outputs(texts).astype(float)
-        return scores_from_strengths((1 + output) / 2 if self.network.output == "tanh" else output)
+        strengths = (1 + output) / 2 if self.network.output == "tanh" else output
+        return strengths if self.task == "multi_label" else scores_from_strengths(strengths)
 
     def outputs(self, texts: Sequence[str]) -> Array:
         """φ_J."""
@@ -71,6 +75,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
     def trace(self, examples: Examples) -> Iterator[Step]:
         """Set the first weights now, then yield each step of the first epoch once it is taken."""
+        self._begin(examples)
         train = self._training_set(examples)
         rows = self._start(train, np.float64)
         return self._steps(
@@ -78,6 +83,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         )
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
+        self._begin(examples)
         train = self._training_set(examples)
         rows = self._start(train, np.float64)
         network, l2 = self.network, self.settings.l2
@@ -101,15 +107,18 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
     @property
     def _output(self) -> str:
-        is_binary = len(self.classes) == 2
+        is_binary = self.output_count == 1
         if self.settings.loss == "squared" or (self.settings.loss == "auto" and is_binary):
             return "tanh"
-        return "sigmoid" if is_binary else "softmax"
+        return "sigmoid" if is_binary or self.task == "multi_label" else "softmax"
 
     def _start(self, train: TrainingSet, dtype: type) -> csr_matrix:
         rows = self.fit_features(train.texts)
         sizes = [rows.shape[1], *self.settings.hidden_sizes, self.output_count]
-        layers = self.settings.first_layers(sizes, self.rng)
+        guess = first_guess(train.targets, train.importance)
+        if self._output == "tanh":
+            guess /= 2  # tanh(z) = 2 · sigmoid(2z) - 1
+        layers = self.settings.first_layers(sizes, self.rng, guess)
         self.network = Network(layers, self.settings.activation, self._output, dtype)
         return rows
 

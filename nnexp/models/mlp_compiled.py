@@ -4,6 +4,7 @@ Tests hold it to `Network`, step for step.
 """
 
 import math
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +25,10 @@ Function = TypeVar("Function")
 def _compiled(function: Function) -> Function:
     # Every licence to vectorize, but none to assume that numbers stay finite.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
-    return njit(function, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles anew
+        compiled.enable_caching()
+    return compiled
 
 
 def take_steps(
@@ -36,7 +40,7 @@ def take_steps(
         np.array(network.sizes),
         (_CODES[network.activation], _CODES[network.output]),
         (rows.indptr, rows.indices, rows.data),
-        (train.targets, train.importance),
+        (train.targets.reshape(len(train.targets), -1).astype(np.int32), train.importance),
         order,
         np.float32(lr),
         np.float32(1 - lr * l2),
@@ -127,19 +131,19 @@ def _tanh(z: float) -> float:
 
 
 @_compiled
-def _compare(phi: Array, target: int, output: int, delta: Array) -> float:
+def _compare(phi: Array, target: Array, output: int, delta: Array) -> float:
     """Fill in the output's δ', and return the loss."""
     loss = 0.0
     for unit in range(len(phi)):
-        is_class = target == (unit if len(phi) > 1 else 1)
+        is_on = target[unit] == 1 if len(target) == len(phi) else target[0] == unit
         if output == TANH:
-            miss = (1 if is_class else -1) - phi[unit]
+            miss = (1 if is_on else -1) - phi[unit]
             delta[unit] = miss * (1 - phi[unit] ** 2)
             loss += miss**2 / 2
         else:
-            delta[unit] = is_class - phi[unit]
-            if is_class or output == SIGMOID:
-                loss -= math.log(max(phi[unit] if is_class else 1 - phi[unit], SMALLEST_SCORE))
+            delta[unit] = is_on - phi[unit]
+            if is_on or output == SIGMOID:
+                loss -= math.log(max(phi[unit] if is_on else 1 - phi[unit], SMALLEST_SCORE))
     return loss
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.special import expit
 
 from nnexp.arrays import Array
 from nnexp.evaluation.one_label import softmax
@@ -18,7 +19,7 @@ from nnexp.training.layers import count_parameters
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": np.tanh,
     "relu": lambda z: np.maximum(z, 0),
-    "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
+    "sigmoid": expit,
     "softmax": softmax,
 }
 
@@ -100,11 +101,14 @@ class Network:
             W[rows] += lr * (phi[i].T @ signal - l2 * W[rows])
             b += lr * signal.sum(axis=0)
 
-    def targets(self, classes: Array) -> Array:
-        """y: ±1 for a tanh output, else 1 and 0. A single output stands for the later class."""
-        outputs = self.sizes[-1]
-        is_class = classes[:, None] == (np.arange(outputs) if outputs > 1 else 1)
-        return np.where(is_class, 1, -1 if self.output == "tanh" else 0).astype(self.b[0].dtype)
+    def targets(self, given: Array) -> Array:
+        """y: ±1 for a tanh output, else 1 and 0.
+
+        Each example is `given` a 0 or 1 for each output, or else the index of its only 1.
+        """
+        outputs, wanted = self.sizes[-1], given.reshape(len(given), -1)
+        is_on = wanted if wanted.shape[1] == outputs else wanted == np.arange(outputs)
+        return np.where(is_on, 1, -1 if self.output == "tanh" else 0).astype(self.b[0].dtype)
 
     def errors(self, output: Array, y: Array) -> Array:
         """Each example's loss."""
@@ -112,7 +116,7 @@ class Network:
             return ((y - output) ** 2 / 2).sum(axis=1)
         if self.output == "sigmoid":
             output, y = np.hstack([1 - output, output]), np.hstack([1 - y, y])
-        return -np.log(np.maximum((y * output).sum(axis=1), SMALLEST_SCORE))
+        return -(y * np.log(np.maximum(output, SMALLEST_SCORE))).sum(axis=1)
 
     def penalty(self, batch: Batch) -> float:
         """What L2 multiplies: half the squares of the weights that the batch touches."""

@@ -70,18 +70,30 @@ class NetworkSettings(EpochSettings):
         return weights
 
     def first_layers(
-        self, sizes: Sequence[int], rng: np.random.Generator
+        self, sizes: Sequence[int], rng: np.random.Generator, first_guess: Array | float = 0.0
     ) -> list[tuple[Array, Array]]:
-        """Each layer's weights, a row per input, and its biases."""
+        """Each layer's weights, a row per input, and its biases. The last add `first_guess`."""
         require_memory(count_parameters(sizes))
         if self.weights is not None:
             return _given(self.weights, sizes)
-        return [(self.draw(shape, rng), self._biases(shape[1], rng)) for shape in pairwise(sizes)]
+        layers = [(self.draw(shape, rng), self._biases(shape[1], rng)) for shape in pairwise(sizes)]
+        layers[-1][1][:] += first_guess
+        return layers
 
     def _biases(self, units: int, rng: np.random.Generator) -> Array:
         if self.init == "uniform":
             return self.draw((1, units), rng)[0]
         return np.zeros(units, np.float32)
+
+
+def first_guess(targets: Array, importance: Array) -> Array | float:
+    """The logits for a net to start from: each label's odds, where a text may have several.
+
+    Most labels are absent from most texts, which a net would saturate its hidden units to say.
+    """
+    if targets.ndim == 1:
+        return 0.0
+    return np.log((importance @ targets + 1) / (importance @ (1 - targets) + 1))
 
 
 def count_parameters(sizes: Sequence[int]) -> int:

@@ -8,6 +8,7 @@ from nnexp.models.pytorch import modules
 from nnexp.models.pytorch.dan import Dan
 from nnexp.models.pytorch.ffnn_lm import FfnnLm
 from nnexp.models.pytorch.mlp import TorchMlp
+from nnexp.models.toy_data import paired, tagged
 from tests.support import topics
 
 
@@ -27,6 +28,12 @@ def test_gradients_match_finite_differences(family, layers, classes):
 def test_every_activation_and_loss_of_the_numpy_mlp(activation, loss, classes):
     model = Mlp(layers=2, hidden_size=6, activation=activation, loss=loss, class_weight="balanced")
     assert max(check_gradients(model, topics(7, classes)).values()) < 1e-4
+
+
+@pytest.mark.parametrize("make", [tagged, paired])
+@pytest.mark.parametrize("model", [Mlp(loss="log"), Mlp(loss="squared"), Dan()])
+def test_gradients_for_several_labels_and_for_pairs(model, make):
+    assert max(check_gradients(model, make(20, 4)).values()) < 1e-4
 
 
 def test_a_wrong_slope_is_caught_in_the_blocks_beneath_it(command, monkeypatch):

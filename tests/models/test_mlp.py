@@ -7,6 +7,7 @@ from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.models import mlp_compiled
 from nnexp.models.mlp import Mlp
+from nnexp.models.toy_data import tagged
 from tests.support import accuracy, topics
 
 XOR = Examples(("-1 1", "1 -1", "1 1", "-1 -1"), ("-1", "-1", "1", "1"))
@@ -43,14 +44,18 @@ def test_an_update_follows_the_tutorials_equations():
 
 
 @pytest.mark.parametrize(
-    ("hidden_size", "activation", "loss", "classes"),
-    list(product([[], [5], [9, 4, 17]], ["tanh", "relu", "sigmoid"], ["squared", "log"], [2, 5])),
+    ("hidden_size", "activation", "loss"),
+    list(product([[], [5], [9, 4, 17]], ["tanh", "relu", "sigmoid"], ["squared", "log"])),
 )
-def test_the_compiled_loop_takes_the_numpy_steps(hidden_size, activation, loss, classes):
-    examples = topics(13, classes) + Examples(("",), ("c0",))
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("make", [topics, tagged])
+def test_the_compiled_loop_takes_the_numpy_steps(hidden_size, activation, loss, classes, make):
+    examples = make(13, classes)
+    examples += Examples(("",), examples.labels[:1])
     settings = {"hidden_size": hidden_size, "activation": activation, "loss": loss}
     settings |= {"lr": 0.2, "l2": 0.01, "init_range": 0.5, "class_weight": "balanced"}
     readable, compiled = Mlp(**settings), Mlp(**settings)
+    compiled._begin(examples)
     train = compiled._training_set(examples)
     rows = compiled._start(train, np.float32)
     for step in readable.trace(examples):

@@ -1,4 +1,7 @@
-"""The deep averaging network (Iyyer et al. 2015). With no hidden layer it is NBOW."""
+"""The deep averaging network (Iyyer et al. 2015). With no hidden layer it is NBOW.
+
+Of a pair it averages each text, to u and v, and its layers read u, v, |u - v| and u · v.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -20,12 +23,19 @@ from nnexp.features.vocabulary import Vocabulary
 from nnexp.features.word_vectors import load_word_vectors
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.model import TextSettings
-from nnexp.models.pytorch.modules import Activation, Net, layers_in, look_up, parameter
+from nnexp.models.pytorch.modules import (
+    Activation,
+    Net,
+    label_losses,
+    layers_in,
+    look_up,
+    parameter,
+)
 from nnexp.models.pytorch.optimizers import takes_sparse_gradients
 from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
 from nnexp.settings import Fraction
 from nnexp.training.gradcheck import GradientProblem
-from nnexp.training.layers import Width
+from nnexp.training.layers import Width, first_guess
 from nnexp.training.loop import Supervision
 
 log = logging.getLogger(__name__)
@@ -52,6 +62,7 @@ class DanSettings(ClassifierSettings, TextSettings, TorchSettings):
 
 class Dan(TorchParts, Classifier[DanSettings]):
     schema = DanSettings
+    tasks = "classification", "multi_label"
     settings: DanSettings
     coverage: float | None = None
 
@@ -59,12 +70,13 @@ class Dan(TorchParts, Classifier[DanSettings]):
         self.train_net(self._start(train), len(train.texts), supervision)
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
+        self._begin(examples)
         return self.gradient_problem_of(self._start(self._training_set(examples)), len(examples))
 
     @torch.no_grad()
     def scores(self, texts: Sequence[str]) -> Array:
         rows = self.vocabulary.encode(self._terms(texts))
-        logits = [self._forward(rows[chunk])[0] for chunk in chunks(len(texts))]
+        logits = [self._forward(self._rows_of(rows, chunk))[0] for chunk in chunks(len(texts))]
         return self.labelling.to_scores(torch.cat(logits).cpu().numpy())
 
     def facts(self) -> dict[str, float]:
@@ -82,9 +94,17 @@ class Dan(TorchParts, Classifier[DanSettings]):
         self.vocabulary = Vocabulary(state["terms"])
         self._assemble(weights["embeddings"], layers_in(weights))
 
-    def _terms(self, texts: Sequence[str]) -> Iterator[list[str]]:
+    def _terms(self, texts: Sequence[Any]) -> Iterator[list[str]]:
+        """Of pairs, all the first texts' and then all the second texts'."""
+        if self.takes_pairs:
+            texts = [pair.first for pair in texts] + [pair.second for pair in texts]
         tokenize, longest = self.settings.tokenize, 2 if self.settings.bigrams else 1
         return (word_ngrams(tokenize(text), longest) for text in texts)
+
+    def _rows_of(self, rows: csr_matrix, examples: Array) -> csr_matrix:
+        if self.takes_pairs:
+            examples = np.concatenate([examples, examples + rows.shape[0] // 2])
+        return rows[examples]
 
     def _start(self, train: TrainingSet) -> BatchLoss:
         settings = self.settings
@@ -95,16 +115,17 @@ class Dan(TorchParts, Classifier[DanSettings]):
         if not self.vocabulary:
             raise NnexpError("No token occurs often enough. Lower model.min_count.")
         table = self._first_embeddings()
-        sizes = [table.shape[1], *settings.hidden_sizes, len(self.classes)]
-        self._assemble(table, settings.first_layers(sizes, self.rng))
+        inputs = table.shape[1] * (4 if self.takes_pairs else 1)
+        sizes = [inputs, *settings.hidden_sizes, len(self.classes)]
+        guess = first_guess(train.targets, train.importance)
+        self._assemble(table, settings.first_layers(sizes, self.rng, guess))
 
         def loss(batch: Array) -> Tensor:
-            tokens = rows[batch]
+            tokens = self._rows_of(rows, batch)
             if self.net.training and settings.word_dropout:
                 drop_words(tokens, settings.word_dropout, self.rng)
             logits, touched = self._forward(tokens)
-            targets = self.tensor(train.targets[batch])
-            errors = functional.cross_entropy(logits, targets, reduction="none")
+            errors = label_losses(logits, self.tensor(train.targets[batch]))
             penalty = settings.penalty([touched, *self.net.weight_matrices()])
             return (self.tensor(train.importance[batch]) * errors).mean() + penalty
 
@@ -138,6 +159,9 @@ class Dan(TorchParts, Classifier[DanSettings]):
         pooled = functional.embedding_bag(
             self.tensor(columns), touched, starts, mode=self.settings.pooling
         )
+        if self.takes_pairs:
+            u, v = pooled.chunk(2)
+            pooled = torch.cat([u, v, (u - v).abs(), u * v], dim=1)
         return self.net.from_inputs(pooled), touched
 
 

@@ -13,7 +13,7 @@ from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.models.classifier import TrainingSet, scores_from_strengths
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
-from nnexp.models.pytorch.modules import Net, layers_in, look_up
+from nnexp.models.pytorch.modules import Net, label_losses, layers_in, look_up
 from nnexp.models.pytorch.optimizers import takes_sparse_gradients
 from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
 from nnexp.training.gradcheck import GradientProblem
@@ -34,6 +34,7 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
         self.train_net(self._start(train), len(train.texts), supervision)
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
+        self._begin(examples)
         return self.gradient_problem_of(self._start(self._training_set(examples)), len(examples))
 
     def scores(self, texts: Sequence[str]) -> Array:
@@ -45,7 +46,7 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
     @torch.no_grad()
     def outputs(self, texts: Sequence[str]) -> Array:
         rows = self.features(texts)
-        return torch.cat([self._forward(rows[c])[0] for c in chunks(len(texts))]).cpu().numpy()
+        return torch.cat([self._forward(rows[c])[0] for c in chunks(rows.shape[0])]).cpu().numpy()
 
     def requirements(self) -> set[str]:
         return super().requirements() | {"torch"}
@@ -93,7 +94,4 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
         if self.settings.loss == "squared":
             is_class = functional.one_hot(targets, len(self.classes))[:, -self.output_count :]
             return (torch.where(is_class == 1, 1, self._off) - outputs).square().sum(dim=1)
-        if self.output_count == 1:
-            y = targets.to(outputs.dtype)
-            return functional.binary_cross_entropy_with_logits(outputs[:, 0], y, reduction="none")
-        return functional.cross_entropy(outputs, targets, reduction="none")
+        return label_losses(outputs, targets)

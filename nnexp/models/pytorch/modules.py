@@ -30,6 +30,17 @@ def look_up(table: Tensor, rows: Tensor, sparse: bool) -> Tensor:
     return functional.embedding(rows, table, sparse=sparse)
 
 
+def label_losses(logits: Tensor, targets: Tensor) -> Tensor:
+    """Each example's log loss, for the targets of a `TrainingSet`.
+
+    A lone column of logits speaks for the later of two classes.
+    """
+    if targets.numel() < logits.numel():
+        return functional.cross_entropy(logits, targets, reduction="none")
+    marks = targets.view_as(logits).to(logits.dtype)
+    return functional.binary_cross_entropy_with_logits(logits, marks, reduction="none").sum(dim=1)
+
+
 class Net(nn.Module):
     """Layers W0, b0, W1, … with a row of W per input, as in the numpy MLP."""
 

@@ -1,0 +1,32 @@
+"""Small seeded data sets of each kind, to try a model on."""
+
+import random
+
+from nnexp.data.examples import Examples, Pair
+
+
+def topics(count: int, classes: int = 2, seed: int = 0) -> Examples:
+    """Texts of common words, each with two that belong to its class."""
+    rng = random.Random(seed)
+    labels = tuple(f"c{i % classes}" for i in range(count))
+    return Examples(tuple(_text([label], rng) for label in labels), labels)
+
+
+def tagged(count: int, classes: int = 2, seed: int = 0) -> Examples:
+    """Like `topics`, with one, two or no labels for each text."""
+    rng = random.Random(seed)
+    names = [f"c{i}" for i in range(classes)]
+    labels = tuple(tuple(sorted(rng.sample(names, (i + 1) % 3))) for i in range(count))
+    return Examples(tuple(_text(list(own), rng) for own in labels), labels)
+
+
+def paired(count: int, classes: int = 2, seed: int = 0) -> Examples:
+    """Pairs whose class is the topic of the second text. The first has a topic at random."""
+    rng, seconds = random.Random(seed + 1), topics(count, classes, seed)
+    pairs = (Pair(_text([f"c{rng.randrange(classes)}"], rng), text) for text in seconds.texts)
+    return Examples(tuple(pairs), seconds.labels)
+
+
+def _text(labels: list[str], rng: random.Random) -> str:
+    common = [f"w{rng.randrange(20)}" for _ in range(4)]
+    return " ".join(common + [f"{label}x{k}" for label in labels for k in rng.sample(range(4), 2)])
