@@ -16,15 +16,29 @@ threads: 1
 data:
   name: files
   task: classification
+  metric: null
   train: null
   dev: null
   test: null
+  train_labels: null
+  dev_labels: null
+  test_labels: null
+  label_names: null
   downloads: []
   format: null
   encoding: utf-8
+  columns: null
+  delimiter: null
+  quote_char: null
   text_column: null
+  pair_column: null
   label_column: null
+  id_column: null
   group_column: null
+  split_column: null
+  slice_column: null
+  multi_label: false
+  label_separator: null
   relabel: null
   phrases: false
   numeric: false
@@ -33,6 +47,7 @@ data:
   split_seed: 0
   folds: null
   fold: null
+  train_size: null
 
 # Runs live in MLflow, so Hydra writes no folders of its own.
 hydra:

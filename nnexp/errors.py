@@ -14,6 +14,8 @@ def suggest(given: str, valid: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in valid}
     if nearest := get_close_matches(given.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]}?"
+    if not by_folded:
+        return "There are none to choose from."
     return f"Choose from: {', '.join(sorted(by_folded.values()))}."
 
 

@@ -24,9 +24,9 @@ def csv_text(text: str) -> str:
     return "'" * is_formula + printable(text)
 
 
-def listing(items: Collection[str] | Collection[int], most: int = 10) -> str:
+def listing(items: Collection[str] | Collection[int], most: int = 10, width: int = 60) -> str:
     """`3, 6 and 9`, or the first few and how many more."""
-    shown = [quote(item) if isinstance(item, str) else str(item) for item in islice(items, most)]
+    shown = [quote(x, width) if isinstance(x, str) else str(x) for x in islice(items, most)]
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

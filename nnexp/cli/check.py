@@ -4,15 +4,22 @@ import argparse
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nnexp.cli.reading import add_reading_flags, read_options
-from nnexp.data.diagnostics import compare
-from nnexp.data.formats.detection import format_by_name
+from nnexp.data.collecting import DataFile
+from nnexp.data.diagnostics import compare, doubtful_label
+from nnexp.data.examples import Label, Pair, names_of
+from nnexp.data.files import guessed_roles, unread_columns
+from nnexp.data.formats.sources import Source
+from nnexp.data.labels import classes_in, renamed, spelt_like
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import DataFile, read_file
-from nnexp.wording import printable, quote
+from nnexp.data.reading import read_file
+from nnexp.data.settings import SPLIT_KEYS
+from nnexp.errors import NnexpError
+from nnexp.wording import listing, printable, quote
 
 EXAMPLES_SHOWN = 3
 CLASSES_SHOWN = 30
@@ -24,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="a data file or folder, or - for standard input; later ones are set against the first",
+        help="a data file or folder, or - for standard input; each is set against the earlier ones",
     )
     parser.add_argument("--format", choices=["text", "json"], default="text", help="of the output")
     add_reading_flags(parser)
@@ -32,21 +39,46 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options = read_options(args)
-    report = _report({printable(name): _read(name, options) for name in dict.fromkeys(args.files)})
+    report = _report(_read_all(args.files, args.labels or [], options), options)
     if args.format == "json":
         print(json.dumps(report, indent=2))
     else:
         print(*_lines(report), sep="\n")
 
 
-def _read(name: str, options: ReadOptions) -> DataFile:
-    format = options.format or format_by_name(Path(name))
-    return read_file(name, options, labelled=format != "text")
+def _read_all(names: list[str], labels: list[str], options: ReadOptions) -> dict[str, DataFile]:
+    """Each file, or each split of it, under its own title, with labels as training has them."""
+    if labels and len(labels) != len(names):
+        raise NnexpError("Give --labels once for each file, in the same order.")
+    files: dict[str, DataFile] = {}
+    for i, name in enumerate(names):
+        first = next(iter(files.values()), None)
+        is_text = options.format == "text" or (not options.format and _is_word_file(name))
+        file = read_file(
+            name,
+            replace(options, labels=labels[i] if labels else None),
+            labelled=bool(labels) or not is_text,
+            names=first.label_names if first else None,
+        )
+        if first:
+            respell = spelt_like(classes_in(first.examples.labels))
+            file = file.with_labels(renamed(file.examples.labels, respell))
+        title = printable(name) + f" ({names[: i + 1].count(name)})" * (name in names[:i])
+        for split in sorted(set(file.splits), key=["", *SPLIT_KEYS].index):
+            rows = (row for row, own in enumerate(file.splits) if own == split)
+            files[f"{title}::{split}" if split else title] = file.take(rows) if split else file
+    return files
 
 
-def _report(files: dict[str, DataFile]) -> dict[str, Any]:
+def _is_word_file(name: str) -> bool:
+    return Source(Path(name)).extension == ".word"
+
+
+def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
     found = compare({name: file.examples for name, file in files.items()})
-    labels = Counter(label for file in files.values() for label in file.examples.labels)
+    labels = sum((Counter(split["labels"]) for split in found["splits"].values()), Counter[str]())
+    first = next(iter(files.values()))
+    doubts = doubtful_label(first.columns, guessed_roles(first, options), unread_columns(first))
     return {
         "examples": sum(len(file.examples) for file in files.values()),
         "labels": dict(sorted(labels.items())),
@@ -61,16 +93,22 @@ def _report(files: dict[str, DataFile]) -> dict[str, Any]:
             }
             for name, file in files.items()
         ],
-        "warnings": found["warnings"],
+        "warnings": doubts + found["warnings"],
     }
 
 
-def _first_examples(file: DataFile) -> list[dict[str, str | None]]:
-    texts, labels = file.examples.texts[:EXAMPLES_SHOWN], file.examples.labels
-    return [
-        {"label": labels[i] if labels else None, "text": text[:PREVIEW_CHARACTERS]}
-        for i, text in enumerate(texts)
-    ]
+def _first_examples(file: DataFile) -> list[dict[str, Any]]:
+    examples, shown = file.examples, []
+    for i, text in enumerate(examples.texts[:EXAMPLES_SHOWN]):
+        texts = (
+            {"text": text.first, "pair": text.second} if isinstance(text, Pair) else {"text": text}
+        )
+        shown.append(
+            ({"id": examples.ids[i]} if examples.ids else {})
+            | {"label": examples.labels[i] if examples.labels else None}
+            | {key: text[:PREVIEW_CHARACTERS] for key, text in texts.items()}
+        )
+    return shown
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
@@ -86,10 +124,17 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
 def _facts(file: dict[str, Any], first: str) -> dict[str, list[str]]:
     return {
         "format": [file["format"]],
-        "columns": [f"{role} in {quote(name)}" for role, name in file["columns"].items()],
+        "columns": [
+            f"{role} in {listing([name] if isinstance(name, str) else name)}"
+            for role, name in file["columns"].items()
+        ],
         "examples": [f"{file['examples']:,}"],
         "first": [_example_line(**example) for example in file["first_examples"]],
-        "classes": _class_lines(Counter(file["labels"])),
+        "classes": _class_lines(Counter(file["labels"]), file["examples"]),
+        "labels": [
+            "{mean_size:.2f} an example; {empty:,} with none".format(**sets)
+            for sets in filter(None, [file.get("label_sets")])
+        ],
         "words": ["min {min:,}, median {median:,g}, max {max:,}".format(**file["words"])],
         "duplicates": [f"{file['duplicates']:,}"],
         "conflicts": [f"{file['conflicts']:,}"],
@@ -97,12 +142,13 @@ def _facts(file: dict[str, Any], first: str) -> dict[str, list[str]]:
     }
 
 
-def _example_line(label: str | None, text: str) -> str:
-    return f"{quote(label)}  {quote(text, 70)}" if label else quote(text, 70)
+def _example_line(label: Label, text: str, pair: str | None = None, id: str | None = None) -> str:
+    labels = "" if label is None else ", ".join(map(quote, names_of(label))) or "(none)"
+    texts = [quote(text, 70)] if pair is None else [quote(text, 40), quote(pair, 40)]
+    return "  ".join(filter(None, [id and printable(id), labels, *texts]))
 
 
-def _class_lines(counts: Counter[str]) -> list[str]:
-    total = counts.total()
+def _class_lines(counts: Counter[str], total: int) -> list[str]:
     width = len(f"{total:,}")
     shown = counts.most_common(CLASSES_SHOWN)
     lines = [f"{n:>{width},}  {n / total:6.1%}  {quote(label)}" for label, n in shown]

@@ -2,21 +2,58 @@
 
 import argparse
 
-from nnexp.data.options import FORMATS, ReadOptions
+from nnexp.data.options import FORMATS, Names, ReadOptions, name_list
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    flags = parser.add_argument_group("reading files")
-    flags.add_argument(
+    flag = parser.add_argument_group("reading files").add_argument
+    flag(
         "--input-format",
         choices=FORMATS,
         metavar="FORMAT",
         help=f"{', '.join(FORMATS)} (default: from the extension or the first lines)",
     )
-    flags.add_argument("--encoding", default="utf-8", help="of a text file (default: utf-8)")
-    flags.add_argument("--text-column", metavar="NAME", help="the column that holds the texts")
-    flags.add_argument("--label-column", metavar="NAME", help="the column that holds the labels")
+    flag("--encoding", default="utf-8", help="of a text file (default: utf-8)")
+    flag("--columns", metavar="A,B", type=name_list, help="the columns of a table with no header")
+    flag("--delimiter", metavar="X", help="between a table's cells, such as ';' or tab")
+    flag("--quote-char", metavar="X", help="around a table's cells; none if quotes are text")
+    flag("--text-column", metavar="NAME", action="append", help="the texts; A,B joins several")
+    flag("--pair-column", metavar="NAME", help="the second text of each pair")
+    flag("--label-column", metavar="NAME", action="append", help="the labels; A,B for 0/1 columns")
+    flag("--id-column", metavar="NAME", help="each example's id")
+    flag("--split-column", metavar="NAME", help="whether a row is in train, dev or test")
+    flag("--slice-column", metavar="NAME", help="a group of examples to score separately")
+    flag(
+        "--labels",
+        "--train-labels",
+        metavar="FILE",
+        action="append",
+        help="the labels, line for line with the texts; once for each file",
+    )
+    flag("--label-names", metavar="FILE", help="the names of numbered labels")
+    flag("--multi-label", action="store_true", help="an example has any number of labels")
+    flag("--label-separator", metavar="X", help="between an example's labels (default: a comma)")
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(args.input_format, args.encoding, args.text_column, args.label_column)
+    return ReadOptions(
+        format=args.input_format,
+        encoding=args.encoding,
+        text_column=_one_or_more(args.text_column),
+        label_column=_one_or_more(args.label_column),
+        pair_column=args.pair_column,
+        id_column=args.id_column,
+        slice_column=args.slice_column,
+        split_column=args.split_column,
+        columns=args.columns,
+        delimiter=args.delimiter,
+        quote_char=args.quote_char,
+        labels=args.labels and args.labels[0],
+        label_names=args.label_names,
+        multi_label=args.multi_label,
+        label_separator=args.label_separator,
+    )
+
+
+def _one_or_more(names: list[str] | None) -> Names | None:
+    return None if not names else names[0] if len(names) == 1 else tuple(names)

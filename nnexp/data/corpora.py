@@ -63,7 +63,7 @@ def verify(settings: DataSettings) -> None:
                 f"{found}, not {download.sha256}. Move it away, and nnexp downloads it again."
             )
     # In a corpus that is a folder, a stray file would become a class.
-    for name in settings.files().values():
+    for name in settings.paths():
         expected = {cache_folder() / download.file for download in settings.downloads_of(name)}
         for path in locate(name).rglob("[!.]*") if expected else ():
             if path.is_file() and path not in expected:
@@ -71,8 +71,8 @@ def verify(settings: DataSettings) -> None:
 
 
 def _needed(settings: DataSettings) -> list[Download]:
-    files = dict.fromkeys(settings.files().values())
-    return [download for file in files for download in settings.downloads_of(file)]
+    files = settings.paths()
+    return list(dict.fromkeys(d for file in files for d in settings.downloads_of(file)))
 
 
 def _missing(downloads: Iterable[Download]) -> list[Download]:

@@ -2,32 +2,48 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 from nnexp.data import corpora
+from nnexp.data.collecting import DataFile
 from nnexp.data.diagnostics import swapped_columns
-from nnexp.data.examples import Dataset, Examples
-from nnexp.data.formats.folders import files_under
+from nnexp.data.examples import Dataset, Examples, Label
+from nnexp.data.files import (
+    described,
+    guessed_roles,
+    read_splits,
+    remembered_columns,
+    unread_columns,
+)
+from nnexp.data.formats.sources import files_under, sources
 from nnexp.data.formats.streams import naming
-from nnexp.data.reading import DataFile, read_file
-from nnexp.data.settings import DataSettings, is_own
+from nnexp.data.settings import DataSettings
 from nnexp.data.splits import Cluster, deal_folds, hold_out, in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, listing, printable
+from nnexp.wording import counted, listing
 
 
-def load_dataset(settings: DataSettings) -> Dataset:
-    if settings.train is None:
+def load_dataset(settings: DataSettings, given: Mapping[str, Any] | None = None) -> Dataset:
+    """`given` has tables in memory, by split, in place of files. `train_size` is not applied."""
+    given = {split: table for split, table in (given or {}).items() if table is not None}
+    if settings.train is None and "train" not in given:
         raise NnexpError(f"data={settings.name} needs a file to train on: add data.train=FILE.")
     if settings.folds and settings.fold is None:
         raise NnexpError(f"Choose one of the {settings.folds} folds with data.fold.")
+    if settings.folds and given.keys() - {"train"}:
+        raise NnexpError("data.folds cuts dev and test from train. Leave out either them or it.")
     settings = settings.anchored()
     corpora.fetch(settings)
-    stamps = tuple(_stamp(corpora.locate(file)) for file in settings.files().values())
-    source = _source(settings.model_copy(update={"fold": None}), stamps)
+    unfolded = settings.model_copy(update={"fold": None, "train_size": None, "metric": None})
+    if given:
+        source = _read(unfolded, given)
+    else:
+        source = _cached(unfolded, tuple(_stamp(corpora.locate(f)) for f in settings.paths()))
     return source.whole if settings.fold is None else source.fold(settings.fold)
 
 
@@ -36,10 +52,13 @@ class _Source:
     """The files of a data set, ready to be cut."""
 
     settings: DataSettings
-    pool: Examples
-    groups: tuple[str, ...]
+    file: DataFile
     dev: Examples | None
     test: Examples | None
+
+    @property
+    def pool(self) -> Examples:
+        return self.file.examples
 
     @cached_property
     def whole(self) -> Dataset:
@@ -49,7 +68,7 @@ class _Source:
         if dev is None and self.settings.dev_fraction:
             kept, dev = self._cut(kept or self._clusters, "dev", self.settings.dev_fraction)
         train = self.pool.take(in_file_order(kept)) if kept else self.pool
-        return self._dataset(train, dev, test, _digest(self.settings.task, train, dev, test))
+        return self._dataset(train, dev, test, self._digest(train, dev, test))
 
     def fold(self, fold: int) -> Dataset:
         fold_of, fingerprint = self._folds
@@ -61,10 +80,10 @@ class _Source:
 
     @cached_property
     def _clusters(self) -> list[Cluster]:
-        return shuffled_clusters(self.pool.texts, self.groups, self.settings.split_seed)
+        return shuffled_clusters(self.pool.texts, self.file.groups, self.settings.split_seed)
 
     @cached_property
-    def _strata(self) -> tuple[str, ...]:
+    def _strata(self) -> tuple[Label, ...]:
         return self.pool.labels or ("",) * len(self.pool)
 
     @cached_property
@@ -74,7 +93,7 @@ class _Source:
             raise self._too_small(f"{folds} folds", "lower data.folds")
         fold_of = deal_folds(self._clusters, self._strata, folds)
         cuts = self._clusters, fold_of, settings.dev_fraction
-        return fold_of, _digest(settings.task, self.pool, *cuts)
+        return fold_of, self._digest(self.pool, *cuts)
 
     def _cut(
         self, clusters: list[Cluster], split: str, fraction: float
@@ -87,8 +106,8 @@ class _Source:
 
     def _too_small(self, goal: str, fix: str) -> NnexpError:
         return NnexpError(
-            f"{printable(self.settings.train)}: too few examples to cut {goal} and still train on "
-            f"every class. It has {counted(len(self.pool), 'example')} in "
+            f"{described(self.settings, 'train')}: too few examples to cut {goal} and still "
+            f"train on every class. It has {counted(len(self.pool), 'example')} in "
             f"{counted(len(self._clusters), 'distinct text')} or groups. "
             f"{swapped_columns(self.pool) or f'Add examples, or {fix}.'}"
         )
@@ -96,55 +115,54 @@ class _Source:
     def _dataset(
         self, train: Examples, dev: Examples | None, test: Examples, fingerprint: str
     ) -> Dataset:
-        if len(classes := set(train.labels)) == 1:
+        settings, options = self.settings, self.settings.read_options()
+        if len(classes := set(train.labels)) == 1 and not settings.multi_label:
             raise NnexpError(
-                f"{printable(self.settings.train)}: there is only one class to train on, "
+                f"{described(self.settings, 'train')}: there is only one class to train on, "
                 f"{listing(classes)}. A classifier needs examples of at least two."
             )
-        return Dataset(self.settings.name, self.settings.task, train, dev, test, fingerprint)
+        return Dataset(
+            settings.name,
+            settings.task_name,
+            train,
+            dev,
+            test,
+            fingerprint,
+            columns=remembered_columns(self.file, options),
+            dev_is_cut=dev is not None and self.dev is None,
+            label_names=self.file.label_names,
+            guessed=guessed_roles(self.file, options),
+            unread_columns=unread_columns(self.file),
+        )
+
+    def _digest(self, *parts: object) -> str:
+        settings = self.settings
+        digest = hashlib.sha256()
+        for part in settings.task_name + " of pairs" * ("pair" in self.file.columns), *parts:
+            content = part
+            if isinstance(part, Examples):
+                named = compress(
+                    [part.ids, part.slices], [settings.id_column, settings.slice_column]
+                )
+                content = [part.texts, part.labels, *named]
+            digest.update(json.dumps([content]).encode())
+        return digest.hexdigest()[:32]
+
+
+def _read(settings: DataSettings, given: Mapping[str, Any]) -> _Source:
+    corpora.verify(settings)
+    files = read_splits(settings, given)
+    held = {split: file.examples for split, file in files.items()}
+    return _Source(settings, files["train"], held.get("dev"), held.get("test"))
 
 
 @lru_cache(maxsize=4)
-def _source(settings: DataSettings, stamps: object) -> _Source:
+def _cached(settings: DataSettings, stamps: object) -> _Source:
     """`stamps` only keys the cache, so that a changed file is read again."""
-    corpora.verify(settings)
-    files = {split: _read(settings, split, file) for split, file in settings.files().items()}
-    train = files.pop("train")
-    held = {split: file.examples for split, file in files.items()}
-    if "test" in held and settings.test == settings.train and not is_own(settings.test or ""):
-        # Being the same object tells diagnostics that grading on train is by design.
-        held["test"] = train.examples
-    return _Source(settings, train.examples, train.groups, held.get("dev"), held.get("test"))
-
-
-def _read(settings: DataSettings, split: str, name: str) -> DataFile:
-    options = settings.read_options()
-    if split == "train":
-        options = replace(options, group_column=settings.group_column)
-    file = read_file(
-        corpora.locate(name),
-        options,
-        labelled=settings.task == "classification",
-        phrases=settings.phrases and split == "train",
-    )
-    if not settings.relabel or not file.examples.labels:
-        return file
-    labels = [settings.relabel.get(label, label) for label in file.examples.labels]
-    if not any(labels):
-        raise NnexpError(f"{printable(name)}: data.relabel drops every example.")
-    examples = Examples(tuple(compress(file.examples.texts, labels)), tuple(filter(None, labels)))
-    return replace(file, examples=examples, groups=tuple(compress(file.groups, labels)))
+    return _read(settings, {})
 
 
 def _stamp(path: Path) -> object:
     with naming(path):
-        stats = {file: file.stat() for file in files_under(path)}
+        stats = {file: file.stat() for source in sources(path) for file in files_under(source.path)}
     return tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())
-
-
-def _digest(*parts: object) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        content = (part.texts, part.labels) if isinstance(part, Examples) else part
-        digest.update(json.dumps([content]).encode())
-    return digest.hexdigest()[:32]

@@ -1,10 +1,12 @@
 """What a user can say about how to read a file."""
 
 import io
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 
 from nnexp.errors import NnexpError, suggest
+from nnexp.wording import quote
 
 Format = Literal[
     "labeled",
@@ -23,16 +25,40 @@ Format = Literal[
 ]
 FORMATS: tuple[str, ...] = get_args(Format)
 
+Role = Literal["text", "label", "pair", "id", "group", "slice", "split"]
+Roles = tuple[Role, ...]
+ROLES: Roles = get_args(Role)
+
+Names = str | tuple[str, ...]
+
+NO_QUOTES = "none"
+HARD_TO_TYPE = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Where a value is None, the file's name or its first lines decide."""
+    """Where a value is None, the file's name or its first lines decide.
+
+    `remembered` is a model's `columns`, which count only in a file that has them.
+    """
 
     format: str | None = None
     encoding: str = "utf-8"
-    text_column: str | None = None
-    label_column: str | None = None
+    text_column: Names | None = None
+    label_column: Names | None = None
     group_column: str | None = None
+    pair_column: str | None = None
+    id_column: str | None = None
+    slice_column: str | None = None
+    split_column: str | None = None
+    columns: tuple[str, ...] | None = None
+    delimiter: str | None = None
+    quote_char: str | None = None
+    labels: str | None = None
+    label_names: str | None = None
+    multi_label: bool = False
+    label_separator: str | None = None
+    remembered: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
@@ -44,11 +70,43 @@ class ReadOptions:
                 f"There is no encoding {self.encoding!r}. "
                 f"Give one such as utf-8, utf-16 or cp1252: {spellings('encoding', 'NAME')}."
             ) from None
+        for option in "delimiter", "label_separator":
+            if typed := getattr(self, option):
+                object.__setattr__(self, option, HARD_TO_TYPE.get(typed.lower(), typed))
+        if len(self.quote) > 1:
+            raise NnexpError(
+                f"A quote is one character, not {quote(self.quote)}. "
+                f"Where quotes are text, use {spellings('quote_char', NO_QUOTES)}."
+            )
+        if self.delimiter and {*self.delimiter} & {"\n", "\r", self.quote}:
+            raise NnexpError("The delimiter can be neither a line end nor the quote character.")
+        if self.label_separator and not self.multi_label:
+            raise NnexpError(f"A label separator needs {spellings('multi_label', 'true')}.")
+
+    @property
+    def quote(self) -> str:
+        """Empty where quotes are text."""
+        if self.quote_char is None:
+            return '"'
+        return "" if self.quote_char.lower() == NO_QUOTES else self.quote_char
+
+    @property
+    def pairs(self) -> bool:
+        return bool(self.pair_column or self.remembered.get("pair_column"))
+
+    def column(self, role: Role) -> Names | None:
+        return getattr(self, f"{role}_column")
+
+
+def name_list(typed: str) -> tuple[str, ...]:
+    """The names in `a,b` or `[a, b]`."""
+    return tuple(name.strip() for name in typed.removeprefix("[").removesuffix("]").split(","))
 
 
 def spellings(option: str, value: str) -> str:
     """An option as `train` takes it, and as `check`, `predict` and `grade` do."""
     if option == "group_column":
         return f"data.{option}={value}"
-    flag = "input-format" if option == "format" else option.replace("_", "-")
-    return f"data.{option}={value} (or --{flag} {value})"
+    flag = {"format": "input-format", "train_labels": "labels"}.get(option, option)
+    argument = "" if value == "true" else f" {value.strip('[]')}"
+    return f"data.{option}={value} (or --{flag.replace('_', '-')}{argument})"

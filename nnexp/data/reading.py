@@ -1,30 +1,29 @@
 """Examples, texts or labels from a file in any format, the same however it was saved."""
 
-import unicodedata
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
-from nnexp.data.examples import Examples
-from nnexp.data.formats.parsing import parse
-from nnexp.data.formats.records import Parsed, Record, Role, Roles
-from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, TOO_LONG
-from nnexp.data.options import ReadOptions, spellings
+from nnexp.data.collecting import (
+    DataFile,
+    cleaned,
+    collect,
+    label_names,
+    roles_for,
+    with_labels,
+    within_limits,
+)
+from nnexp.data.examples import Label
+from nnexp.data.formats.parsing import Parser
+from nnexp.data.formats.records import Parsed, Record
+from nnexp.data.labels import classes_in, numbered, renamed, spelt_like
+from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, quote
+from nnexp.wording import csv_text, printable
 
 AS_IT_COMES = ReadOptions()
-
-
-@dataclass(frozen=True)
-class DataFile:
-    """A file's examples, and how it was understood."""
-
-    examples: Examples
-    groups: tuple[str, ...]
-    format: str
-    columns: dict[Role, str]
 
 
 def read_file(
@@ -33,109 +32,117 @@ def read_file(
     *,
     labelled: bool = True,
     phrases: bool = False,
+    names: Mapping[str, str] | None = None,
 ) -> DataFile:
     """Every example, in the file's order. Text without labels loses its blank lines."""
-    roles: Roles = ("text", "label") if labelled else ("text",)
-    if options.group_column:
-        roles += ("group",)
-    with parse(Path(path), options, roles, phrases) as parsed:
-        if options.group_column and not parsed.columns:
-            raise NnexpError(f"data.group_column needs a table, not the format {parsed.format}.")
-        records = list(_labelled(parsed) if labelled else (r for r in _cleaned(parsed) if r.text))
-        if not records:
-            raise NnexpError("there are no examples: it is empty, or holds only a header.")
-        _, texts, labels, groups = zip(*records, strict=True)
-        _refuse_labels_without_texts(records, parsed.unit)
-    examples = Examples(texts, labels if labelled else ())
-    return DataFile(examples, groups, parsed.format, parsed.columns)
+    apart = options.labels if labelled else None
+    labels = []
+    if apart:
+        with _labels_parser(options).open(apart) as parsed:
+            labels = list(within_limits(parsed.records))
+    roles = roles_for(options, labelled=labelled and not apart)
+    with Parser(options, roles, phrases).open(path) as parsed:
+        if apart:
+            parsed = replace(parsed, records=_side_by_side(parsed, labels, apart))
+        return collect(parsed, options, labelled=labelled, names=names)
+
+
+def stream_examples(
+    path: str | Path,
+    options: ReadOptions = AS_IT_COMES,
+    remembered: Mapping[str, Any] | None = None,
+    *,
+    pairs: bool = False,
+) -> Iterator[tuple[str, str]]:
+    """An id, or "", and a text for each record, or for each plain line, even an empty one.
+
+    `-` is standard input. `remembered` is a model's `columns`; where these name a second text, or
+    with `pairs`, each text is a `Pair`.
+    """
+    remembered = ({"pair_column": "pair"} if pairs else {}) | dict(remembered or {})
+    options = replace(options, remembered=remembered)
+    with Parser(options, roles_for(options, labelled=False)).open(path, streaming=True) as parsed:
+        if options.id_column and not parsed.columns:
+            raise NnexpError(f"--id-column needs a table, not the format {parsed.format}.")
+        for record in cleaned(parsed, options):
+            yield record.id, record.text
 
 
 def stream_texts(path: str | Path, options: ReadOptions = AS_IT_COMES) -> Iterator[str]:
-    """A text for each record, or for each plain line, even an empty one. `-` is standard input."""
-    with parse(Path(path), options, ("text",)) as parsed:
-        for record in _cleaned(parsed):
-            yield record.text
+    return (text for _, text in stream_examples(path, options))
 
 
 def read_labels(
-    path: str | Path, options: ReadOptions = AS_IT_COMES, classes: Container[str] = ()
-) -> list[str]:
-    """The labels of a labelled file, or of a file with a bare label a line.
+    path: str | Path,
+    options: ReadOptions = AS_IT_COMES,
+    classes: Collection[Label] = (),
+    names: Mapping[str, str] | None = None,
+) -> list[Label]:
+    """The labels of a labelled file, or of a file with a bare label, or set of labels, a line.
 
-    Lines that are all among `classes` are bare labels, even if they look like a header or markup.
+    Labels are spelt as in `classes`, and `names` name numbered ones, as a data set's `label_names`
+    do. What neither knows is returned as it stands.
     """
-    with parse(Path(path), options, ("label",), classes=classes) as parsed:
-        return [record.label for record in _labelled(parsed)]
+    return _labels_and_names(path, options, classes_in(classes), names)[0]
 
 
-def _cleaned(parsed: Parsed) -> Iterator[Record]:
-    for number, text, label, group in parsed.records:
-        if len(text) > MAX_EXAMPLE_CHARACTERS:
-            raise NnexpError(f"{parsed.unit} {number} {TOO_LONG}")
-        try:
-            record = Record(number, _normalized(text), _label(label), group and _normalized(group))
-        except UnicodeError as error:
-            raise NnexpError(
-                f"{parsed.unit} {number} holds half a character, as a cut-off emoji leaves "
-                f"({error}). Remove it."
-            ) from None
-        yield record
+def read_graded(
+    gold: str | Path, answers: str | Path, options: ReadOptions = AS_IT_COMES
+) -> tuple[list[Label], list[Label]]:
+    """The labels of both files, spelt and numbered alike. `options` describe the gold file."""
+    truth, names = _labels_and_names(gold, options, set(), None)
+    plainly = ReadOptions(multi_label=options.multi_label)
+    return truth, read_labels(answers, plainly, truth, names)
 
 
-@lru_cache(maxsize=MAX_CLASSES)
-def _label(label: str) -> str:
-    """A label is printed in one field of one line, so it holds no tab or line break."""
-    return " ".join(_normalized(label).split())
+def _labels_and_names(
+    path: str | Path, options: ReadOptions, classes: set[str], names: Mapping[str, str] | None
+) -> tuple[list[Label], dict[str, str]]:
+    parser = Parser(options, ("label",), classes=classes, blank_labels=options.multi_label)
+    if options.labels:
+        parser, path = _labels_parser(options, options.multi_label), options.labels
+    with parser.open(path) as parsed:
+        given = label_names(parsed, options, names or None)
+        records = with_labels(within_limits(parsed.records), parsed, options, given, classes)
+        labels = [record.label for record in records]
+    numbers = numbered(given, found := classes_in(labels))
+    # Classes that are themselves numbers, such as stars, are not named a second time.
+    by_number = {} if found <= classes else numbers
+    # predict guards labels that look like formulas or would steer a terminal.
+    unguarded = {guard(name): name for guard in (csv_text, printable) for name in classes}
+    respell = spelt_like(classes)
+
+    def rename(name: str) -> str:
+        name = by_number.get(name, name)
+        return name if name in classes else unguarded.get(name) or respell(name)
+
+    return list(renamed(labels, rename)), numbers
 
 
-def _normalized(text: str) -> str:
-    if not text.isascii():
-        text.encode()  # Fails on a lone surrogate, which JSON allows and no output could hold.
-        text = unicodedata.normalize("NFC", text)
-    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+def _labels_parser(options: ReadOptions, blank_labels: bool = True) -> Parser:
+    """For the file of labels that goes with a file of texts, whose layout it does not share."""
+    own = ReadOptions(
+        encoding=options.encoding,
+        label_column=options.label_column,
+        multi_label=options.multi_label,
+    )
+    return Parser(own, ("label",), blank_labels=blank_labels)
 
 
-def _labelled(parsed: Parsed) -> Iterator[Record]:
-    """The records, and after the last an error that names all those without a label."""
-    classes = set()
-    unlabelled: list[int] = []
-    first_text = ""
-    for record in _cleaned(parsed):
-        if not record.label:
-            unlabelled.append(record.number)
-            first_text = first_text or record.text
+def _side_by_side(texts: Parsed, labels: list[Record], labels_file: str) -> Iterator[Record]:
+    """Either file may end in more blank lines than the other."""
+    both = zip_longest(texts.records, labels)
+    for done, (text, label) in enumerate(both):
+        if text and label:
+            if text.text.strip() or "".join(label.label).strip():
+                yield text._replace(label=label.label)
             continue
-        classes.add(record.label)
-        if len(classes) > MAX_CLASSES:
+        rest = [record for pair in [(text, label), *both] for record in pair if record]
+        while rest and not (rest[-1].text + "".join(rest[-1].label)).strip():
+            rest.pop()
+        if rest:
+            counts = (done + len(rest), done) if text else (done, done + len(rest))
             raise NnexpError(
-                f"it has more labels than the limit of {MAX_CLASSES:,} classes, such as "
-                f"{quote(record.label)}. Are the text and label columns swapped?"
+                f"it has {counts[0]:,} texts, and {printable(labels_file)} has {counts[1]:,} "
+                "labels. They must match line for line, blank lines too."
             )
-        yield record
-    if unlabelled:
-        place = _places(parsed.unit, unlabelled)
-        shown = f" ({quote(first_text)})" if first_text else ""
-        raise NnexpError(f"no label on {place}{shown}. {_label_advice(parsed, bool(classes))}")
-
-
-def _refuse_labels_without_texts(records: list[Record], unit: str) -> None:
-    """An empty text is an example, but a title or a row of totals must not become a class."""
-    classes = {record.label for record in records if record.text}
-    if strays := [record for record in records if record.label not in classes]:
-        raise NnexpError(
-            f"no text on {_places(unit, [stray.number for stray in strays])}, nor anywhere for "
-            f"the label {quote(strays[0].label)}. Remove whatever is not an example."
-        )
-
-
-def _places(unit: str, numbers: list[int]) -> str:
-    return f"{unit}{'s' if len(numbers) > 1 else ''} {listing(numbers)}"
-
-
-def _label_advice(parsed: Parsed, any_labelled: bool) -> str:
-    if any_labelled:
-        return "Give every example a label, and remove whatever is not an example."
-    if parsed.columns:
-        return f"If the labels are in another column, use {spellings('label_column', 'NAME')}."
-    expected = "label<TAB>text" if parsed.format == "labeled" else f"the format {parsed.format}"
-    return f"It was read as {expected}; name another format with {spellings('format', 'NAME')}."

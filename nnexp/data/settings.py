@@ -3,14 +3,16 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from nnexp.data.examples import TaskName
+from nnexp.data.formats.sources import PART
 from nnexp.data.limits import MAX_FOLDS
-from nnexp.data.options import Format, ReadOptions
+from nnexp.data.options import ROLES, Format, ReadOptions, name_list
 from nnexp.settings import Fraction, Seed, Settings
 
 # Files named with these prefixes are found on any install.
@@ -18,6 +20,23 @@ BUNDLED = "bundled:"
 CORPUS = "corpus:"
 
 Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[tuple[Name, ...], Field(min_length=1)]
+
+SPLIT_KEYS = ("train", "dev", "test")
+_PATHS = (*SPLIT_KEYS, "train_labels", "dev_labels", "test_labels", "label_names")
+_COLUMNS = tuple(f"{role}_column" for role in ROLES)
+_SIGNS = ("delimiter", "quote_char", "label_separator")
+
+# The keys whose values are paths, or text to be taken as it is typed.
+PATH_KEYS = {f"data.{key}" for key in _PATHS}
+LITERAL_KEYS = {f"data.{key}" for key in ("name", "metric", "columns", *_COLUMNS, *_SIGNS)}
+# The keys that describe one data set's files and layout, and so fit no other.
+ABOUT_ONE_DATA_SET = (PATH_KEYS | LITERAL_KEYS) - {"data.metric"} | {
+    f"data.{key}" for key in ("downloads", "format", "encoding", "multi_label", "relabel")
+}
+
+# A file or folder so named says which part of a data set it is, not which data set.
+_GENERIC = re.compile(r"(?i)(train(ing)?|part)([\W_]|\d|of|set|data|texts?)*|part-\d.*|[\W_]*")
 
 
 def is_own(file: str) -> bool:
@@ -28,6 +47,23 @@ def _confined(name: str) -> str:
     if not all(re.fullmatch(r"\w[\w.+-]*", part) for part in name.split("/")):
         raise ValueError(f"{name!r} must be a plain relative name, such as reviews/train.csv.")
     return name
+
+
+def _absolute(file: str) -> str:
+    # Unlike Path.expanduser, this leaves alone a name such as `~draft.csv`.
+    return str(Path(os.path.expanduser(file)).absolute())  # noqa: PTH111
+
+
+def _name_after(file: str) -> str | None:
+    """The stem of the zip's member, else of the file, else its folder: the first that tells."""
+    outer, _, part = file.partition(PART)
+    path, member = Path(os.path.normpath(outer)), Path(part.partition(PART)[0])
+    files = [member.name] * (path.suffix.lower() == ".zip") + [path.name]
+    stems = [re.sub(r"(?i)(\.snappy)?\.[a-z]\w*(\.gz)?$|[*?].*", "", name) for name in files]
+    folders = [folder.name for folder in path.parents if folder.name != "data"]
+    if stems[-1] == "data" and not path.suffix:
+        stems.pop()
+    return next((name for name in stems + folders if not _GENERIC.fullmatch(name)), None)
 
 
 class Download(Settings):
@@ -42,18 +78,32 @@ class Download(Settings):
 
 class DataSettings(Settings):
     name: Name = "files"
-    task: TaskName = "classification"
+    task: Literal["classification", "language_model"] = "classification"
+    metric: Name | None = None
 
     train: Name | None = None
     dev: Name | None = None
     test: Name | None = None
+    train_labels: Name | None = None
+    dev_labels: Name | None = None
+    test_labels: Name | None = None
+    label_names: Name | None = None
     downloads: tuple[Download, ...] = ()
 
     format: Format | None = None
     encoding: str = "utf-8"
-    text_column: Name | None = None
-    label_column: Name | None = None
+    columns: Names | None = None
+    delimiter: Name | None = None
+    quote_char: str | None = None
+    text_column: Name | Names | None = None
+    pair_column: Name | None = None
+    label_column: Name | Names | None = None
+    id_column: Name | None = None
     group_column: Name | None = None
+    split_column: Name | None = None
+    slice_column: Name | None = None
+    multi_label: bool = False
+    label_separator: Name | None = None
     relabel: dict[str, Name | None] | None = None
     phrases: bool = False
     numeric: bool = False
@@ -63,16 +113,22 @@ class DataSettings(Settings):
     split_seed: Seed = 0
     folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = None
     fold: Annotated[int, Field(ge=0)] | None = None
+    train_size: int | float | None = None
+
+    @property
+    def task_name(self) -> TaskName:
+        return "multi_label" if self.multi_label else self.task
 
     def __hash__(self) -> int:
         return hash(json.dumps(self.model_dump(mode="json"), sort_keys=True))
 
     def anchored(self) -> Self:
-        """A copy that means the same files from any working directory."""
-        own = {split: file for split, file in self._named_files().items() if is_own(file)}
-        # Unlike Path.expanduser, this leaves alone a name such as `~draft.csv`.
-        expanded = {split: os.path.expanduser(file) for split, file in own.items()}  # noqa: PTH111
-        return self.model_copy(update={s: str(Path(f).absolute()) for s, f in expanded.items()})
+        """A copy that means the same files from any working directory, named after its file."""
+        own = {key: file for key, file in self._named_files(_PATHS).items() if is_own(file)}
+        changes = {key: _absolute(file) for key, file in own.items()}
+        if self.name == "files" and "train" in changes:
+            changes["name"] = _name_after(changes["train"]) or self.name
+        return self.model_copy(update=changes)
 
     def files(self) -> dict[str, str]:
         """The file of each split that is read rather than cut from train."""
@@ -83,21 +139,68 @@ class DataSettings(Settings):
             files.pop("test", None)
         return files
 
+    def paths(self) -> list[str]:
+        """Every file that is read."""
+        files = self.files()
+        beside = self._named_files([*(f"{split}_labels" for split in files), "label_names"])
+        return [*files.values(), *beside.values()]
+
     def downloads_of(self, file: str) -> list[Download]:
         """The downloads that make up a corpus file or folder."""
+        file = file.partition(PART)[0]
         return [d for d in self.downloads if f"{CORPUS}{d.file}/".startswith(f"{file}/")]
 
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.format, self.encoding, self.text_column, self.label_column)
+        """The options that all splits share."""
+        return ReadOptions(
+            format=self.format,
+            encoding=self.encoding,
+            text_column=self.text_column,
+            label_column=self.label_column,
+            pair_column=self.pair_column,
+            id_column=self.id_column,
+            columns=self.columns,
+            delimiter=self.delimiter,
+            quote_char=self.quote_char,
+            multi_label=self.multi_label,
+            label_separator=self.label_separator,
+        )
 
-    def _named_files(self) -> dict[str, str]:
-        named = {"train": self.train, "dev": self.dev, "test": self.test}
-        return {split: file for split, file in named.items() if file is not None}
+    def _named_files(self, keys: Iterable[str] = SPLIT_KEYS) -> dict[str, str]:
+        return {key: file for key in keys if (file := getattr(self, key)) is not None}
+
+    @field_validator("columns", "text_column", "label_column", mode="before")
+    @classmethod
+    def _read_lists(cls, value: Any, info: ValidationInfo) -> Any:
+        """A list may come as it was typed."""
+        if isinstance(value, str) and (
+            info.field_name == "columns" or re.fullmatch(r"\[.*,.*]", value)
+        ):
+            return name_list(value)
+        return value
+
+    @field_validator("train_size")
+    @classmethod
+    def _count_or_share(cls, size: int | float | None) -> int | float | None:
+        if size is None or 0 < size <= 1:
+            return size
+        if size <= 0 or size != int(size):
+            raise ValueError(f"{size} is neither a number of examples nor a share such as 0.1.")
+        return int(size)
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if self.task == "language_model" and (self.multi_label or self.pair_column):
+            raise ValueError("a language model takes neither pairs of texts nor labels.")
+        for split in SPLIT_KEYS[1:]:
+            if getattr(self, f"{split}_labels") and not getattr(self, split):
+                raise ValueError(f"data.{split}_labels needs its texts: add data.{split}=FILE.")
+        return self
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
         self.read_options()
-        for file in self._named_files().values():
+        for file in self._named_files(_PATHS).values():
             if file.startswith(BUNDLED):
                 _confined(file.removeprefix(BUNDLED))
             elif file.startswith(CORPUS) and not self.downloads_of(file):
@@ -119,6 +222,11 @@ class DataSettings(Settings):
             raise ValueError(
                 "data.folds cuts dev and test from data.train, so data.dev and data.test "
                 "would go unused. Leave out either them or data.folds."
+            )
+        if self.folds and self.split_column and not self.downloads and PART not in str(self.train):
+            raise ValueError(
+                "data.folds cuts its own splits, so data.split_column would go unused. "
+                "Leave out one of them, or fold only data.train=FILE::train."
             )
         if self.phrases and self.format != "trees":
             raise ValueError("data.phrases is for treebanks (data.format=trees), such as sst2.")

@@ -44,7 +44,7 @@ CASES = [
     ("a.jsonl", f"{RECORD}\n{{oops}}\n", "line 2 is not valid JSON"),
     ("a.json", f"[{RECORD},\n{RECORD}", "closing ]"),
     ("a.json", f"[{RECORD}]\n[{RECORD}]", "line 2 goes on after"),
-    ("a.json", '[["x", "a"]]', "record 1 is not an object"),
+    ("a.json", '[["x", "a"]]', "data.columns=[label,text]"),
     ("a.json", '{"text": {"0": "x"}, "label": {"0": "a"}}', "has an object as its text"),
     ("a.jsonl", f'{RECORD}\n{{"text": "x", "label": "a", "label": "b"}}', "'label', once"),
     ("a.jsonl", f'{RECORD}\n{{"label": "a"}}', "line 2 must have the key 'text'"),

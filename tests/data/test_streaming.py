@@ -1,6 +1,7 @@
 """The texts that `predict` reads and the labels that `grade` reads."""
 
 import io
+import sys
 from itertools import islice
 
 import pytest
@@ -68,7 +69,7 @@ def test_input_is_not_read_ahead(monkeypatch, start, row):
     pipe(monkeypatch, start + row * 100_000)
     texts = stream_texts("-")
     assert list(islice(texts, 500)) == ["x"] * 500
-    assert streams.sys.stdin.buffer.tell() < 50_000
+    assert sys.stdin.buffer.tell() < 50_000
 
 
 @pytest.mark.parametrize("name", ["answers", "answers.txt"])

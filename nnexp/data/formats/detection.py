@@ -2,13 +2,12 @@
 
 import logging
 import re
-from pathlib import Path
 
-from nnexp.data.formats.columns import fold, roles_named
-from nnexp.data.formats.delimited import sniff_header
-from nnexp.data.formats.records import Roles
-from nnexp.data.formats.streams import extension
-from nnexp.data.options import ReadOptions, spellings
+from nnexp.data.formats.columns import fold, has_column
+from nnexp.data.formats.delimited import header_names
+from nnexp.data.formats.headers import roles_named
+from nnexp.data.formats.sources import Source
+from nnexp.data.options import ReadOptions, Roles, spellings
 from nnexp.errors import NnexpError
 
 log = logging.getLogger(__name__)
@@ -25,9 +24,22 @@ EXTENSIONS = {
     ".xlsm": "xlsx",
     ".word": "text",
 }
-UNREAD_EXTENSIONS = {".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"}
+UNREAD_EXTENSIONS = {
+    ".xls",
+    ".ods",
+    ".numbers",
+    ".tar",
+    ".tgz",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".7z",
+    ".rar",
+    ".zip",
+}
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
+JSON_ROWS_START = re.compile(r'\s*(\[\s*)?\[\s*("|\d+\s*,\s*")')
 
 # How a labelled line starts, in the order of trial.
 LINE_SHAPES = {
@@ -39,22 +51,27 @@ LINE_SHAPES = {
 }
 
 
-def format_by_name(path: Path) -> str | None:
-    if path.is_dir():
+def format_by_name(source: Source) -> str | None:
+    if source.path.is_dir():
         return "folder"
-    if extension(path) in UNREAD_EXTENSIONS:
+    if source.extension in UNREAD_EXTENSIONS:
         raise NnexpError(
-            f"nnexp does not read {extension(path)} files. Unpack it, or save it as .xlsx or .csv."
+            f"nnexp does not read {source.extension} files. Unpack it, or save it as .xlsx or .csv."
         )
-    return EXTENSIONS.get(extension(path))
+    return EXTENSIONS.get(source.extension)
 
 
 def format_by_content(head: list[str], roles: Roles, options: ReadOptions) -> str:
     lines = [line for line in head if line.strip()]
-    if JSON_START.match("".join(lines[:3])):
+    start = "".join(lines[:3])
+    if JSON_START.match(start) or (options.columns and JSON_ROWS_START.match(start)):
         return "json"
+    if options.columns or options.delimiter:
+        return "tsv"
     if has_header(head, roles, options):
         return "csv"
+    if "label" not in roles and (options.labels or options.pairs):
+        return "text"
     for format, shape in LINE_SHAPES.items():
         matches = sum(bool(shape.match(line)) for line in lines)
         # Where labels are needed, the lines without one are reported; elsewhere they are prose.
@@ -79,10 +96,22 @@ def _is_prose(lines: list[str]) -> bool:
 
 def has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
     """It takes a text and a label column, or the very name asked for, to make a header."""
-    _, _, names = sniff_header(head, options)
+    names = header_names(head, options)
+    if roles_named(names, options) == 2:
+        return True
     if roles == ("label",):
         # No synonyms here: a first line such as `topic` may well be a label itself.
-        asked = {"label", fold(options.label_column or "label")}
-    else:
-        asked = {fold(name) for name in (options.text_column, options.label_column) if name}
-    return roles_named(names, options) == 2 or bool(asked & set(map(fold, names)))
+        asked = options.label_column and has_column(names, "label", options)
+        return bool(asked) or "label" in map(fold, names)
+    asked_for: Roles = ("text", "label", "pair", "id")
+    if any(options.column(role) and has_column(names, role, options) for role in asked_for):
+        return True
+    # Beside other short names, the text's column is no line of prose.
+    is_terse = len(names) > 1 and all(len(name.split()) < 2 for name in names)
+    exact = {"text", *map(fold, _remembered_text(options))}
+    return "label" not in roles and is_terse and bool(exact.intersection(map(fold, names)))
+
+
+def _remembered_text(options: ReadOptions) -> list[str]:
+    remembered = options.remembered.get("text_column") or []
+    return [remembered] if isinstance(remembered, str) else remembered

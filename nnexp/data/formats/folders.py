@@ -7,14 +7,11 @@ from pathlib import Path
 
 from nnexp.data.formats.detection import EXTENSIONS
 from nnexp.data.formats.records import Record
-from nnexp.data.formats.streams import extension, naming, open_text, whole_lines
+from nnexp.data.formats.sources import NOTES, Source, entries, files_under, splits_in
+from nnexp.data.formats.streams import naming, open_text, whole_lines
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.errors import NnexpError
 from nnexp.wording import listing, quote
-
-LEFT_BY_PROGRAMS = re.compile(r"\..*|.*~|__MACOSX|Thumbs\.db|desktop\.ini")
-NOTES = re.compile(r"(README|LICEN[CS]E)(\.\w+)?|[Rr]eadme\.md")
-SPLIT_NAMES = {"train", "dev", "val", "valid", "validation", "test"}
 
 
 def read_folder(folder: Path, encoding: str) -> Iterator[Record]:
@@ -26,39 +23,32 @@ def read_folder(folder: Path, encoding: str) -> Iterator[Record]:
         yield from (Record(next(numbers), text, label) for text in texts)
 
 
-def files_under(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    return [file for entry in _entries(path) for file in files_under(entry)]
-
-
 def _texts(file: Path, folder: Path, encoding: str) -> list[str]:
-    with naming(file.relative_to(folder)), open_text(file, encoding) as pieces:
-        if EXTENSIONS.get(extension(file), "text") != "text":
-            raise NnexpError("a folder of classes holds plain text. Name this file itself instead.")
+    with naming(file.relative_to(folder)), open_text(Source(file), encoding) as pieces:
+        if EXTENSIONS.get(Source(file).extension, "text") != "text":
+            raise NnexpError(
+                "a folder of classes holds plain text. Name this file itself instead, "
+                f"or all such files with a pattern: FOLDER/*{file.suffix}"
+            )
         lines = whole_lines(pieces)
         return list(filter(str.strip, lines)) if file.parent == folder else [_document(lines)]
 
 
-def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not LEFT_BY_PROGRAMS.fullmatch(path.name))
-
-
 def _classes(folder: Path) -> dict[str, Path]:
-    entries = [e for e in _entries(folder) if e.is_dir() or not NOTES.fullmatch(e.name)]
-    files = [entry.name for entry in entries if not entry.is_dir()]
-    if 0 < len(files) < len(entries):
+    classes = [e for e in entries(folder) if e.is_dir() or not NOTES.fullmatch(e.name)]
+    files = [entry.name for entry in classes if not entry.is_dir()]
+    if 0 < len(files) < len(classes):
         raise NnexpError(
             f"beside its folders it holds {listing(files)}. "
             "Keep either a folder per class or a file per class in it."
         )
-    labels = _file_labels(files) if files else [entry.name for entry in entries]
-    if len(SPLIT_NAMES.intersection(re.findall(r"[a-z]+", " ".join(labels).lower()))) > 1:
+    labels = _file_labels(files) if files else [entry.name for entry in classes]
+    if len(splits_in(" ".join(labels))) > 1:
         raise NnexpError(
             f"{listing(labels)} look like splits, not classes. "
             "Name each itself, with data.train, data.dev and data.test."
         )
-    return dict(zip(labels, entries, strict=True))
+    return dict(zip(labels, classes, strict=True))
 
 
 def _file_labels(names: list[str]) -> list[str]:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from nnexp.data.formats.columns import candidates, fold
+from nnexp.data.examples import Label
+from nnexp.data.formats.columns import fold, has_column
+from nnexp.data.formats.headers import name_them
 from nnexp.data.formats.records import Record
 from nnexp.data.formats.trees import phrases
 from nnexp.data.options import ReadOptions, spellings
@@ -22,11 +24,8 @@ def _at(separator: str) -> Callable[[str], tuple[str, str]]:
     return split
 
 
-def _fasttext(line: str) -> tuple[str, str]:
-    if line.count("__label__") > 1:
-        raise NnexpError(f"has several labels: {quote(line)}. nnexp takes one label per example.")
-    found = FASTTEXT_LABEL.search(line)
-    return (found[1], FASTTEXT_LABEL.sub("", line)) if found else ("", line)
+def _fasttext(line: str) -> tuple[Label, str]:
+    return tuple(FASTTEXT_LABEL.findall(line)), FASTTEXT_LABEL.sub("", line)
 
 
 def _trec(line: str) -> tuple[str, str]:
@@ -35,7 +34,7 @@ def _trec(line: str) -> tuple[str, str]:
 
 
 # Each gives a line's label and its text.
-SPLITTERS: dict[str, Callable[[str], tuple[str, str]]] = {
+SPLITTERS: dict[str, Callable[[str], tuple[Label, str]]] = {
     "labeled": _at("\t"),
     "pipes": _at("|||"),
     "fasttext": _fasttext,
@@ -47,20 +46,31 @@ def plain_lines(lines: Iterable[str]) -> Iterator[Record]:
     return (Record(number, line) for number, line in enumerate(lines, 1))
 
 
-def bare_labels(lines: Iterable[str]) -> Iterator[Record]:
+def bare_labels(lines: Iterable[str], keep_blanks: bool) -> Iterator[Record]:
     """The first tab-separated field of each line."""
-    return labelled_lines((line.rstrip("\n") + "\t" for line in lines), "labeled")
+    for number, line in enumerate(lines, 1):
+        label, _, rest = line.partition("\t")
+        if (keep_blanks or line.strip()) and not _is_header(label, rest):
+            yield Record(number, label=label)
 
 
 def labelled_lines(lines: Iterable[str], format: str) -> Iterator[Record]:
     split = SPLITTERS[format]
     for number, line in enumerate(lines, 1):
-        try:
-            label, text = split(line.rstrip("\n"))
-        except NnexpError as error:
-            raise NnexpError(f"line {number} {error}") from None
-        if (label.strip() or text.strip()) and not _is_header(label, text):
+        label, text = split(line.rstrip("\n"))
+        if ("".join(label).strip() or text.strip()) and not _is_header("".join(label), text):
             yield Record(number, text, label)
+
+
+def pair_lines(lines: Iterable[str]) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        first, *rest = line.split("\t")
+        if len(rest) != 1 and line.strip():
+            raise NnexpError(
+                f"line {number} is not a pair of texts, first<TAB>second: {quote(line.strip())}. "
+                f"For a table, name its columns with {spellings('pair_column', 'NAME')}."
+            )
+        yield Record(number, first, pair="".join(rest))
 
 
 def tree_lines(lines: Iterable[str], every_phrase: bool) -> Iterator[Record]:
@@ -84,10 +94,10 @@ def refuse_columns(head: list[str]) -> None:
     too_many = len(fields) > 1 and all(len(row) > 2 for row in fields)
     if too_many or any(len(row) == 2 and _is_header(row[1], row[0]) for row in fields[:1]):
         raise NnexpError(
-            f"the fields {listing(fields[0])} are not label<TAB>text. Under a header that names "
-            f"the columns, they can be read with {spellings('format', 'tsv')}."
+            f"the fields {listing(fields[0], 6, width=24)} are not label<TAB>text. Under a header, "
+            f"they can be read with {spellings('format', 'tsv')}. Without one, {name_them(fields)}"
         )
 
 
 def _is_header(label: str, text: str) -> bool:
-    return fold(label) == "label" and bool(candidates([text], "text", ReadOptions()))
+    return fold(label) == "label" and has_column([text], "text", ReadOptions())

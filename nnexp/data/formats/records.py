@@ -1,11 +1,11 @@
 """What every parser yields."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Role = Literal["text", "label", "group"]
-Roles = tuple[Role, ...]
+from nnexp.data.examples import Label
+from nnexp.data.options import Role
 
 
 class Record(NamedTuple):
@@ -13,15 +13,26 @@ class Record(NamedTuple):
 
     number: int
     text: str = ""
-    label: str = ""
+    label: Label = ""
+    pair: str = ""
+    id: str = ""
     group: str = ""
+    slice: str = ""
+    split: str = ""
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """A file's records, what their numbers count, and the column that plays each role."""
+    """A file's records and what their numbers count.
+
+    A table also has a `header`, the `columns` in it that play each role, and perhaps a
+    `delimiter` and its own names for numbered labels.
+    """
 
     format: str
     records: Iterator[Record]
     unit: str = "line"
-    columns: dict[Role, str] = field(default_factory=dict)
+    columns: dict[Role, str | list[str]] = field(default_factory=dict)
+    header: Sequence[str] = ()
+    delimiter: str | None = None
+    label_names: Mapping[str, str] = field(default_factory=dict)

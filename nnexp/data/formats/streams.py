@@ -2,29 +2,26 @@
 
 import gzip
 import io
-import sys
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
+from nnexp.data.formats.sources import STDIN, Source
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.options import spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import printable
+from nnexp.wording import printable, quote
 
-STDIN = Path("-")
 BOM = "\ufeff"
-
-
-def extension(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+MOST_LINES_AHEAD = 10_000
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     name = "standard input" if path == STDIN else printable(path)
     try:
         yield
@@ -32,23 +29,34 @@ def naming(path: Path) -> Iterator[None]:
         raise NnexpError(f"{name}: {error}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise NnexpError(f"{name}: this is not a whole gzip file ({error}).") from None
+    except zipfile.BadZipFile as error:
+        raise NnexpError(f"{name}: this is not a whole zip file ({printable(error)}).") from None
     except OSError as error:
         raise NnexpError(f"{name}: {error.strerror or error}.") from None
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    if path == STDIN:
-        yield sys.stdin.buffer
-    else:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield cast(IO[bytes], file)
+def expecting(format: str) -> Iterator[None]:
+    """A damaged binary file makes its library raise errors of any type."""
+    try:
+        yield
+    except NnexpError:
+        raise
+    except Exception as error:
+        raise NnexpError(
+            f"this cannot be read as {format} ({quote(str(error), 100)}). "
+            f"Export it again, or name its format with {spellings('format', 'NAME')}."
+        ) from None
+
+
+def seekable(file: IO[bytes]) -> IO[bytes]:
+    return file if file.seekable() else io.BytesIO(file.read())
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[Iterator[str]]:
+def open_text(source: Source, encoding: str) -> Iterator[Iterator[str]]:
     """The file's lines, each with a plain line feed. One over the limit comes in pieces."""
-    with open_bytes(path) as file:
+    with source.open() as file:
         stream = io.TextIOWrapper(file, encoding)
         try:
             yield _pieces(stream)
@@ -86,6 +94,6 @@ def peek(pieces: Iterator[str], count: int) -> tuple[list[str], Iterator[str]]:
         head.append(piece)
         size += len(piece)
         count -= bool(piece.strip())
-        if not count or size > MAX_EXAMPLE_CHARACTERS:
+        if not count or size > MAX_EXAMPLE_CHARACTERS or len(head) > MOST_LINES_AHEAD:
             break
     return head, chain(head, pieces)

@@ -1,0 +1,170 @@
+"""Reading what data settings name, or what is given in its place, as the splits of one data set."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from nnexp.data import corpora
+from nnexp.data.collecting import DataFile
+from nnexp.data.formats.columns import fold
+from nnexp.data.frames import read_given
+from nnexp.data.labels import classes_in, renamed, spelt_like
+from nnexp.data.options import NO_QUOTES, ReadOptions
+from nnexp.data.reading import read_file
+from nnexp.data.settings import SPLIT_KEYS, DataSettings, is_own
+from nnexp.errors import NnexpError
+from nnexp.wording import listing, printable
+
+
+def read_splits(settings: DataSettings, given: Mapping[str, Any]) -> dict[str, DataFile]:
+    """Train, and whichever of dev and test need not be cut from it. Every example has an id."""
+    wanted = [s for s in SPLIT_KEYS if s in given or s in settings.files()]
+    files = {"train": _read(settings, "train", given, None)}
+    names = files["train"].label_names
+    if "split" in files["train"].columns:
+        files = _by_split_column(files["train"], settings, wanted)
+    files |= {split: _read(settings, split, given, names) for split in wanted[1:]}
+    if not settings.dev_fraction:
+        files.pop("dev", None)
+    respell = spelt_like(classes_in(files["train"].examples.labels))
+    for split, file in files.items():
+        ids = file.examples.ids or tuple(f"{split}-{n + 1}" for n in range(len(file.examples)))
+        examples = replace(file.examples, labels=renamed(file.examples.labels, respell), ids=ids)
+        files[split] = _relabelled(replace(file, examples=examples), settings, split)
+    if len({"pair" in file.columns for file in files.values()}) > 1:
+        raise NnexpError("One split holds pairs of texts and another does not. Make them alike.")
+    _refuse_hidden_labels(files, settings)
+    if settings.test and settings.test == settings.train and not is_own(settings.test):
+        # Being the same object tells diagnostics that grading on train is by design.
+        files |= {"test": files["train"]} if "test" in files else {}
+    return files
+
+
+def described(settings: DataSettings, split: str) -> str:
+    """Where a split comes from, for a message."""
+    return printable(getattr(settings, split) or settings.train or f"The {split} data")
+
+
+def remembered_columns(train: DataFile, options: ReadOptions) -> dict[str, Any]:
+    """What lets a model find its texts in another table."""
+    columns: dict[str, Any] = {
+        f"{role}_column": name
+        for role, name in train.columns.items()
+        if role in ("text", "pair", "id", "label")
+    }
+    header = list(train.parsed.header)
+    if train.parsed.delimiter and (options.columns or options.delimiter or options.quote_char):
+        layout = columns["layout"] = {
+            "columns": header,
+            "delimiter": train.parsed.delimiter,
+            "quote_char": options.quote_char and (options.quote or NO_QUOTES),
+        }
+        if options.columns and isinstance(label := train.columns.get("label"), str):
+            # A file without a header is known by having one of these where the label belongs.
+            layout["labels"] = sorted({*train.label_names, *classes_in(train.examples.labels)})
+            layout["label_position"] = header.index(label)
+            layout["label_separator"] = options.label_separator or ","
+    return columns
+
+
+def guessed_roles(file: DataFile, options: ReadOptions) -> tuple[str, ...]:
+    return tuple(
+        role
+        for role, name in file.parsed.columns.items()
+        if role in ("text", "label") and not options.column(role) and fold(str(name)) != role
+    )
+
+
+def unread_columns(file: DataFile) -> tuple[str, ...]:
+    read = {
+        n for name in file.columns.values() for n in ([name] if isinstance(name, str) else name)
+    }
+    return tuple(name for name in file.parsed.header if name and name not in read)
+
+
+def _read(
+    settings: DataSettings, split: str, given: Mapping[str, Any], names: Mapping[str, str] | None
+) -> DataFile:
+    labels = getattr(settings, f"{split}_labels")
+    is_part = "::" in (getattr(settings, split) or "")
+    # Only what is tested must have the slice column.
+    needs_slices = split == "test" or not ("test" in given or "test" in settings.files())
+    options = replace(
+        settings.read_options(),
+        labels=labels and str(corpora.locate(labels)),
+        label_names=settings.label_names and str(corpora.locate(settings.label_names)),
+        group_column=settings.group_column if split == "train" else None,
+        split_column=settings.split_column if split == "train" else None,
+        slice_column=settings.slice_column if needs_slices and split != "dev" else None,
+        remembered={
+            "slice_column": settings.slice_column,
+            "split_column": settings.split_column if is_part else None,
+        },
+    )
+    labelled = settings.task != "language_model"
+    if split in given:
+        return read_given(
+            given[split], f"The {split} data", options, labelled=labelled, names=names
+        )
+    path = corpora.locate(getattr(settings, split))
+    phrases = settings.phrases and split == "train"
+    return read_file(path, options, labelled=labelled, phrases=phrases, names=names)
+
+
+def _by_split_column(
+    file: DataFile, settings: DataSettings, wanted: list[str]
+) -> dict[str, DataFile]:
+    found = [split for split in SPLIT_KEYS if split in file.splits]
+    if "train" not in found:
+        raise NnexpError(f"{described(settings, 'train')}: no row's split is train.")
+    if twice := [split for split in found[1:] if split in wanted]:
+        raise NnexpError(
+            f"{described(settings, 'train')} has {twice[0]} rows, so data.{twice[0]} would be a "
+            "second such split. Leave it out, or take only data.train=FILE::train."
+        )
+    if settings.folds:
+        found = ["train"]
+    return {s: file.take(i for i, own in enumerate(file.splits) if own == s) for s in found}
+
+
+def _relabelled(file: DataFile, settings: DataSettings, split: str) -> DataFile:
+    """A key of `relabel` is a class's name, or the number that the name stands for."""
+    if not settings.relabel or not file.examples.labels:
+        return file
+    respell = spelt_like(classes_in(file.examples.labels))
+    relabel = {
+        file.label_names[k]: new for k, new in settings.relabel.items() if k in file.label_names
+    }
+    relabel |= {respell(old): new for old, new in settings.relabel.items()}
+    labels = renamed(file.examples.labels, lambda name: relabel.get(name, name))
+    if not any(labels):
+        raise NnexpError(
+            f"{described(settings, split)}: data.relabel drops every example."
+            + f" If its labels are not public, {_WITHOUT_TEST}" * (split == "test")
+        )
+    kept = [i for i, label in enumerate(labels) if label is not None]
+    names = {n: new for n, name in file.label_names.items() if (new := relabel.get(name, name))}
+    file = replace(file.take(kept), label_names=names)
+    return file.with_labels(tuple(labels[i] for i in kept))
+
+
+_WITHOUT_TEST = "give the labelled dev data as data.test instead, and dev is cut from train."
+
+
+def _refuse_hidden_labels(files: Mapping[str, DataFile], settings: DataSettings) -> None:
+    """Hugging Face gives the label -1 to an example that has none."""
+    trained = classes_in(files["train"].examples.labels)
+    for split, file in files.items():
+        classes = classes_in(file.examples.labels)
+        if classes == {"-1"} and "-1" not in trained:
+            raise NnexpError(
+                f"{described(settings, split)}: every {split} label is -1, which stands for none. "
+                f"To be graded, {_WITHOUT_TEST}"
+            )
+        named = {*file.label_names.values(), *(settings.relabel or {}).values()}
+        if file.label_names and (unnamed := sorted(classes - named)):
+            raise NnexpError(
+                f"{described(settings, split)}: the label {listing(unnamed)} has no name, and "
+                "stands for none. Drop such examples with "
+                f"'data.relabel={{{printable(unnamed[0])}:null}}'."
+            )
