@@ -3,12 +3,12 @@ import gzip
 import numpy as np
 import pytest
 import torch
-from scipy.sparse import csr_matrix
 
-from nnexp.data.examples import Examples
+from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
 from nnexp.models.folder import load_model, save_model
-from nnexp.models.pytorch.dan import Dan, drop_words
+from nnexp.models.pytorch.bags import Bags
+from nnexp.models.pytorch.dan import Dan
 from nnexp.models.pytorch.ffnn_lm import FfnnLm
 from nnexp.models.pytorch.mlp import TorchMlp
 from nnexp.models.pytorch.modules import look_up
@@ -16,6 +16,7 @@ from nnexp.models.pytorch.optimizers import RowAdagrad
 from tests.support import accuracy, topics
 
 XOR = Examples(("1 1", "1 0", "0 0", "0 1"), ("0", "1", "0", "1"))
+RNG = np.random.default_rng(0)
 OPTIMIZERS = ["sgd", "adagrad", "adadelta", "adam", "adamw", "lbfgs"]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 
@@ -88,12 +89,34 @@ def test_row_adagrad_takes_torchs_steps():
     assert not torch.equal(ours, start)
 
 
+def bags(count, length, pairs=False):
+    return Bags(
+        np.tile(np.arange(length), count), np.repeat(np.arange(count), length), count, pairs
+    )
+
+
 def test_word_dropout_drops_its_share_but_never_a_whole_text():
-    long, short = csr_matrix(np.ones((10, 1000))), csr_matrix(np.ones((500, 2)))
-    drop_words(long, 0.3, np.random.default_rng(0))
-    drop_words(short, 0.9, np.random.default_rng(0))
-    assert long.nnz == pytest.approx(7000, rel=0.03)
-    assert set(short.getnnz(axis=1)) == {1, 2}
+    assert len(bags(10, 1000).drop_words(0.3, RNG).ids) == pytest.approx(7000, rel=0.03)
+    assert set(np.bincount(bags(500, 2).drop_words(0.9, RNG).bag_of)) == {1, 2}
+
+
+def test_word_dropout_takes_the_same_words_from_both_texts_of_a_pair():
+    left = bags(4, 100, pairs=True).drop_words(0.5, RNG)
+    first, other_first, second, _ = (ids.tolist() for ids in np.split(left.ids, left.starts[1:]))
+    assert first == second != other_first
+
+
+def test_dan_compares_the_texts_of_a_pair(tmp_path):
+    words = [f"w{i}" for i in range(40)]
+    same, different = zip(words, words, strict=True), zip(words, np.roll(words, 1), strict=True)
+    pairs = [Pair(*texts) for texts in [*same, *different]]
+    model = Dan(epochs=60, pooling="sum", lr=0.03)
+    model.fit(Examples(pairs, ["same"] * 40 + ["different"] * 40))
+    save_model(model, tmp_path)
+    unseen = [Pair(a, b) for a, b in zip(words, np.roll(words, 7), strict=True)]
+    assert (
+        load_model(tmp_path).predict([*pairs[:40], *unseen]) == ["same"] * 40 + ["different"] * 40
+    )
 
 
 @pytest.mark.parametrize(("pooling", "is_same"), [("mean", True), ("sum", False)])

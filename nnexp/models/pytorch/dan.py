@@ -4,13 +4,12 @@ Of a pair it averages each text, to u and v, and its layers read u, v, |u - v| a
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
 from pydantic import PositiveInt, model_validator
-from scipy.sparse import csr_matrix
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,11 +17,11 @@ from nnexp.arrays import Array, require_memory
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.features.sources import Source
-from nnexp.features.tokens import word_ngrams
 from nnexp.features.vocabulary import Vocabulary
 from nnexp.features.word_vectors import load_word_vectors
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.model import TextSettings
+from nnexp.models.pytorch.bags import Bags, Reader
 from nnexp.models.pytorch.modules import (
     Activation,
     Net,
@@ -75,8 +74,9 @@ class Dan(TorchParts, Classifier[DanSettings]):
 
     @torch.no_grad()
     def scores(self, texts: Sequence[str]) -> Array:
-        rows = self.vocabulary.encode(self._terms(texts))
-        logits = [self._forward(self._rows_of(rows, chunk))[0] for chunk in chunks(len(texts))]
+        reader = self._reader
+        rows = reader.encode(tuple(texts), self.vocabulary)
+        logits = [self._forward(reader.batch(rows, chunk))[0] for chunk in chunks(len(texts))]
         return self.labelling.to_scores(torch.cat(logits).cpu().numpy())
 
     def facts(self) -> dict[str, float]:
@@ -94,24 +94,13 @@ class Dan(TorchParts, Classifier[DanSettings]):
         self.vocabulary = Vocabulary(state["terms"])
         self._assemble(weights["embeddings"], layers_in(weights))
 
-    def _terms(self, texts: Sequence[Any]) -> Iterator[list[str]]:
-        """Of pairs, all the first texts' and then all the second texts'."""
-        if self.takes_pairs:
-            texts = [pair.first for pair in texts] + [pair.second for pair in texts]
-        tokenize, longest = self.settings.tokenize, 2 if self.settings.bigrams else 1
-        return (word_ngrams(tokenize(text), longest) for text in texts)
-
-    def _rows_of(self, rows: csr_matrix, examples: Array) -> csr_matrix:
-        if self.takes_pairs:
-            examples = np.concatenate([examples, examples + rows.shape[0] // 2])
-        return rows[examples]
+    @property
+    def _reader(self) -> Reader:
+        return Reader(self.settings.tokenize, self.settings.bigrams, self.takes_pairs)
 
     def _start(self, train: TrainingSet) -> BatchLoss:
-        settings = self.settings
-        self.vocabulary, rows = Vocabulary.learn(self._terms(train.texts))
-        if settings.min_count > 1:
-            keep = np.bincount(rows.indices) >= settings.min_count
-            self.vocabulary, rows = self.vocabulary.select(keep), rows[:, keep]
+        settings, reader = self.settings, self._reader
+        self.vocabulary, rows = reader.learn(train.texts, settings.min_count)
         if not self.vocabulary:
             raise NnexpError("No token occurs often enough. Lower model.min_count.")
         table = self._first_embeddings()
@@ -121,10 +110,10 @@ class Dan(TorchParts, Classifier[DanSettings]):
         self._assemble(table, settings.first_layers(sizes, self.rng, guess))
 
         def loss(batch: Array) -> Tensor:
-            tokens = self._rows_of(rows, batch)
+            bags = reader.batch(rows, batch)
             if self.net.training and settings.word_dropout:
-                drop_words(tokens, settings.word_dropout, self.rng)
-            logits, touched = self._forward(tokens)
+                bags = bags.drop_words(settings.word_dropout, self.rng)
+            logits, touched = self._forward(bags)
             errors = label_losses(logits, self.tensor(train.targets[batch]))
             penalty = settings.penalty([touched, *self.net.weight_matrices()])
             return (self.tensor(train.importance[batch]) * errors).mean() + penalty
@@ -150,25 +139,15 @@ class Dan(TorchParts, Classifier[DanSettings]):
         self.table = parameter(table).requires_grad_(not self.settings.freeze_embeddings)
         self.net.embeddings = self.table
 
-    def _forward(self, tokens: csr_matrix) -> tuple[Tensor, Tensor]:
+    def _forward(self, bags: Bags) -> tuple[Tensor, Tensor]:
         """The logits, and the embeddings that they used."""
-        terms, columns = np.unique(tokens.indices, return_inverse=True)
+        terms, columns = np.unique(bags.ids, return_inverse=True)
         sparse = takes_sparse_gradients(self.settings.optimizer)
         touched = look_up(self.table, self.tensor(terms), sparse)
-        starts = self.tensor(tokens.indptr[:-1])
         pooled = functional.embedding_bag(
-            self.tensor(columns), touched, starts, mode=self.settings.pooling
+            self.tensor(columns), touched, self.tensor(bags.starts), mode=self.settings.pooling
         )
         if self.takes_pairs:
             u, v = pooled.chunk(2)
             pooled = torch.cat([u, v, (u - v).abs(), u * v], dim=1)
         return self.net.from_inputs(pooled), touched
-
-
-def drop_words(tokens: csr_matrix, probability: float, rng: np.random.Generator) -> None:
-    """Remove each token with this probability. A text that would lose them all keeps them all."""
-    kept = rng.random(tokens.nnz) >= probability
-    text_of = np.repeat(np.arange(tokens.shape[0]), np.diff(tokens.indptr))
-    emptied = np.bincount(text_of, kept, tokens.shape[0]) == 0
-    tokens.data[~kept & ~emptied[text_of]] = 0
-    tokens.eliminate_zeros()

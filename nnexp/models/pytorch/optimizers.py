@@ -1,7 +1,7 @@
 """The `model/optimizer` group."""
 
 from collections.abc import Iterable
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, cast
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -23,7 +23,7 @@ class Adagrad(Settings):
     name: Literal["adagrad"] = "adagrad"
 
     def build(self, parameters: Parameters, lr: float) -> torch.optim.Optimizer:
-        return RowAdagrad(parameters, lr)
+        return cast(torch.optim.Optimizer, RowAdagrad(parameters, lr))
 
 
 class Adadelta(Settings):
@@ -74,21 +74,27 @@ def takes_sparse_gradients(optimizer: Optimizer) -> bool:
     return isinstance(optimizer, Adagrad) or optimizer == Sgd()
 
 
-class RowAdagrad(torch.optim.Optimizer):
-    """Adagrad for sparse gradients whose rows are distinct, which torch's would sort again."""
+class RowAdagrad:
+    """Adagrad for sparse gradients whose rows are distinct, which torch's would sort again.
+
+    It only acts like a torch optimizer: the first real one imports torch's compiler, for seconds.
+    """
 
     _EPSILON: ClassVar = 1e-10
 
     def __init__(self, parameters: Parameters, lr: float) -> None:
-        super().__init__(parameters, {"lr": lr})
-        for weights in self.param_groups[0]["params"]:
-            self.state[weights]["squares"] = torch.zeros_like(weights)
+        self.param_groups = [{"lr": lr}]
+        self.squares = {weights: torch.zeros_like(weights) for weights in parameters}
+
+    def zero_grad(self) -> None:
+        for weights in self.squares:
+            weights.grad = None
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
+    def step(self) -> None:
         lr = self.param_groups[0]["lr"]
-        for weights in self.param_groups[0]["params"]:
-            gradient, squares = weights.grad, self.state[weights]["squares"]
+        for weights, squares in self.squares.items():
+            gradient = cast(torch.Tensor, weights.grad)
             if gradient.is_sparse:
                 rows, gradient = gradient._indices()[0], gradient._values()
                 sums = squares.index_select(0, rows).addcmul_(gradient, gradient)
