@@ -68,3 +68,32 @@ def test_plain_text_has_no_labels(check):
 
 def test_markup_and_escapes_stay_text(check):
     assert r"'[red]a'  '\x1b[2J [/b]'" in check({"a.labeled": "[red]a\t\x1b[2J [/b]\n"})
+
+
+def test_a_file_given_twice_is_compared_with_itself(check):
+    output = check({"a.labeled": "a\tx\nb\ty\n", "b.labeled": "a\tz\nb\tw\n"}, "b.labeled")
+    assert "b.labeled (2): overlap with b.labeled, which has 2 of its 2 texts." in output
+
+
+def test_pairs_with_ids_and_several_numbered_labels(check):
+    Path("names.txt").write_text("ant\nbee\n")
+    flags = (
+        "--columns key,a,b,label --delimiter ; --quote-char none --id-column key --text-column a "
+        "--pair-column b --multi-label --label-separator | --label-names names.txt"
+    )
+    output = check({"a.txt": 'k1;"x;y;0|1\nk2;z;w;\n'}, *flags.split())
+    for line in "k1  'ant', 'bee'  '\"x'  'y'", "k2  (none)", "1   50.0%  'bee'", "1 with none":
+        assert line in output
+
+
+def test_each_file_has_its_own_file_of_labels(check):
+    Path("1").write_text("True\nFalse\n")
+    Path("2").write_text("true\n")
+    flags = "--labels 1 --labels 2 --format json"
+    report = json.loads(check({"a.txt": "x\ny\n", "b.txt": "z\n"}, *flags.split()))
+    assert report["labels"] == {"False": 1, "True": 2}
+
+
+def test_the_splits_of_one_file_are_set_against_each_other(check):
+    files = {"a.csv": "text,label,set\nx,a,test\nx,a,train\ny,b,train\n"}
+    assert "a.csv::test: overlap with a.csv::train" in check(files, "--split-column", "set")

@@ -8,6 +8,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from nnexp.data.corpora import corpus_is_cached
+from nnexp.data.labels import classes_in
 from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
@@ -28,12 +29,18 @@ FILES = {"a.txt": "\n".join("abcdefgh"), "b.txt": "\n".join("12345678")}
         ("sst2", {"phrases": True}, [77_616, 872, 1_821], 2),
         ("mr", {"fold": 3, "dev_fraction": 0}, [2 * 5_331 - 1_066, 0, 1_066], 2),
         ("trec", {"dev_fraction": 0}, [5_452, 0, 500], 6),
+        ("banking77", {"dev_fraction": 0}, [10_003, 0, 3_080], 77),
+        ("clinc150", {}, [15_000, 3_000, 4_500], 150),
+        ("tweet_emotion", {}, [3_257, 374, 1_421], 4),
+        ("tweet_irony", {}, [2_862, 955, 784], 2),
+        ("goemotions", {}, [43_410, 5_426, 5_427], 28),
+        ("sick", {}, [4_500, 500, 4_927], 3),
     ],
 )
 def test_published_sizes(corpus, name, values, sizes, classes):
     dataset = corpus(name, **values)
     assert [len(split or ()) for split in (dataset.train, dataset.dev, dataset.test)] == sizes
-    assert len(set(dataset.train.labels)) == classes
+    assert len(classes_in(dataset.train.labels)) == classes
 
 
 def test_ptb_has_its_published_tokens(corpus):

@@ -2,6 +2,8 @@ import pytest
 
 from nnexp.data.diagnostics import diagnose
 from nnexp.data.examples import Dataset, Examples
+from nnexp.data.loading import load_dataset
+from nnexp.data.settings import DataSettings
 
 
 def labelled(*labels, prefix="text"):
@@ -37,6 +39,11 @@ def test_counts():
         (["pos", "pos.", "ｐｏｓ"], ["pos"], "'pos', 'pos.' and 'ｐｏｓ' look alike"),
         (['"a"', '"b"'], ['"a"'], "in quotes"),
         (list("abcdefghii"), ["a"], "columns swapped"),
+        (["0,15", "3,27", "4"], ["4"], "data.multi_label=true"),
+        (["a|b", "a", "b"], ["a"], "data.label_separator='|'"),
+        (["['a', 'b']", "['b', 'c']"], ["a"], "look like sets"),
+        (["yes", "no", "-"], ["no"], "data.relabel={-:null}"),
+        (["\x1b[2J", "a"], ["a"], r"no examples of '\x1b[2J'"),
         (list("aaa"), ["a"], "only one class"),
         (list("aaab"), ["a"], "under 3 examples of 'b'"),
         (list("a" * 95 + "b" * 5), ["a"], "95% of the examples are 'a'"),
@@ -47,7 +54,7 @@ def test_warnings(train, test, warning):
 
 
 def test_sound_data_gets_no_warning():
-    labels = ["c", "c++", "c#", "1", "-1"] * 3
+    labels = ["c", "c++", "c#", "1", "-1", "very c", "Arts, crafts"] * 3
     assert found(labelled(*labels), labelled(*labels, prefix="new"))["warnings"] == []
 
 
@@ -58,3 +65,30 @@ def test_grading_on_train_is_warned_of_unless_by_design(corpus, load, tmp_path):
     assert diagnose(by_mistake)["warnings"] == [
         "test: overlap with train, which has 2 of its 2 texts."
     ]
+
+
+def test_every_pair_of_splits_is_compared():
+    train, held = labelled(*"ab" * 3), labelled(*"ab" * 3, prefix="new")
+    report = diagnose(Dataset("toy", "classification", train, held, held.take(range(6)), "0"))
+    assert report["warnings"] == ["test: overlap with dev, which has 6 of its 6 texts."]
+    assert report["leaks"] == [
+        "100% of the test texts (6 of 6) overlap with dev, so test scores may be too high."
+    ]
+
+
+def test_a_slight_overlap_is_no_leak_and_case_hides_none(corpus):
+    train = labelled(*"ab" * 50)
+    slight = found(train, labelled(*"ab" * 50, prefix="new") + labelled("a", prefix="TEXT"))
+    assert "1 of them differing only in case" in slight["warnings"][0]
+    assert slight["leaks"] == diagnose(corpus("xor"))["leaks"] == []
+    assert found(train, labelled("a", "b", prefix="TEXT"))["leaks"]
+
+
+@pytest.mark.parametrize(("other", "warned"), [("sarcasm", True), ("user_id", False)])
+def test_a_guessed_label_column_is_named(save, other, warned):
+    rows = "".join(f"text {i},{i % 3},{i % 2}\n" for i in range(60))
+    path = str(save("a.csv", f"text,{other},sentiment\n{rows}"))
+    report = diagnose(load_dataset(DataSettings(train=path)))
+    assert (report["columns"]["label"], report["guessed"]) == ("sentiment", ["label"])
+    assert ("'sentiment', beside 'sarcasm'" in " ".join(report["warnings"])) == warned
+    assert not diagnose(load_dataset(DataSettings(train=path, label_column=other)))["warnings"]

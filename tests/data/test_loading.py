@@ -143,3 +143,24 @@ print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"sklearn", "pandas", "scipy", "pooch", "pyarrow", "openpyxl"} & set(modules)
+
+
+def test_ids_count_the_examples_of_their_file(load, save):
+    dataset = load([("c", "dropped"), *ROWS], test=str(save("t", "a\tx")), relabel={"c": None})
+    assert (dataset.dev.texts[0], dataset.test.ids) == (
+        f"text {int(dataset.dev.ids[0][6:]) - 2:03}",
+        ("test-1",),
+    )
+
+
+def test_fingerprints_stay_as_they_were_first_released(corpus):
+    assert corpus("sample").fingerprint == "9c4869f7ced6018ee755592949fbc5a0"
+
+
+@pytest.mark.parametrize("spelt", [("True", "False"), ("TRUE", "FALSE")])
+def test_booleans_are_the_same_classes_from_every_format(save, spelt):
+    typed = str(save("a.jsonl", '{"text": "x", "label": true}\n{"text": "y", "label": false}'))
+    written = str(save("a.csv", "text,label\nx,{}\ny,{}\n".format(*spelt)))
+    for train, test, classes in (typed, written, ("true", "false")), (written, typed, spelt):
+        dataset = load_dataset(DataSettings(train=train, test=test, dev_fraction=0))
+        assert dataset.train.labels == dataset.test.labels == classes

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import unicodedata
+import zipfile
 
 import openpyxl
 import pyarrow
@@ -12,8 +13,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nnexp.data.examples import Examples
+from nnexp.data.examples import Examples, Pair
 from nnexp.data.formats.json_records import read_json
+from nnexp.data.labels import classes_in
 from nnexp.data.options import FORMATS, ReadOptions
 from nnexp.data.reading import read_file, read_labels, stream_texts
 from nnexp.errors import NnexpError
@@ -126,21 +128,95 @@ def test_json_may_arrive_in_any_pieces(rows, size):
     assert [(record.label, record.text) for record in parsed.records] == rows
 
 
+@seeded
+@given(
+    rows=rows(CHARACTERS + "\n|"),
+    delimiter=st.sampled_from(",;|@:"),
+    quote=st.sampled_from("\"'"),
+    zipped=st.booleans(),
+)
+def test_headerless_tables_read_back(save, rows, delimiter, quote, zipped):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, quotechar=quote).writerows(rows)
+    path = save("a.csv", file.getvalue())
+    if zipped:
+        with zipfile.ZipFile(path := path.with_suffix(".zip"), "w") as archive:
+            archive.writestr("folder/a.csv", file.getvalue())
+    options = ReadOptions(columns=("label", "text"), delimiter=delimiter, quote_char=quote)
+    assert read_file(path, options).examples == examples(rows)
+
+
+@seeded
+@given(rows=rows(CHARACTERS), second=clean(CHARACTERS))
+def test_pairs_with_quotes_as_text_read_back(save, rows, second):
+    path = save("a.tsv", "label\ta\tb\n" + "".join(f"{y}\t{x}\t{second}\n" for y, x in rows))
+    read = read_file(
+        path, ReadOptions(text_column="a", pair_column="b", quote_char="none")
+    ).examples
+    assert [(y, x.first, x.second) for x, y in zip(read.texts, read.labels, strict=True)] == [
+        (*row, second) for row in rows
+    ]
+
+
+@seeded
+@given(rows=rows(CHARACTERS + "\t|"), blank=st.integers(0, 5))
+def test_parallel_files_read_back(save, rows, blank):
+    rows.insert(blank, (rows[0][0], ""))
+    labels = save("labels.txt", "".join(f"{label}\n" for label, _ in rows))
+    texts = save("texts.txt", "".join(f"{text}\n" for _, text in rows))
+    assert read_file(texts, ReadOptions(labels=str(labels))).examples == examples(rows)
+
+
+@seeded
+@given(parts=st.dictionaries(st.sampled_from(["a", "b c", "é"]), rows(CHARACTERS), min_size=1))
+def test_json_parts_and_shards_read_back(save, parts):
+    path = save("a.json", json.dumps(parts))
+    for number, (key, part) in enumerate(parts.items()):
+        options = ReadOptions(columns=("label", "text"))
+        assert read_file(f"{path}::{key}", options).examples == examples(part)
+        folder = save(f"{len(parts)}/part-{number}.parquet", as_parquet(part)).parent
+    assert read_file(folder).examples == examples([row for p in parts.values() for row in p])
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+@seeded
+@given(sets=st.lists(st.sets(clean("ab é猫,").map(lambda x: " ".join(x.split())), max_size=3)))
+def test_sets_of_labels_read_back(save, name, sets):
+    sets = [{"a"}, *sets]
+    cells = [("|".join(labels) if name == "a.csv" else [*labels], "x") for labels in sets]
+    options = ReadOptions(multi_label=True, label_separator="|")
+    labels = read_file(save(name, WRITERS[name](cells)), options).examples.labels
+    assert labels == tuple(tuple(sorted(labels)) for labels in sets)
+
+
 FRAGMENTS = [
     *'\n\r\t ,;:"(){}[]\\1a\0é\ufeff',
     *["text,label\n", "label\ttext\n", '{"text":', '"label":', '"x"', "null", "\\ud83d"],
     *["__label__", "|||", "(1 ", "LOC:city "],
 ]
+LAYOUTS = [
+    {},
+    {"columns": ("text", "label")},
+    {"columns": ("label", "text", "b"), "pair_column": "b", "quote_char": "none"},
+    {"multi_label": True, "delimiter": ";"},
+    {"id_column": "label", "text_column": ("text", "x")},
+]
 
 
 @pytest.mark.parametrize("format", [None, *sorted(set(FORMATS) - {"folder", "parquet", "xlsx"})])
 @settings(seeded, max_examples=50)
-@given(content=st.lists(st.sampled_from(FRAGMENTS), max_size=20).map("".join))
-def test_any_input_gives_values_or_a_message(save, format, content):
-    path, options = save("fuzz", content), ReadOptions(format)
+@given(
+    content=st.lists(st.sampled_from(FRAGMENTS), max_size=20).map("".join),
+    layout=st.sampled_from(LAYOUTS),
+)
+def test_any_input_gives_values_or_a_message(save, format, content, layout):
+    path, options = save("fuzz", content), ReadOptions(format, **layout)
     for read in (lambda *args: read_file(*args).examples.labels), read_labels, stream_texts:
         try:
-            assert all(value == value.strip() for value in read(path, options))
+            names = classes_in(
+                value for value in read(path, options) if not isinstance(value, Pair)
+            )
+            assert all(name == name.strip() for name in names)
         except NnexpError as error:
             assert str(error).startswith(f"{path}: ")
             assert str(error).isprintable()

@@ -3,12 +3,13 @@
 import gzip
 
 import openpyxl
+import pandas as pd
 import pytest
 
-from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, MAX_NESTING
+from nnexp.data.limits import MAX_CLASSES, MAX_CORPUS_LINES, MAX_EXAMPLE_CHARACTERS, MAX_NESTING
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import read_file
-from nnexp.errors import NnexpError
+from nnexp.data.reading import read_file, stream_texts
+from nnexp.errors import NnexpError, suggest
 
 RECORD = '{"text": "x", "label": "a"}'
 
@@ -130,3 +131,26 @@ def test_limit_on_nesting(save, depth):
 def test_unknown_encoding(encoding):
     with pytest.raises(NnexpError, match="There is no encoding"):
         ReadOptions(encoding=encoding)
+
+
+@pytest.mark.parametrize("line", [b"\n", b"\r"])
+def test_limit_on_a_corpus_of_blank_lines(save, line):
+    path = save("a.csv.gz", gzip.compress(line * 1_000_000) * (MAX_CORPUS_LINES // 1_000_000 + 1))
+    assert "limit for a corpus" in refusal(path)
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.zip", "a.parquet", "a.xlsx"])
+def test_limit_on_what_a_small_file_unpacks_to(tmp_path, monkeypatch, name):
+    for limit in "sizes.MAX_CORPUS_BYTES", "workbooks.MAX_WORKBOOK_BYTES":
+        monkeypatch.setattr(f"nnexp.data.formats.{limit}", 100_000)
+    monkeypatch.setattr("nnexp.data.collecting.MAX_CORPUS_BYTES", 100_000)
+    frame, path = pd.DataFrame({"text": ["x" * 100] * 2000, "label": "a"}), tmp_path / name
+    {".parquet": frame.to_parquet, ".xlsx": frame.to_excel}.get(path.suffix, frame.to_csv)(path)
+    assert path.stat().st_size < 100_000
+    assert "over the limit" in refusal(path)
+    if name.endswith((".gz", ".parquet")):
+        assert len(list(stream_texts(path))) == 2000
+
+
+def test_no_choices_are_not_offered():
+    assert suggest("x", []) == "There are none to choose from."

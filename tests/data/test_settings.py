@@ -31,6 +31,11 @@ def test_own_paths_are_anchored(tmp_path, monkeypatch):
     [
         ({"format": "cvs"}, "Did you mean csv"),
         ({"encoding": "utf-9"}, "no encoding 'utf-9'"),
+        ({"train_size": 1.5}, "neither a number of examples nor a share"),
+        ({"train_size": 0}, "neither a number of examples nor a share"),
+        ({"quote_char": "no"}, "data.quote_char=none"),
+        ({"label_separator": "|"}, "data.multi_label=true"),
+        ({"test_labels": "a.txt"}, "needs its texts"),
         ({"fold": 0}, "needs data.folds"),
         ({"folds": 5, "fold": 5}, "0 to 4"),
         ({"folds": 5, "test": "a.csv"}, "would go unused"),
@@ -48,3 +53,20 @@ def test_own_paths_are_anchored(tmp_path, monkeypatch):
 def test_impossible_settings(values, message):
     with pytest.raises(NnexpError, match=message):
         validate(DataSettings, values, "data")
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [
+        ("/x/reviews.csv.gz", "reviews"),
+        ("/x/spam/train.csv", "spam"),
+        ("/x/irony/train_text.txt", "irony"),
+        ("/x/intents.json::train", "intents"),
+        ("/x/all.zip::d/sms.tsv", "sms"),
+        ("/x/news.zip::train.csv", "news"),
+        ("/x/trains.csv", "trains"),
+    ],
+)
+def test_a_users_data_is_named_after_its_file(file, name):
+    assert DataSettings(train=file).anchored().name == name
+    assert DataSettings(train=file, name="mine").anchored().name == "mine"
