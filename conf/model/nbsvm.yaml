@@ -9,6 +9,7 @@ C: 1.0
 beta: 0.25
 smoothing: 1.0
 max_iter: 2000
+tol: null  # what suits the solver and the size of the data
 class_weight: null
 tokenizer: whitespace
 lowercase: false

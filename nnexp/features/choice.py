@@ -7,13 +7,18 @@ from typing import Annotated, Any
 from pydantic import Discriminator, Tag
 from scipy.sparse import csr_matrix
 
+from nnexp.data.examples import Pair
+from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.numeric import Numeric, NumericSettings
+from nnexp.features.pairs import ComparedPair, OneOfPair
 from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
+from nnexp.stopwatch import charge, paused
 
-_RECENT = 4
+# The `strong` sweep has four kinds of features, each fitted on train and again with dev.
+_RECENT = 8
 
 
 def _kind(values: Any) -> str:
@@ -29,8 +34,16 @@ FeatureSettings = Annotated[
 ]
 
 
-def make_featurizer(settings: FeatureSettings, tokenizer: Tokenizer) -> Featurizer:
+def make_featurizer(settings: FeatureSettings, tokenizer: Tokenizer, *, pairs: bool) -> Featurizer:
     match settings:
+        case TermSettings(pair="first" | "second"):
+            if not pairs:
+                raise NnexpError(
+                    f"model.features.pair={settings.pair} is for pairs: set data.pair_column."
+                )
+            return OneOfPair(settings, tokenizer)
+        case TermSettings(pair="compare") if pairs:
+            return ComparedPair(settings, tokenizer)
         case TermSettings():
             return Terms(settings, tokenizer)
         case NumericSettings():
@@ -39,22 +52,36 @@ def make_featurizer(settings: FeatureSettings, tokenizer: Tokenizer) -> Featuriz
             return Encoder(settings)
 
 
-@lru_cache(maxsize=_RECENT)
 def fit_featurizer(
     settings: FeatureSettings, tokenizer: Tokenizer, texts: tuple[str, ...]
 ) -> tuple[Featurizer, csr_matrix]:
     """The rows are shared by every job that asks for them: read them, never write."""
-    featurizer = make_featurizer(settings, tokenizer)
-    return featurizer, featurizer.fit(texts)
+    featurizer, rows, seconds = _fit_once(settings, tokenizer, texts, isinstance(texts[0], Pair))
+    charge(featurizer, seconds)
+    return featurizer, rows
 
 
 def featurize(featurizer: Featurizer, texts: Sequence[str]) -> csr_matrix:
     """A data set's splits are tuples and come back every epoch and job, so those are kept."""
-    if isinstance(texts, tuple):
-        return _featurize_split(featurizer, texts)
-    return featurizer.transform(texts)
+    if not isinstance(texts, tuple):
+        return featurizer.transform(texts)
+    rows, seconds = _transform_once(featurizer, texts)
+    charge((featurizer, texts), seconds)
+    return rows
+
+
+@lru_cache(maxsize=_RECENT)
+def _fit_once(
+    settings: FeatureSettings, tokenizer: Tokenizer, texts: tuple[str, ...], pairs: bool
+) -> tuple[Featurizer, csr_matrix, float]:
+    with paused() as watch:
+        featurizer = make_featurizer(settings, tokenizer, pairs=pairs)
+        rows = featurizer.fit(texts)
+    return featurizer, rows, watch.seconds
 
 
 @lru_cache(maxsize=2 * _RECENT)
-def _featurize_split(featurizer: Featurizer, texts: tuple[str, ...]) -> csr_matrix:
-    return featurizer.transform(texts)
+def _transform_once(featurizer: Featurizer, texts: tuple[str, ...]) -> tuple[csr_matrix, float]:
+    with paused() as watch:
+        rows = featurizer.transform(texts)
+    return rows, watch.seconds

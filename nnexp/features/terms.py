@@ -1,6 +1,6 @@
 """Bags of word and character n-grams."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from nnexp.features.vocabulary import Vocabulary
 from nnexp.settings import Settings
 
 Length = Annotated[int, Field(ge=1, le=10)]
+Cut = Callable[[Any], list[str]]
+"""Gives the terms of a text, or of a pair."""
 
 
 class TermSettings(Settings):
@@ -22,6 +24,7 @@ class TermSettings(Settings):
     characters: tuple[Length, Length] | None = None
     weighting: Literal["count", "binary", "tfidf"] = "count"
     min_count: PositiveInt = 1
+    pair: Literal["compare", "joined", "first", "second"] = "compare"
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -34,9 +37,9 @@ class Terms(Featurizer):
     """Word n-grams, and beside them character n-grams if asked for."""
 
     def __init__(self, settings: TermSettings, tokenizer: Tokenizer) -> None:
-        self._bags = [_WordBag(settings, tokenizer)]
-        if settings.characters:
-            self._bags.append(_CharacterBag(settings, Tokenizer(lowercase=tokenizer.lowercase)))
+        self.settings = settings
+        self.tokenizer = tokenizer
+        self._bags = self._make_bags()
 
     def fit(self, texts: Sequence[str]) -> csr_matrix:
         rows = _side_by_side([bag.fit(texts) for bag in self._bags])
@@ -57,19 +60,35 @@ class Terms(Featurizer):
         for bag, values in zip(self._bags, state, strict=True):
             bag.restore(values)
 
+    def _make_bags(self) -> list["Bag"]:
+        bags = [Bag(self.settings, self._ngrams, _ngram_name)]
+        if self.settings.characters:
+            bags.append(CharacterBag(self.settings, self._spaced_words, "CHAR:{}".format))
+        return bags
+
+    def _ngrams(self, text: str) -> list[str]:
+        return word_ngrams(self.tokenizer(text), self.settings.ngrams)
+
+    def _spaced_words(self, text: str) -> list[str]:
+        return Tokenizer(lowercase=self.tokenizer.lowercase)(text)
+
+
+def _ngram_name(term: str) -> str:
+    n = term.count(" ") + 1
+    return f"{ {1: 'UNI', 2: 'BI', 3: 'TRI'}.get(n, f'{n}GRAM') }:{term}"
+
 
 def _side_by_side(blocks: list[csr_matrix]) -> csr_matrix:
     return blocks[0] if len(blocks) == 1 else hstack(blocks, format="csr")
 
 
-class _WordBag:
-    def __init__(self, settings: TermSettings, tokenizer: Tokenizer) -> None:
-        self.settings = settings
-        self.tokenizer = tokenizer
+class Bag:
+    """One kind of term, with a vocabulary and a weighting of its own."""
 
-    def name(self, term: str) -> str:
-        n = term.count(" ") + 1
-        return f"{ {1: 'UNI', 2: 'BI', 3: 'TRI'}.get(n, f'{n}GRAM') }:{term}"
+    def __init__(self, settings: TermSettings, cut: Cut, name: Callable[[str], str] = str) -> None:
+        self.settings = settings
+        self.cut = cut
+        self.name = name
 
     def fit(self, texts: Sequence[str]) -> csr_matrix:
         self.vocabulary, counts = self._learn(texts)
@@ -102,13 +121,10 @@ class _WordBag:
         self.texts_with_term = np.array(state["texts_with_term"], np.int64)
 
     def _learn(self, texts: Sequence[str]) -> tuple[Vocabulary, csr_matrix]:
-        return Vocabulary.learn(self._ngrams(texts))
+        return Vocabulary.learn(map(self.cut, texts))
 
     def _encode(self, texts: Sequence[str]) -> csr_matrix:
-        return self.vocabulary.encode(self._ngrams(texts))
-
-    def _ngrams(self, texts: Sequence[str]) -> Iterator[list[str]]:
-        return (word_ngrams(self.tokenizer(text), self.settings.ngrams) for text in texts)
+        return self.vocabulary.encode(map(self.cut, texts))
 
     def _weigh(self, rows: csr_matrix) -> csr_matrix:
         if self.settings.weighting == "binary":
@@ -121,21 +137,18 @@ class _WordBag:
         return rows
 
 
-class _CharacterBag(_WordBag):
-    """Cuts each distinct word once: (texts × words) @ (words × n-grams)."""
-
-    def name(self, term: str) -> str:
-        return f"CHAR:{term}"
+class CharacterBag(Bag):
+    """Its `cut` gives words. Each distinct one is cut once: (texts × words) @ (words × n-grams)."""
 
     def _learn(self, texts: Sequence[str]) -> tuple[Vocabulary, csr_matrix]:
-        words, by_word = Vocabulary.learn(map(self.tokenizer, texts))
+        words, by_word = Vocabulary.learn(map(self.cut, texts))
         vocabulary, by_ngram = Vocabulary.learn(self._ngrams(words.terms))
         return vocabulary, by_word @ by_ngram
 
     def _encode(self, texts: Sequence[str]) -> csr_matrix:
-        words, by_word = Vocabulary.learn(map(self.tokenizer, texts))
+        words, by_word = Vocabulary.learn(map(self.cut, texts))
         return by_word @ self.vocabulary.encode(self._ngrams(words.terms))
 
-    def _ngrams(self, texts: Sequence[str]) -> Iterator[list[str]]:
+    def _ngrams(self, words: Sequence[str]) -> Iterator[list[str]]:
         assert self.settings.characters
-        return (character_ngrams(word, *self.settings.characters) for word in texts)
+        return (character_ngrams(word, *self.settings.characters) for word in words)

@@ -37,5 +37,6 @@ class FeaturedClassifier(Classifier[F]):
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
-        self.featurizer = make_featurizer(self.settings.features, self.settings.tokenize)
+        features, tokenizer = self.settings.features, self.settings.tokenize
+        self.featurizer = make_featurizer(features, tokenizer, pairs=self.takes_pairs)
         self.featurizer.restore(state["features"])

@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from scipy.sparse import csr_matrix
+import numpy as np
 
-from nnexp.arrays import Array, require_memory
+from nnexp.arrays import Array
 from nnexp.models.featured import F, FeaturedClassifier
 
 
 class LinearClassifier(FeaturedClassifier[F]):
-    """`W` has a row per feature and a column per class, or one column for two classes."""
+    """`W` has a row per feature and a column per class, or one column for one of two classes."""
 
+    tasks = "classification", "multi_label"
     W: Array
     b: Array
-
-    def fit_features(self, texts: tuple[str, ...]) -> csr_matrix:
-        rows = super().fit_features(texts)
-        require_memory(rows.shape[1] * self.output_count)
-        return rows
 
     def scores(self, texts: Sequence[str]) -> Array:
         return self.labelling.to_scores(self.features(texts) @ self.W + self.b)
@@ -29,3 +25,16 @@ class LinearClassifier(FeaturedClassifier[F]):
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
         self.W, self.b = weights["W"], weights["b"]
+
+    def _keep(self, W: Array, b: Array) -> None:
+        """In single precision, which halves what is stored."""
+        self.W, self.b = np.ascontiguousarray(W, np.float32), b.astype(np.float32)
+
+    def _sides(self, targets: Array) -> Array:
+        """Examples × columns of `W`: whether the example is of that column's class."""
+        return marks_of(targets)[:, -self.output_count :]
+
+
+def marks_of(targets: Array) -> Array:
+    """Examples × classes, from the targets of either task."""
+    return targets > 0 if targets.ndim == 2 else targets[:, None] == np.arange(targets.max() + 1)

@@ -7,16 +7,18 @@ import numpy as np
 
 from nnexp.arrays import Array
 from nnexp.models.classifier import Classifier, TrainingSet
+from nnexp.models.linear import marks_of
 from nnexp.settings import Settings
 from nnexp.training.loop import Supervision
 
 
 class Majority(Classifier[Settings]):
     schema = Settings
+    tasks = "classification", "multi_label"
     ignores_seed = True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        self.shares = np.bincount(train.targets) / len(train.targets)
+        self.shares = marks_of(train.targets).mean(axis=0)
 
     def scores(self, texts: Sequence[str]) -> Array:
         return np.tile(self.shares, (len(texts), 1))

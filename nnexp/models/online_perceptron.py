@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.sparse import csr_matrix
 
+from nnexp.arrays import Array, require_memory
 from nnexp.evaluation.one_label import best_columns
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import FeaturedSettings
@@ -25,6 +26,7 @@ class OnlinePerceptron(LinearClassifier[OnlinePerceptronSettings]):
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self.fit_features(train.texts).astype(float)
+        require_memory(rows.shape[1] * self.output_count)
         limit = self.settings.init_range
         self.W = self.rng.uniform(-limit, limit, (rows.shape[1], self.output_count))
         self.b = np.zeros(self.output_count)
@@ -34,22 +36,25 @@ class OnlinePerceptron(LinearClassifier[OnlinePerceptronSettings]):
             run_epoch=lambda lr: self._run_epoch(rows, train, lr),
             snapshot=lambda: snapshot_of(self.W),
         )
+        self._keep(self.W, self.b)
 
     def _run_epoch(self, rows: csr_matrix, train: TrainingSet, lr: float) -> float:
         """Returns the share of mistakes."""
-        mistakes = 0
+        sides, mistakes = self._sides(train.targets).astype(np.int8), 0
+        says = _best_class if train.targets.ndim == 1 and self.output_count > 1 else _each_side
         for i in self.settings.order(rows.shape[0], self.rng):
             span = slice(rows.indptr[i], rows.indptr[i + 1])
-            features, phi, target = rows.indices[span], rows.data[span], train.targets[i]
-            sums = phi @ self.W[features]
-            predicted = int(sums[0] >= 0) if self.output_count == 1 else best_columns(sums)
-            if predicted == target:
-                continue
-            mistakes += 1
-            step = lr * train.importance[i] * phi
-            if self.output_count == 1:
-                self.W[features, 0] += step if target == 1 else -step
-            else:
-                self.W[features, target] += step
-                self.W[features, predicted] -= step
+            features, phi = rows.indices[span], rows.data[span]
+            y = sides[i] - says(phi @ self.W[features])  # ±1 in a column that is wrong, else 0
+            if np.count_nonzero(y):
+                mistakes += 1
+                self.W[features] += np.outer(lr * train.importance[i] * phi, y)
         return mistakes / rows.shape[0]
+
+
+def _each_side(sums: Array) -> Array:
+    return sums >= 0
+
+
+def _best_class(sums: Array) -> Array:
+    return np.arange(len(sums)) == best_columns(sums)

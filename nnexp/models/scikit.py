@@ -6,19 +6,32 @@ It is imported only to train: planning a sweep and predicting do without it.
 import logging
 import warnings
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
+from nnexp.arrays import Array, require_memory
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import F, FeaturedSettings
 from nnexp.models.linear import LinearClassifier
+from nnexp.stopwatch import paused
 from nnexp.training.loop import Supervision
 
 log = logging.getLogger(__name__)
+
+Solution = tuple[Array, Array]
+"""Columns of `W`, and their part of `b`."""
+
+_EXACT_TOL = 1e-4
+_SAGA_TOL = 0.03
+# An exact SVM needs ever more passes as the examples grow, and predicts no better for them.
+_MOST_EXAMPLES_SOLVED_EXACTLY, _LOOSE_SVM_TOL = 50_000, 0.5
+# L-BFGS keeps about 35 doubles for each weight.
+_MOST_LBFGS_WEIGHTS, _LBFGS_BYTES_PER_WEIGHT = 10_000_000, 280
 
 
 class PerceptronSettings(FeaturedSettings):
@@ -29,31 +42,56 @@ class PerceptronSettings(FeaturedSettings):
 
 
 class SvmSettings(FeaturedSettings):
+    """`tol` is where the solver stops. Unset, it suits the solver and the size of the data."""
+
     C: PositiveFloat = 0.1
     max_iter: PositiveInt = 2000
+    tol: PositiveFloat | None = None
 
 
 class LogregSettings(SvmSettings):
+    """`auto` is L-BFGS, or SAGA for a model too large for it."""
+
     C: PositiveFloat = 10.0
+    solver: Literal["auto", "lbfgs", "saga"] = "auto"
 
 
 class ScikitClassifier(LinearClassifier[F]):
+    """Several labels are each learnt against the rest. So are classes, if `solve` takes only two."""
+
+    solves_many_classes: ClassVar[bool] = True
+
     @abstractmethod
-    def estimator(self) -> Any: ...
+    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution: ...
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self.fit_features(train.texts)
-        self.W, self.b = fit_estimator(self.estimator(), rows, train.targets, train.importance)
+        require_memory(rows.shape[1] * self.output_count, bytes_each=24)
+        with _scikit_learn(type(self).__name__):
+            if self.solves_many_classes and train.targets.ndim == 1:
+                self._keep(*self.solve(rows, train.targets, train.importance))
+            else:
+                self._keep(*self._solve_each_against_the_rest(rows, train))
+
+    def _solve_each_against_the_rest(self, rows: csr_matrix, train: TrainingSet) -> Solution:
+        W = np.zeros((rows.shape[1], self.output_count), np.float32, order="F")
+        b = np.zeros(self.output_count)
+        for i, is_member in enumerate(self._sides(train.targets).T):
+            if is_member.all():  # there is no rest, so only the odds are learnt
+                b[i] = np.log(len(is_member) + 1)
+            else:
+                W[:, [i]], b[[i]] = self.solve(rows, is_member, train.importance)
+        return W, b
 
 
 class Perceptron(ScikitClassifier[PerceptronSettings]):
     schema = PerceptronSettings
 
-    def estimator(self) -> Any:
+    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
         from sklearn.linear_model import SGDClassifier
 
         # This is scikit-learn's Perceptron, which does not itself offer averaging.
-        return SGDClassifier(
+        perceptron = SGDClassifier(
             loss="perceptron",
             penalty=None,
             learning_rate="constant",
@@ -63,41 +101,72 @@ class Perceptron(ScikitClassifier[PerceptronSettings]):
             tol=None,
             random_state=self.seed,
         )
+        return _solution(perceptron, rows.astype(float), targets, importance)
 
 
 class Svm(ScikitClassifier[SvmSettings]):
     schema = SvmSettings
+    ignores_seed = True
 
-    def estimator(self) -> Any:
-        return linear_svm(self.settings, self.seed)
+    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
+        return solve_svm(self.settings, rows, targets, importance)
 
 
 class Logreg(ScikitClassifier[LogregSettings]):
     schema = LogregSettings
+    ignores_seed = True
 
-    def estimator(self) -> Any:
+    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(C=self.settings.C, max_iter=self.settings.max_iter)
+        settings, classes = self.settings, len(np.unique(targets))
+        size = rows.shape[1] * (classes if classes > 2 else 1)
+        if settings.solver == "saga" or (settings.solver == "auto" and size > _MOST_LBFGS_WEIGHTS):
+            solver, tol = "saga", _SAGA_TOL
+        else:
+            require_memory(size, _LBFGS_BYTES_PER_WEIGHT)
+            solver, tol, rows = "lbfgs", _EXACT_TOL, rows.astype(float)
+        # The same loss with no weight above 1, since SAGA's step does not allow for more.
+        heaviest = importance.max()
+        regression = LogisticRegression(
+            C=settings.C * heaviest,
+            solver=solver,
+            tol=settings.tol or tol,
+            max_iter=settings.max_iter,
+            random_state=0,
+        )
+        return _solution(regression, rows, targets, importance / heaviest)
 
 
-def linear_svm(settings: SvmSettings, seed: int) -> Any:
+def solve_svm(
+    settings: SvmSettings, rows: csr_matrix, targets: Array, importance: Array
+) -> Solution:
     from sklearn.svm import LinearSVC
 
-    return LinearSVC(C=settings.C, max_iter=settings.max_iter, random_state=seed)
+    is_large = len(targets) > _MOST_EXAMPLES_SOLVED_EXACTLY
+    tol = settings.tol or (_LOOSE_SVM_TOL if is_large else _EXACT_TOL)
+    # Only the dual solver is near the answer at a loose tolerance.
+    dual = True if tol > _EXACT_TOL else "auto"
+    svm = LinearSVC(C=settings.C, tol=tol, dual=dual, max_iter=settings.max_iter, random_state=0)
+    return _solution(svm, rows, targets, importance)
 
 
-def fit_estimator(
-    estimator: Any, rows: csr_matrix, targets: Array, importance: Array
-) -> tuple[Array, Array]:
-    from sklearn.exceptions import ConvergenceWarning
+def _solution(estimator: Any, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
+    estimator.fit(rows, targets, sample_weight=importance)
+    return estimator.coef_.T, estimator.intercept_
 
-    with warnings.catch_warnings(record=True) as caught:
+
+@contextmanager
+def _scikit_learn(model: str) -> Iterator[None]:
+    """Imported off the clock, and with one warning for all that does not converge."""
+    with paused():
+        import sklearn.linear_model
+        import sklearn.naive_bayes
+        import sklearn.svm
+        from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(record=True) as caught, sklearn.config_context(assume_finite=True):
         warnings.simplefilter("always", ConvergenceWarning)
-        estimator.fit(rows.astype(float), targets, sample_weight=importance)
+        yield
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
-        log.warning(
-            "%s stopped before it converged. Raise model.max_iter or lower model.C.",
-            type(estimator).__name__,
-        )
-    return np.ascontiguousarray(estimator.coef_.T), estimator.intercept_
+        log.warning("%s stopped before it converged. Raise model.max_iter or lower model.C.", model)

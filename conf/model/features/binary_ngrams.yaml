@@ -4,3 +4,4 @@ ngrams: 2
 characters: null
 weighting: binary
 min_count: 1
+pair: compare

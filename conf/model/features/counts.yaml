@@ -4,3 +4,4 @@ ngrams: 1
 characters: null
 weighting: count
 min_count: 1
+pair: compare

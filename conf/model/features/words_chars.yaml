@@ -4,3 +4,4 @@ ngrams: 2
 characters: [2, 5]
 weighting: tfidf
 min_count: 2
+pair: compare
