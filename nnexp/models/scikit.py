@@ -57,7 +57,7 @@ class LogregSettings(SvmSettings):
 
 
 class ScikitClassifier(LinearClassifier[F]):
-    """Several labels are each learnt against the rest. So are classes, if `solve` takes only two."""
+    """Several labels are each learnt against the rest, as are classes if `solve` takes only two."""
 
     solves_many_classes: ClassVar[bool] = True
 

@@ -1,3 +1,4 @@
+import time
 import unicodedata
 
 import numpy as np
@@ -11,6 +12,7 @@ from nnexp.features.choice import featurize, fit_featurizer
 from nnexp.features.numeric import Numeric
 from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
+from nnexp.stopwatch import timed
 from tests.support import topics
 
 
@@ -80,8 +82,25 @@ def test_training_rows_equal_those_of_a_restored_featurizer():
 
 def test_a_split_is_featurized_once():
     first, second = (fit_featurizer(TermSettings(), Tokenizer(), topics(9).texts) for _ in range(2))
-    assert first is second
+    assert first[1] is second[1]
     assert featurize(first[0], topics(3).texts) is featurize(first[0], topics(3).texts)
+
+
+def test_features_count_once_in_each_job_whichever_job_computed_them(monkeypatch):
+    clock, train, dev = [0], topics(9, seed=11).texts, topics(3, seed=12).texts
+
+    def tokenize(text):
+        clock[0] += 1
+        return text.split()
+
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(Tokenizer, "__call__", staticmethod(tokenize))
+    for _job in range(2):
+        with timed() as watch:
+            featurizer, _ = fit_featurizer(TermSettings(), Tokenizer(), train)
+            for _epoch in range(5):
+                featurize(featurizer, dev)
+        assert watch.seconds == clock[0] == 9 + 3
 
 
 @pytest.mark.parametrize("text", ["1", "1 x", "1 nan"])

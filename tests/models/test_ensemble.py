@@ -23,7 +23,7 @@ def test_a_dev_examples_own_label_has_no_say_in_its_dev_prediction():
     dev = topics(40, seed=1)
     flipped = Examples(dev.texts, ("c1", *dev.labels[1:]))
     confidences, mixes = [], []
-    model = Ensemble(members=[SVM, UNTRAINED]).fit(topics(100), dev)
+    model = Ensemble(members=[SVM, MLP]).fit(topics(100), dev)
     opinions = [member.grade_dev(dev) for member in model.members]
     for labelled in dev, flipped:
         model.weigh(labelled, opinions, "accuracy")

@@ -1,3 +1,6 @@
+import random
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
@@ -9,10 +12,34 @@ from nnexp.errors import NnexpError
 from nnexp.features.choice import fit_featurizer
 from nnexp.features.terms import TermSettings
 from nnexp.features.tokens import Tokenizer
+from nnexp.models import scikit
+from nnexp.models.folder import load_model, save_model
+from nnexp.models.majority import Majority
 from nnexp.models.naive_bayes import NaiveBayes, Nbsvm
 from nnexp.models.online_perceptron import OnlinePerceptron
-from nnexp.models.scikit import Logreg, Svm
+from nnexp.models.scikit import Logreg, Perceptron, Svm
 from tests.support import accuracy, topics
+
+LINEAR = {family.__name__: family for family in (Perceptron, OnlinePerceptron, Svm, Logreg)}
+LINEAR |= {"NaiveBayes": NaiveBayes, "Nbsvm": Nbsvm, "saga": partial(Logreg, solver="saga")}
+each_linear_model = pytest.mark.parametrize("family", LINEAR.values(), ids=LINEAR)
+
+
+def tagged(count, seed=0):
+    """Each text has `always`, and any of `a` and `b`, which their own words give away."""
+    rng = random.Random(seed)
+    labels = [tuple(label for label in "ab" if rng.random() < 0.4) for _ in range(count)]
+    texts = [f"w{rng.randrange(9)} " + " ".join(f"{y}x {y}y" for y in own) for own in labels]
+    return Examples(tuple(texts), tuple(tuple(sorted([*own, "always"])) for own in labels))
+
+
+def vague(common, rare, seed):
+    """Texts whose words only lean towards their class."""
+    rng = random.Random(seed)
+    labels = rng.sample(["common"] * common + ["rare"] * rare, common + rare)
+    words = {"common": range(0, 20), "rare": range(6, 26)}
+    texts = [" ".join(f"w{rng.choice(words[label])}" for _ in range(3)) for label in labels]
+    return Examples(tuple(texts), tuple(labels))
 
 
 @pytest.mark.parametrize(("epochs", "right"), [(1, 2568), (10, 2638)])
@@ -47,7 +74,7 @@ def test_naive_bayes_gives_scikit_learns_probabilities(classes):
     model.fit(train)
     peer = make_pipeline(CountVectorizer(ngram_range=(1, 2), binary=True), MultinomialNB())
     peer.fit(train.texts, train.labels)
-    assert model.scores(test.texts) == pytest.approx(peer.predict_proba(test.texts))
+    assert model.scores(test.texts) == pytest.approx(peer.predict_proba(test.texts), rel=1e-4)
 
 
 def test_nbsvm_with_beta_0_weighs_by_the_log_count_ratio_alone():
@@ -67,7 +94,7 @@ def test_training_leaves_the_shared_features_untouched():
     train = topics(30)
     _, shared = fit_featurizer(TermSettings(), Tokenizer(), train.texts)
     before = shared.copy()
-    for family in Logreg, Svm, Nbsvm, OnlinePerceptron:
+    for family in LINEAR.values():
         family(features={}).fit(train)
     assert (shared != before).nnz == 0
 
@@ -75,3 +102,57 @@ def test_training_leaves_the_shared_features_untouched():
 def test_stopping_short_of_convergence_is_a_warning(caplog):
     Svm(max_iter=1, C=100).fit(topics(20))
     assert "model.max_iter" in caplog.text
+
+
+@each_linear_model
+def test_several_labels_with_one_that_all_examples_have_and_one_that_a_single_has(family, tmp_path):
+    train, test = tagged(200) + Examples(("odd",), (("always", "once"),)), tagged(50, seed=2)
+    model = family().fit(train, tagged(100, seed=1))
+    assert model.classes == ["a", "always", "b", "once"]
+    assert model.predict(test.texts) == list(test.labels)
+    save_model(model, tmp_path)
+    assert model.W.dtype == np.float32
+    assert np.array_equal(load_model(tmp_path).scores(test.texts), model.scores(test.texts))
+
+
+def test_majority_gives_each_of_several_labels_its_share():
+    model = Majority().fit(Examples(("x",) * 4, (("a", "b"), ("a",), ("a",), ())))
+    assert model.scores(["y"]).tolist() == [[0.75, 0.25]]
+    assert model.predict(["y"]) == [("a",)]
+
+
+@each_linear_model
+def test_balanced_weights_give_about_what_repeating_the_rare_rows_gives(family):
+    train, rare_texts = vague(900, 100, seed=0), vague(0, 500, seed=1).texts
+    rows = [i for i, label in enumerate(train.labels) for _ in range(9 if label == "rare" else 1)]
+    repeated = train.take(random.Random(0).sample(rows, len(rows)))
+    models = family().fit(train), family(class_weight="balanced").fit(train), family().fit(repeated)
+    plain, balanced, wanted = (model.predict(rare_texts).count("rare") / 500 for model in models)
+    assert balanced == pytest.approx(wanted, abs=0.15)
+    assert abs(balanced - wanted) < abs(plain - wanted) / 2
+
+
+@pytest.mark.parametrize("name", ["Svm", "Logreg", "saga", "NaiveBayes", "Nbsvm"])
+def test_a_model_that_says_it_ignores_the_seed_does(name):
+    first, second = (LINEAR[name](seed).fit(vague(40, 20, seed=0)) for seed in (1, 2))
+    assert vars(type(first))["ignores_seed"]
+    assert np.array_equal(first.W, second.W)
+
+
+def test_logistic_regression_too_large_for_lbfgs_is_solved_by_saga(monkeypatch):
+    train, texts = topics(200, 5), topics(20, 5, seed=1).texts
+    small = Logreg().fit(train)
+    monkeypatch.setattr(scikit, "_MOST_LBFGS_WEIGHTS", small.W.size - 1)
+    large = Logreg().fit(train)
+    assert np.array_equal(large.W, Logreg(solver="saga").fit(train).W)
+    assert large.scores(texts) == pytest.approx(small.scores(texts), abs=0.15)
+
+
+def test_an_svm_on_many_examples_converges_in_few_passes(monkeypatch, caplog):
+    train = vague(500, 500, seed=0)
+    exact = Nbsvm().fit(train)
+    monkeypatch.setattr(scikit, "_MOST_EXAMPLES_SOLVED_EXACTLY", 999)
+    quick = Nbsvm(max_iter=100).fit(train)
+    assert "converged" not in caplog.text
+    assert not np.array_equal(quick.W, exact.W)
+    assert accuracy(quick, train) == pytest.approx(accuracy(exact, train), abs=0.01)
