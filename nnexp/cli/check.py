@@ -10,10 +10,11 @@ from typing import Any
 
 from nnexp.cli.reading import add_reading_flags, read_options
 from nnexp.data.collecting import DataFile
-from nnexp.data.diagnostics import compare, doubtful_label
+from nnexp.data.diagnostics import compare
 from nnexp.data.examples import Label, Pair, names_of
 from nnexp.data.files import guessed_roles, unread_columns
 from nnexp.data.formats.sources import Source
+from nnexp.data.label_warnings import column_warnings
 from nnexp.data.labels import classes_in, renamed, spelt_like
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file
@@ -58,7 +59,7 @@ def _read_all(names: list[str], labels: list[str], options: ReadOptions) -> dict
             name,
             replace(options, labels=labels[i] if labels else None),
             labelled=bool(labels) or not is_text,
-            names=first.label_names if first else None,
+            names=first.numbering if first else None,
         )
         if first:
             respell = spelt_like(classes_in(first.examples.labels))
@@ -78,7 +79,8 @@ def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
     found = compare({name: file.examples for name, file in files.items()})
     labels = sum((Counter(split["labels"]) for split in found["splits"].values()), Counter[str]())
     first = next(iter(files.values()))
-    doubts = doubtful_label(first.columns, guessed_roles(first, options), unread_columns(first))
+    unread = unread_columns(first, options.split_column)
+    doubts = column_warnings(first.columns, guessed_roles(first, options), unread)
     return {
         "examples": sum(len(file.examples) for file in files.values()),
         "labels": dict(sorted(labels.items())),
@@ -93,7 +95,7 @@ def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
             }
             for name, file in files.items()
         ],
-        "warnings": doubts + found["warnings"],
+        "warnings": [*doubts, *found["warnings"]],
     }
 
 

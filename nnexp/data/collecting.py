@@ -39,6 +39,12 @@ class DataFile:
     def columns(self) -> Mapping[str, str | list[str]]:
         return {str(role): name for role, name in self.parsed.columns.items()}
 
+    @property
+    def numbering(self) -> Mapping[str, str] | None:
+        """What other splits must make of numbered labels: names, plain numbers, or their choice."""
+        are_numbers = all(name.isdecimal() for name in classes_in(self.examples.labels))
+        return self.label_names if self.label_names or are_numbers else None
+
     def take(self, indices: Iterable[int]) -> "DataFile":
         indices = list(indices)
         groups, splits = (
@@ -59,9 +65,9 @@ def roles_for(options: ReadOptions, *, labelled: bool) -> Roles:
 def collect(
     parsed: Parsed, options: ReadOptions, *, labelled: bool, names: Mapping[str, str] | None = None
 ) -> DataFile:
-    """`names` are those that another split gave to the numbered labels."""
+    """`names` are the `numbering` of the training split."""
     for role in roles_for(options, labelled=False)[1:]:
-        if options.column(role) and not parsed.columns and role != "pair":
+        if options.column(role) and not parsed.columns:
             raise NnexpError(f"data.{role}_column needs a table, not the format {parsed.format}.")
     given = label_names(parsed, options, names)
     records = within_limits(cleaned(parsed, options))

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from nnexp import bundled
-from nnexp.data.settings import BUNDLED, CORPUS, DataSettings, Download
+from nnexp.data.paths import BUNDLED, CORPUS
+from nnexp.data.settings import DataSettings, Download
 from nnexp.errors import NnexpError
 
 TIMEOUT_SECONDS = 5

@@ -7,20 +7,24 @@ from typing import Any
 from nnexp.data import corpora
 from nnexp.data.collecting import DataFile
 from nnexp.data.formats.columns import fold
+from nnexp.data.formats.sources import PART
 from nnexp.data.frames import read_given
 from nnexp.data.labels import classes_in, renamed, spelt_like
 from nnexp.data.options import NO_QUOTES, ReadOptions
+from nnexp.data.paths import is_own
 from nnexp.data.reading import read_file
-from nnexp.data.settings import SPLIT_KEYS, DataSettings, is_own
+from nnexp.data.settings import SPLIT_KEYS, DataSettings
 from nnexp.errors import NnexpError
 from nnexp.wording import listing, printable
+
+_WITHOUT_TEST = "give the labelled dev data as data.test instead, and dev is cut from train."
 
 
 def read_splits(settings: DataSettings, given: Mapping[str, Any]) -> dict[str, DataFile]:
     """Train, and whichever of dev and test need not be cut from it. Every example has an id."""
     wanted = [s for s in SPLIT_KEYS if s in given or s in settings.files()]
     files = {"train": _read(settings, "train", given, None)}
-    names = files["train"].label_names
+    names = files["train"].numbering
     if "split" in files["train"].columns:
         files = _by_split_column(files["train"], settings, wanted)
     files |= {split: _read(settings, split, given, names) for split in wanted[1:]}
@@ -75,18 +79,18 @@ def guessed_roles(file: DataFile, options: ReadOptions) -> tuple[str, ...]:
     )
 
 
-def unread_columns(file: DataFile) -> tuple[str, ...]:
+def unread_columns(file: DataFile, split_column: str | None) -> tuple[str, ...]:
     read = {
         n for name in file.columns.values() for n in ([name] if isinstance(name, str) else name)
     }
-    return tuple(name for name in file.parsed.header if name and name not in read)
+    return tuple(name for name in file.parsed.header if name and name not in {*read, split_column})
 
 
 def _read(
     settings: DataSettings, split: str, given: Mapping[str, Any], names: Mapping[str, str] | None
 ) -> DataFile:
     labels = getattr(settings, f"{split}_labels")
-    is_part = "::" in (getattr(settings, split) or "")
+    is_part = PART in (getattr(settings, split) or "")
     # Only what is tested must have the slice column.
     needs_slices = split == "test" or not ("test" in given or "test" in settings.files())
     options = replace(
@@ -146,9 +150,6 @@ def _relabelled(file: DataFile, settings: DataSettings, split: str) -> DataFile:
     names = {n: new for n, name in file.label_names.items() if (new := relabel.get(name, name))}
     file = replace(file.take(kept), label_names=names)
     return file.with_labels(tuple(labels[i] for i in kept))
-
-
-_WITHOUT_TEST = "give the labelled dev data as data.test instead, and dev is cut from train."
 
 
 def _refuse_hidden_labels(files: Mapping[str, DataFile], settings: DataSettings) -> None:

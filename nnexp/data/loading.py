@@ -11,7 +11,6 @@ from typing import Any
 
 from nnexp.data import corpora
 from nnexp.data.collecting import DataFile
-from nnexp.data.diagnostics import swapped_columns
 from nnexp.data.examples import Dataset, Examples, Label
 from nnexp.data.files import (
     described,
@@ -22,6 +21,7 @@ from nnexp.data.files import (
 )
 from nnexp.data.formats.sources import files_under, sources
 from nnexp.data.formats.streams import naming
+from nnexp.data.label_warnings import swapped_columns
 from nnexp.data.settings import DataSettings
 from nnexp.data.splits import Cluster, deal_folds, hold_out, in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
@@ -132,7 +132,7 @@ class _Source:
             dev_is_cut=dev is not None and self.dev is None,
             label_names=self.file.label_names,
             guessed=guessed_roles(self.file, options),
-            unread_columns=unread_columns(self.file),
+            unread_columns=unread_columns(self.file, settings.split_column),
         )
 
     def _digest(self, *parts: object) -> str:

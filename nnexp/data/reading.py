@@ -19,7 +19,7 @@ from nnexp.data.examples import Label
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.labels import classes_in, numbered, renamed, spelt_like
-from nnexp.data.options import ReadOptions
+from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
 from nnexp.wording import csv_text, printable
 
@@ -98,7 +98,8 @@ def read_graded(
 def _labels_and_names(
     path: str | Path, options: ReadOptions, classes: set[str], names: Mapping[str, str] | None
 ) -> tuple[list[Label], dict[str, str]]:
-    parser = Parser(options, ("label",), classes=classes, blank_labels=options.multi_label)
+    roles: Roles = ("label", "split") if options.split_column else ("label",)
+    parser = Parser(options, roles, classes=classes, blank_labels=options.multi_label)
     if options.labels:
         parser, path = _labels_parser(options, options.multi_label), options.labels
     with parser.open(path) as parsed:

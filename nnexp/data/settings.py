@@ -1,10 +1,8 @@
 """The `data.*` keys: where the examples are, how to read them and how to cut them."""
 
 import json
-import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -13,11 +11,8 @@ from nnexp.data.examples import TaskName
 from nnexp.data.formats.sources import PART
 from nnexp.data.limits import MAX_FOLDS
 from nnexp.data.options import ROLES, Format, ReadOptions, name_list
+from nnexp.data.paths import BUNDLED, CORPUS, absolute, confined, is_own, name_after
 from nnexp.settings import Fraction, Seed, Settings
-
-# Files named with these prefixes are found on any install.
-BUNDLED = "bundled:"
-CORPUS = "corpus:"
 
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[Name, ...], Field(min_length=1)]
@@ -35,36 +30,6 @@ ABOUT_ONE_DATA_SET = (PATH_KEYS | LITERAL_KEYS) - {"data.metric"} | {
     f"data.{key}" for key in ("downloads", "format", "encoding", "multi_label", "relabel")
 }
 
-# A file or folder so named says which part of a data set it is, not which data set.
-_GENERIC = re.compile(r"(?i)(train(ing)?|part)([\W_]|\d|of|set|data|texts?)*|part-\d.*|[\W_]*")
-
-
-def is_own(file: str) -> bool:
-    return not file.startswith((BUNDLED, CORPUS))
-
-
-def _confined(name: str) -> str:
-    if not all(re.fullmatch(r"\w[\w.+-]*", part) for part in name.split("/")):
-        raise ValueError(f"{name!r} must be a plain relative name, such as reviews/train.csv.")
-    return name
-
-
-def _absolute(file: str) -> str:
-    # Unlike Path.expanduser, this leaves alone a name such as `~draft.csv`.
-    return str(Path(os.path.expanduser(file)).absolute())  # noqa: PTH111
-
-
-def _name_after(file: str) -> str | None:
-    """The stem of the zip's member, else of the file, else its folder: the first that tells."""
-    outer, _, part = file.partition(PART)
-    path, member = Path(os.path.normpath(outer)), Path(part.partition(PART)[0])
-    files = [member.name] * (path.suffix.lower() == ".zip") + [path.name]
-    stems = [re.sub(r"(?i)(\.snappy)?\.[a-z]\w*(\.gz)?$|[*?].*", "", name) for name in files]
-    folders = [folder.name for folder in path.parents if folder.name != "data"]
-    if stems[-1] == "data" and not path.suffix:
-        stems.pop()
-    return next((name for name in stems + folders if not _GENERIC.fullmatch(name)), None)
-
 
 class Download(Settings):
     """A corpus file: its name in the cache, its address and its checksum."""
@@ -73,7 +38,7 @@ class Download(Settings):
     url: Annotated[str, Field(pattern=r"^https?://")]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
-    _stays_in_cache = field_validator("file")(_confined)
+    _stays_in_cache = field_validator("file")(confined)
 
 
 class DataSettings(Settings):
@@ -125,9 +90,9 @@ class DataSettings(Settings):
     def anchored(self) -> Self:
         """A copy that means the same files from any working directory, named after its file."""
         own = {key: file for key, file in self._named_files(_PATHS).items() if is_own(file)}
-        changes = {key: _absolute(file) for key, file in own.items()}
+        changes = {key: absolute(file) for key, file in own.items()}
         if self.name == "files" and "train" in changes:
-            changes["name"] = _name_after(changes["train"]) or self.name
+            changes["name"] = name_after(changes["train"]) or self.name
         return self.model_copy(update=changes)
 
     def files(self) -> dict[str, str]:
@@ -202,7 +167,7 @@ class DataSettings(Settings):
         self.read_options()
         for file in self._named_files(_PATHS).values():
             if file.startswith(BUNDLED):
-                _confined(file.removeprefix(BUNDLED))
+                confined(file.removeprefix(BUNDLED))
             elif file.startswith(CORPUS) and not self.downloads_of(file):
                 raise ValueError(f"{file!r} is not among data.downloads.")
         if self.train and is_own(self.train) and self.test and not is_own(self.test):

@@ -92,3 +92,10 @@ def test_a_guessed_label_column_is_named(save, other, warned):
     assert (report["columns"]["label"], report["guessed"]) == ("sentiment", ["label"])
     assert ("'sentiment', beside 'sarcasm'" in " ".join(report["warnings"])) == warned
     assert not diagnose(load_dataset(DataSettings(train=path, label_column=other)))["warnings"]
+
+
+@pytest.mark.parametrize("key", ["split_column=split", "pair_column=sentence2"])
+def test_a_telling_column_that_is_not_read(save, key):
+    rows = "".join(f"text {i},{i % 2},x\n" for i in range(60))
+    path = str(save("a.csv", f"text,label,{key.partition('=')[2]}\n{rows}"))
+    assert f"data.{key}" in diagnose(load_dataset(DataSettings(train=path)))["warnings"][0]

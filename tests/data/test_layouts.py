@@ -54,6 +54,11 @@ def workbook(**sheets):
 
 
 LAYOUTS = [
+    (
+        "a.jsonl::b",
+        "\n".join(json.dumps({"text": x, "label": y, "s": s}) for s in "ab" for x, y in ROWS),
+        {"split_column": "s"},
+    ),
     ("a.csv", CSV, BOTH),
     ("a.csv", "text,label\n" + CSV, BOTH),
     ("a.data", "\n" + CSV, BOTH),
@@ -104,6 +109,9 @@ def test_layouts_give_the_same_examples(save, tmp_path, name, content, options):
 
 
 REFUSALS = [
+    ("a.csv", "Label,Text\na,x\n", BOTH, "line 1 is a header"),
+    ("a.csv", "sentence1,sentence2,label\nx,y,a\n", {}, "data.pair_column=sentence2"),
+    ("a.csv", "id,text,rude,kind\n1,x,0,1\n", {}, "data.multi_label=true"),
     ("a.csv", CSV, {}, "data.columns=[text,label] (or --columns text,label)"),
     ("a.tsv", "label\ttext\n" + TABS, {}, "data.quote_char=none"),
     ("a.tsv", "a, b, c, d\t1\tx1\ne, f\t1\tx2\ng\t0\tx3\n", {}, "[text,label,other]"),
@@ -119,7 +127,7 @@ REFUSALS = [
     ("a.csv", "id,text,label\n7,x,a\n7,y,b\n", {"id_column": "id"}, "'7' is on lines 2 and 3"),
     ("a.csv", "id,text,label\n,x,a\n", {"id_column": "id"}, "no id on line 2"),
     ("a.csv", "s,text,label\n1,x,a\n", {"split_column": "s"}, "FILE::VALUE"),
-    ("a.labeled", TABS, {"pair_column": "b"}, "need a table"),
+    ("a.labeled", TABS, {"pair_column": "b"}, "needs a table"),
     ("a.xlsx", workbook(s=[["text", "label"], ["=D so glad", "a"]]), {}, "in cell A2"),
     ("a.xlsx", workbook(s=[["text", "label"], ["x", "#N/A"]]), {}, "'#N/A' in cell B2"),
 ]
@@ -228,6 +236,19 @@ def test_the_label_that_stands_for_none(shards):
         load("val")
     dataset = load("val", relabel={"-1": None, "1": "good"})
     assert (dataset.test.labels, dataset.label_names) == (("good",), {"0": "neg", "1": "good"})
+
+
+def test_shards_of_several_data_sets_are_not_mixed(shards, save):
+    save("films/other/train-00000-of-00001.parquet", parquet(text=["x"], label=[0]))
+    with pytest.raises(NnexpError, match="shards in 'data' and 'other'"):
+        read_file(f"{shards}::train")
+
+
+@pytest.mark.parametrize("labels", [("0", "1"), ("neg", "pos")])
+def test_class_labels_match_a_training_file_of_either_kind(shards, save, labels):
+    train = str(save("a.labeled", "{}\tx\n{}\ty".format(*labels)))
+    dataset = load_dataset(DataSettings(train=train, test=f"{shards}::train", dev_fraction=0))
+    assert dataset.test.labels[:2] == labels
 
 
 def test_sparks_folder(save, tmp_path):

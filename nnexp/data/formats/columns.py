@@ -11,7 +11,7 @@ from nnexp.data.examples import Label
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.options import ReadOptions, Role, Roles, name_list, spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, quote
+from nnexp.wording import listing, printable, quote
 
 Row = Sequence[object]
 
@@ -98,7 +98,7 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
                 raise NnexpError(
                     f"there is no {role} column{f' {quote(name)}' if name else ''} among "
                     f"{listing(names, 15, width=24) or 'no columns'}. Name it with {fix}."
-                    + _other_places(role, options)
+                    + _other_layouts(names, role, options)
                 )
         taken = {i for other in SYNONYMS for i in positions.get(other, ())}
         positions[role] = [found[0] for found in fields.values()]
@@ -129,6 +129,10 @@ def has_column(names: Sequence[str], role: Role, options: ReadOptions) -> bool:
     return all(candidates(names, role, options).values())
 
 
+def is_second_text(name: str) -> bool:
+    return fold(name) in {"pair", *SYNONYMS["pair"]}
+
+
 def _called(names: Sequence[str], wanted: str | Sequence[str]) -> dict[str, list[int]]:
     if isinstance(wanted, str):
         wanted = [wanted] if fold(wanted) in map(fold, names) else name_list(wanted)
@@ -139,7 +143,18 @@ def _called(names: Sequence[str], wanted: str | Sequence[str]) -> dict[str, list
     }
 
 
-def _other_places(role: Role, options: ReadOptions) -> str:
-    if role == "label" and options.multi_label:
-        return " Where each label has a 0/1 column, name them all: [NAME,NAME]."
-    return ""
+def _other_layouts(names: Sequence[str], role: Role, options: ReadOptions) -> str:
+    if role == "text" and (second := [name for name in names if is_second_text(name)]):
+        return f" For pairs of texts, add {spellings('pair_column', printable(second[0]))}."
+    if role != "label":
+        return ""
+    if len(names) > 3 and not options.label_column:
+        flags = (
+            f" For a 0/1 column for each label, give [A,B] and {spellings('multi_label', 'true')}."
+        )
+    else:
+        flags = ""
+    return (
+        f"{flags} For labels in a file of their own, use {spellings('train_labels', 'FILE')}. "
+        "Where test labels are not public, give the dev file as data.test."
+    )

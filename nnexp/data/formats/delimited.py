@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
-from nnexp.data.formats.columns import Columns, find_columns
+from nnexp.data.formats.columns import Columns
 from nnexp.data.formats.headers import (
     HEADER_SEARCH_ROWS,
     find_header,
+    given_columns,
     header_columns,
     names_in,
-    refuse_other_width,
     roles_named,
     table_records,
 )
@@ -41,9 +41,8 @@ def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: Rea
         return Parsed(format, iter(()))
     rows = _rows(lines, delimiter, options)
     if options.columns:
-        columns = find_columns(options.columns, roles, options)
         first = list(islice(rows, position + 1))
-        refuse_other_width(f"line {first[-1][0]}", first[-1][1], options.columns)
+        columns = given_columns(f"line {first[-1][0]}", first[-1][1], roles, options)
         rows = chain(first, rows)
     else:
         columns = _header_columns(sample, delimiter, roles, options)

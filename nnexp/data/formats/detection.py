@@ -99,7 +99,7 @@ def has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
     names = header_names(head, options)
     if roles_named(names, options) == 2:
         return True
-    if roles == ("label",):
+    if "text" not in roles:
         # No synonyms here: a first line such as `topic` may well be a label itself.
         asked = options.label_column and has_column(names, "label", options)
         return bool(asked) or "label" in map(fold, names)

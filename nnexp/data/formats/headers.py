@@ -62,11 +62,23 @@ def name_them(rows: Sequence[Row]) -> str:
     return f"name the columns in order, such as {example}."
 
 
+def given_columns(place: str, first: Row, roles: Roles, options: ReadOptions) -> Columns:
+    """As `find_columns`, among the names that the user gave, which must fit the first row."""
+    names = options.columns or ()
+    refuse_other_width(place, first, names)
+    if roles_named(first, options) == 2 and names_in(first) != list(names):
+        raise NnexpError(
+            f"{place} is a header, {listing(names_in(first), 6, width=24)}. "
+            "Leave out data.columns (or --columns), which is for a table with none."
+        )
+    return find_columns(names, roles, options)
+
+
 def refuse_other_width(place: str, row: Row, names: Sequence[str]) -> None:
     if len(row) < len(names) or any(names_in(row[len(names) :])):
         raise NnexpError(
             f"{place} has {counted(len(row), 'cell')}, {listing(names_in(row), 6, width=24)}, "
-            f"but data.columns (or --columns) names {len(names)}. Name every column, in order."
+            f"but the header or data.columns names {len(names)}. Name every column, in order."
         )
 
 

@@ -5,7 +5,12 @@ from itertools import chain, islice
 
 from nnexp.data.formats.columns import Columns, find_columns, fold
 from nnexp.data.formats.cursor import Cursor
-from nnexp.data.formats.headers import HEADER_SEARCH_ROWS, header_columns, refuse_other_width
+from nnexp.data.formats.headers import (
+    HEADER_SEARCH_ROWS,
+    given_columns,
+    header_columns,
+    refuse_other_width,
+)
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
@@ -27,7 +32,8 @@ def read_json(
         columns = _key_columns(_pairs(first[1], f"{unit} {first[0]}"), roles, options)
         return columns.parsed(format, _objects(chain([first], values), columns, unit), unit)
     if options.columns:
-        columns, head = find_columns(options.columns, roles, options), [first]
+        columns = given_columns(f"{unit} {first[0]}", first[1], roles, options)
+        head = [first] * (first[1] != list(options.columns))
     else:
         head = list(islice(values, HEADER_SEARCH_ROWS))
         rows = [row for _, row in [first, *head] if isinstance(row, list)]

@@ -90,12 +90,14 @@ class Parser:
             format = "tsv"
         format = format or format_by_content(head, self.roles, options)
         if format in ("json", "jsonl"):
+            if "split" in self.roles:
+                return self._part(read_json(pieces, self.roles, options), source)
             return read_json(pieces, self.roles, options, source.parts)
         parser = replace(self, options=options)
         return self._part(parser._parse_lines(head, whole_lines(pieces), format), source)
 
     def _parse_lines(self, head: list[str], whole: Iterator[str], format: str) -> Parsed:
-        if self.roles == ("label",) and self._holds_bare_labels(head, format):
+        if "text" not in self.roles and self._holds_bare_labels(head, format):
             return Parsed(format, lines.bare_labels(whole, self._counts_blanks(head)))
         if format in ("csv", "tsv"):
             return read_delimited(whole, format, self.roles, self.options)
@@ -132,5 +134,6 @@ class Parser:
                 "sheet, a split's shards, or a value in the column that data.split_column names."
             )
         rows = (r._replace(split="") for r in parsed.records if fold(r.split) == fold(part))
-        columns = {role: name for role, name in parsed.columns.items() if role != "split"}
+        columns = dict(parsed.columns)
+        del columns["split"]
         return replace(parsed, records=rows, columns=columns)

@@ -107,28 +107,30 @@ def _matches(pattern: Path) -> list[Path]:
 def _shards(folder: Path, parts: tuple[str, ...]) -> list[Path]:
     """The folder's Parquet files, or the parts that Spark wrote, of the split that is named."""
     shards = {
-        file: str(file.relative_to(folder))
+        file: file.relative_to(folder).as_posix()
         for file in files_under(folder)
         if re.fullmatch(r"(?i).*\.parquet|part-\d+.*\.(csv|json)(\.gz)?", file.name)
         and not any(name.startswith("_") for name in file.relative_to(folder).parts)
     }
     if shards and parts:
         split = SPLITS.get(parts[0].lower())
-        chosen = [
-            file
+        all_names = shards.values()
+        shards = {
+            file: name
             for file, name in shards.items()
             if (split in splits_in(name) if split else parts[0] in name)
-        ]
-        if not chosen:
-            raise NnexpError(f"no shard is named {quote(parts[0])}: {listing(shards.values())}.")
-        return chosen
+        }
+        if not shards:
+            raise NnexpError(f"no shard is named {quote(parts[0])}: {listing(all_names, 4)}.")
     # A folder such as split=test is a column, which data.split_column can name.
-    splits = {
-        split for name in shards.values() for split in splits_in(re.sub(r".*=.*?/", "", name))
-    }
-    if len(splits) > 1:
+    names = [re.sub(r"[^/]*=[^/]*/", "", name) for name in shards.values()]
+    if len(splits := set().union(*map(splits_in, names))) > 1 and not parts:
         keys = [f"data.{s}={printable(folder)}{PART}{s}" for s in sorted(splits, reverse=True)]
         raise NnexpError(f"it holds the shards of several splits. Name each: {' '.join(keys)}")
+    if len(folders := sorted({name.rpartition("/")[0] or "." for name in names})) > 1:
+        raise NnexpError(
+            f"it holds shards in {listing(folders)}. Name one folder, or all with a pattern."
+        )
     return list(shards)
 
 

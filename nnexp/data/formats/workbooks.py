@@ -8,12 +8,12 @@ from itertools import islice
 from typing import IO, Any
 
 from nnexp.data.cells import Unreadable
-from nnexp.data.formats.columns import Row, find_columns, fold
+from nnexp.data.formats.columns import Row, fold
 from nnexp.data.formats.headers import (
     HEADER_SEARCH_ROWS,
     find_header,
+    given_columns,
     header_columns,
-    refuse_other_width,
     roles_named,
     table_records,
 )
@@ -39,8 +39,9 @@ def read_xlsx(file: IO[bytes], roles: Roles, options: ReadOptions, sheet: str | 
     best = [title for title, score in scores.items() if score == max(scores.values())]
     position, head = heads[best[0]]
     if options.columns:
-        columns = find_columns(options.columns, roles, options)
-        refuse_other_width(f"row {position + 1}", max(head, key=len), options.columns)
+        # A sheet does not store the empty cells at a row's end.
+        first = [*head[0], *[None] * (max(map(len, head)) - len(head[0]))]
+        columns = given_columns(f"row {position + 1}", first, roles, options)
     else:
         columns, position = header_columns(head, roles, options), position + 1
     if len(best) > 1:
