@@ -3,9 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 Update = Callable[[int, str], None]
 """Takes how many steps are done, and a note to show beside the bar."""
+
+_shown: ContextVar[Any] = ContextVar("progress", default=None)
 
 
 def is_visible() -> bool:
@@ -31,5 +35,22 @@ def progress_bar(title: str, total: int | None, *, visible: bool = True) -> Iter
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(title, total=total, note="")
+        token = _shown.set(bar)
+        try:
+            with inner_bar(title, total) as update:
+                yield update
+        finally:
+            _shown.reset(token)
+
+
+@contextmanager
+def inner_bar(title: str, total: int | None) -> Iterator[Update]:
+    """A further line under the bar that this process shows. A sweep's workers show none."""
+    if (bar := _shown.get()) is None:
+        yield lambda done, note: None
+        return
+    task = bar.add_task(title, total=total, note="")
+    try:
         yield lambda done, note: bar.update(task, completed=done, note=note)
+    finally:
+        bar.remove_task(task)

@@ -16,8 +16,10 @@ from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array
 from nnexp.features.featurizer import Featurizer
-from nnexp.features.sources import Source, content_id
+from nnexp.features.sources import Source, revision_of
 from nnexp.settings import Settings
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class EncoderSettings(Settings):
@@ -72,5 +74,5 @@ class Encoder(Featurizer):
     def _cache_file(self) -> Path:
         folder = Path(os.environ.get("NNEXP_CACHE_DIR") or user_cache_path("nnexp"), "encodings")
         folder.mkdir(parents=True, exist_ok=True)
-        recipe = f"{content_id(self.settings.encoder)} {self.settings.max_tokens}"
+        recipe = f"{revision_of(self.settings.encoder)} {self.settings.max_tokens}"
         return folder / f"v1-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.db"

@@ -1,48 +1,104 @@
-"""Sentence embeddings and token tables from Hugging Face models. Needs the pretrained extra."""
+"""Loading Hugging Face models, with the checks that their library leaves out."""
 
+import logging
 import os
-from collections.abc import Sequence
-from functools import lru_cache
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain
 from typing import Any
 
-import numpy as np
 import torch
 
 from nnexp.arrays import Array
 from nnexp.errors import NnexpError, require_extra
-from nnexp.progress import progress_bar
+from nnexp.features.sources import Checkpoint, first_line
+from nnexp.stopwatch import paused
 
-_BATCH = 64
+log = logging.getLogger(__name__)
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+OFFLINE = {"trust_remote_code": False, "local_files_only": True}
+WEIGHTS = {"use_safetensors": True, "dtype": torch.float32}
 
 
-def embed_sentences(source: str, texts: Sequence[str], max_tokens: int) -> Array:
-    """The mean of each text's last hidden states, scaled to length 1."""
-    tokenizer, model = _load(source)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    model.to(device)
-    limit = min(max_tokens, tokenizer.model_max_length)
-    ids = tokenizer(list(texts), truncation=True, max_length=limit)["input_ids"]
-    vectors = np.empty((len(texts), model.config.hidden_size), np.float32)
-    by_length = sorted(range(len(ids)), key=lambda i: len(ids[i]))
-    done = 0
-    with torch.inference_mode(), progress_bar("Encoding", len(texts)) as show:
-        # Batches of one length need no padding.
-        for _, group in groupby(by_length, key=lambda i: len(ids[i])):
-            rows = list(group)
-            for start in range(0, len(rows), _BATCH):
-                batch = rows[start : start + _BATCH]
-                states = model(torch.tensor([ids[i] for i in batch], device=device))[0]
-                vectors[batch] = torch.nn.functional.normalize(states.mean(dim=1)).cpu().numpy()
-                show(done := done + len(batch), "")
-    return vectors
+def load(checkpoint: Checkpoint) -> tuple[Any, Any]:
+    """Its tokenizer, and a copy of its network with no head."""
+    library, source = transformers(), checkpoint.source
+    with paused():
+        folder = checkpoint.folder()
+    if not any(folder.glob("*.safetensors")):
+        raise NnexpError(
+            f"{source} has no safetensors weights, and nnexp opens no pickle such as "
+            "pytorch_model.bin. If you trust it, load it with transformers, write it to a folder "
+            "with save_pretrained, and give that folder."
+        )
+    with explained(source):
+        config = library.AutoConfig.from_pretrained(folder, **OFFLINE)
+        tokenizer = library.AutoTokenizer.from_pretrained(folder, **OFFLINE)
+        network, report = _class_for(config).from_pretrained(
+            folder, config=config, output_loading_info=True, **OFFLINE, **WEIGHTS
+        )
+        with torch.no_grad():
+            network(input_ids=torch.zeros((1, 4), dtype=torch.int64))
+    # transformers makes up what it does not find: an empty vocabulary, and random weights.
+    vocabularies = {*tokenizer.vocab_files_names.values(), "tokenizer.json"}
+    if tokenizer.vocab_files_names and not any((folder / name).exists() for name in vocabularies):
+        raise NnexpError(
+            f"{source} has no tokenizer files. Add them with tokenizer.save_pretrained."
+        )
+    if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
+        raise NnexpError(
+            f"The weights in {source} do not match its config.json: {len(missing)} are missing or "
+            f"have other names, such as {missing[0]}. Save it again with save_pretrained."
+        )
+    if tokenizer.vocab_size > network.get_input_embeddings().num_embeddings:
+        raise NnexpError(
+            f"The tokenizer in {source} has more tokens than its weights. Save the two again."
+        )
+    return tokenizer, network
+
+
+def rebuild(config: Mapping[str, Any], weights: Mapping[str, Array]) -> Any:
+    """A network from its config and weights alone."""
+    # An "implementation" can name code on the hub.
+    plain = {key: value for key, value in config.items() if "implementation" not in key}
+    built = transformers().AutoConfig.for_model(**plain)
+    tensors = {name: torch.from_numpy(block) for name, block in weights.items()}
+    return _class_for(built).from_pretrained(None, config=built, state_dict=tensors)
+
+
+def token_limit(tokenizer: Any, network: Any) -> int:
+    """The longest text that it can read."""
+    positions = getattr(network.config, "max_position_embeddings", 0)
+    # RoBERTa and its kin count positions from after the padding token's id.
+    reserved = getattr(getattr(network, "embeddings", None), "padding_idx", -1) + 1
+    limit = tokenizer.model_max_length
+    return int(min(limit, positions - reserved) if positions > 0 else limit)
+
+
+def warn_of_unknown_tokens(source: str, tokenizer: Any, texts: Sequence[str]) -> None:
+    sample = list(texts[:: len(texts) // 500 + 1])
+    ids = list(chain(*tokenizer(sample, add_special_tokens=False)["input_ids"]))
+    if (share := ids.count(tokenizer.unk_token_id) / max(len(ids), 1)) > 0.2:
+        log.warning(
+            "%s reads %.0f%% of these texts' tokens as unknown. Try a multilingual encoder, "
+            "such as %s.",
+            *(source, 100 * share, MULTILINGUAL),
+        )
 
 
 def word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
     """Each word's row of the token table, or the mean of its pieces' rows."""
-    tokenizer, model = _load(source)
-    table = model.get_input_embeddings().weight.detach().cpu().numpy()
-    pieces = tokenizer(list(words), add_special_tokens=False)["input_ids"]
+    tokenizer, network = load(Checkpoint.of(source))
+    table = network.get_input_embeddings().weight.detach().numpy()
+
+    def cut(texts: list[str]) -> list[list[int]]:
+        return tokenizer(texts, add_special_tokens=False)["input_ids"]
+
+    # As in running text: byte-level tokenizers join a word to the space before it.
+    lead = len(cut(["a"])[0])
+    pieces = (ids[lead:] for ids in cut([f"a {word}" for word in words]))
     return {
         word: table[ids].mean(axis=0)
         for word, ids in zip(words, pieces, strict=True)
@@ -50,22 +106,36 @@ def word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
     }
 
 
-@lru_cache(maxsize=1)
-def _load(source: str) -> tuple[Any, Any]:
+@cache
+def transformers() -> Any:
+    """The library, set to keep quiet, and to start no thread or request of its own."""
     require_extra("transformers", "pretrained")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import transformers
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+    os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    with paused():
+        import transformers
+        import transformers.modeling_utils
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    return transformers
+
+
+@contextmanager
+def explained(source: str) -> Iterator[None]:
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        model = transformers.AutoModel.from_pretrained(
-            source, trust_remote_code=False, use_safetensors=True, dtype=torch.float32
-        )
-    except (OSError, ValueError) as error:
+        yield
+    except Exception as error:  # the tokenizers library raises Exception itself
         raise NnexpError(
-            f"Cannot load the Hugging Face model {source!r}. Check its name and the network, or "
-            f"give a folder that holds it with safetensors weights. ({str(error).splitlines()[0]})"
+            f"Cannot load {source} as a text encoder. It needs a config.json, a tokenizer and "
+            f"safetensors weights that fit each other, and no code of its own. ({first_line(error)})"
         ) from error
-    return tokenizer, model.eval()
+
+
+def _class_for(config: Any) -> Any:
+    """Of a model such as T5, only the encoder."""
+    library = transformers()
+    encoders = library.MODEL_FOR_TEXT_ENCODING_MAPPING
+    return (encoders if type(config) in encoders else library.MODEL_MAPPING)[type(config)]

@@ -1,55 +1,115 @@
 """Settings that name something pretrained: a file, a folder or a Hugging Face model."""
 
 import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, PlainSerializer, SerializationInfo
 
-from nnexp.errors import NnexpError
+from nnexp.errors import NnexpError, require_extra
 
 BY_CONTENT = {"by_content": True}
-"""The context in which `model_dump` gives a local source's content in place of its path."""
+"""The context in which `model_dump` gives a source's revision in place of its name or path."""
+
+# Settings, tokenizers and weights. A repository's pickles, code and other runtimes stay there.
+_WANTED = ["*.json", "*.txt", "*.model", "*.codes", "*model.safetensors", "model-*.safetensors"]
+_UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
 
 
-def content_id(source: str) -> str:
-    """A hash of a local file or folder. A hub model's name stands for itself."""
+@dataclass(frozen=True)
+class Checkpoint:
+    """A Hugging Face model as it was at one time: a folder's content, or a commit on the hub."""
+
+    source: str
+    revision: str
+
+    @classmethod
+    def of(cls, source: str) -> Self:
+        return cls(source, revision_of(source))
+
+    def folder(self) -> Path:
+        """Its files, downloaded if need be."""
+        if not _is_local(self.source):
+            with _hub(self.source) as hub:
+                patterns = {"allow_patterns": _WANTED, "ignore_patterns": _UNWANTED}
+                return Path(hub.snapshot_download(self.source, revision=self.revision, **patterns))
+        if revision_of(self.source) != self.revision:
+            raise NnexpError(
+                f"The encoder in {self.source} has changed since this model was trained. "
+                "Put the earlier files back, or train again."
+            )
+        return Path(self.source)
+
+
+def revision_of(source: str) -> str:
+    """A hash of a file or folder, or the commit of a hub model: the cached one, if there is one."""
     path = Path(source)
+    if not _is_local(source):
+        with _hub(source) as hub:
+            cached = hub.try_to_load_from_cache(source, "config.json")
+            file = cached if isinstance(cached, str) else hub.hf_hub_download(source, "config.json")
+            return Path(file).parent.name
     if not path.exists():
-        refuse_missing_file(source)
-        return source
-    files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
-    digests = (_digest(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+        raise NnexpError(
+            f"There is no file {source}. Give its path in model.embeddings, model.encoder "
+            "or model.features.encoder."
+        )
+    files = sorted(_files_in(path)) if path.is_dir() else [path]
+    stamps = ((file, file.stat()) for file in files)
+    digests = (_digest(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in stamps)
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
+def _is_local(source: str) -> bool:
+    """Keeps a mistyped path from being looked up on the hub."""
+    path = Path(source)
+    is_vector_file = path.suffix.lower() in {".txt", ".vec", ".gz", ".bin"}
+    return path.exists() or is_vector_file or path.is_absolute() or source.startswith((".", "~"))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """With those of a sentence encoder's further layers, in folders such as 1_Pooling."""
+    files = [*folder.glob("*"), *folder.glob("[0-9]*_*/*")]
+    return (f for f in files if f.is_file() and f.suffix != ".md" and not f.name.startswith("."))
+
+
 @cache
-def _digest(file: Path, _size: int, _modified: int) -> bytes:
+def _digest(file: Path, *_stamp: int) -> bytes:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
+@contextmanager
+def _hub(source: str) -> Iterator[Any]:
+    require_extra("huggingface_hub", "pretrained")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub
+
+    try:
+        yield huggingface_hub
+    except Exception as error:  # the client's own, and those of the HTTP library under it
+        raise NnexpError(
+            f"Cannot load the Hugging Face model {source!r}. Check its name and the network, or "
+            f"give a folder that holds it with safetensors weights. ({first_line(error)})"
+        ) from error
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 def _anchor(source: str) -> str:
     path = Path(source).expanduser()
-    return str(path.resolve()) if path.exists() else source
+    return str(path.resolve()) if source and path.exists() else source
 
 
 def _dump(source: str, info: SerializationInfo) -> str:
-    return content_id(source) if info.context == BY_CONTENT else source
-
-
-def refuse_missing_file(source: str) -> None:
-    """Keeps a mistyped path from being looked up on the hub."""
-    path = Path(source)
-    is_vector_file = path.suffix.lower() in {".txt", ".vec", ".gz", ".bin"}
-    if not path.exists() and (
-        is_vector_file or path.is_absolute() or source.startswith((".", "~"))
-    ):
-        raise NnexpError(
-            f"There is no file {source}. Give its path in model.embeddings "
-            "or model.features.encoder."
-        )
+    return revision_of(source) if info.context == BY_CONTENT else source
 
 
 Source = Annotated[str, AfterValidator(_anchor), PlainSerializer(_dump)]

@@ -11,7 +11,6 @@ import numpy as np
 
 from nnexp.arrays import Array
 from nnexp.errors import NnexpError
-from nnexp.features.sources import refuse_missing_file
 from nnexp.wording import quote
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -19,7 +18,6 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 def load_word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
     """The vectors of those words that the source knows, as they are or else in lower case."""
-    refuse_missing_file(source)
     if Path(source).is_file():
         known = _read_text_file(Path(source), {*words, *map(str.lower, words)})
         vectors = {w: v for w in words if (v := known.get(w, known.get(w.lower()))) is not None}

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field, PositiveInt
 
+from nnexp.arrays import Array
 from nnexp.errors import NnexpError
 from nnexp.settings import Settings
 from nnexp.training.history import Epoch
@@ -14,14 +16,26 @@ from nnexp.training.history import Epoch
 Factor = Annotated[float, Field(gt=0, le=1)]
 
 
-class Constant(Settings):
-    name: Literal["constant"] = "constant"
-
+class _Schedule(Settings):
     def share(self, past: Sequence[Epoch], epochs: int) -> float:
+        return self.at(len(past) / epochs)
+
+    def at(self, progress: float) -> float:
+        """The smooth part of the schedule, as training goes from 0 to 1."""
         return 1.0
 
+    def by_step(self, done: int, epochs: int, steps: int, warmup: float) -> Array:
+        """The share of the next epoch's rate for each of its steps. It rises until `warmup`."""
+        progress = (done + np.arange(steps + 1) / steps) / epochs
+        rise = np.minimum(progress[1:] / warmup, 1) if warmup else 1
+        return rise * np.array([self.at(p) for p in progress[:-1]]) / self.at(done / epochs)
 
-class DecayOnIncrease(Settings):
+
+class Constant(_Schedule):
+    name: Literal["constant"] = "constant"
+
+
+class DecayOnIncrease(_Schedule):
     name: Literal["decay_on_increase"] = "decay_on_increase"
     factor: Factor = 0.5
     watch: Literal["train_loss", "dev_loss"] = "train_loss"
@@ -41,7 +55,7 @@ class DecayOnIncrease(Settings):
         return epoch.dev.loss
 
 
-class Step(Settings):
+class Step(_Schedule):
     name: Literal["step"] = "step"
     factor: Factor = 0.5
     every: PositiveInt = 3
@@ -50,18 +64,18 @@ class Step(Settings):
         return self.factor ** (len(past) // self.every)
 
 
-class Linear(Settings):
+class Linear(_Schedule):
     name: Literal["linear"] = "linear"
 
-    def share(self, past: Sequence[Epoch], epochs: int) -> float:
-        return 1 - len(past) / epochs
+    def at(self, progress: float) -> float:
+        return 1 - progress
 
 
-class Cosine(Settings):
+class Cosine(_Schedule):
     name: Literal["cosine"] = "cosine"
 
-    def share(self, past: Sequence[Epoch], epochs: int) -> float:
-        return (1 + math.cos(math.pi * len(past) / epochs)) / 2
+    def at(self, progress: float) -> float:
+        return (1 + math.cos(math.pi * progress)) / 2
 
 
 Schedule = Annotated[

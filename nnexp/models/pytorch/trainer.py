@@ -1,7 +1,8 @@
 """Training a torch module in the shared epoch loop."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -22,6 +23,8 @@ from nnexp.training.loop import Restore, Supervision, train_epochs
 BatchLoss = Callable[[Array], Tensor]
 """Takes the indices of some training examples, and returns their mean loss with its L2 term."""
 
+Device = Literal["auto", "cpu", "cuda", "mps"]
+
 CHUNK = 1024
 
 
@@ -41,7 +44,7 @@ class TorchSettings(NetworkSettings):
     activation: Activation = "tanh"
     dropout: Fraction = 0.0
     batch_size: PositiveInt = 64
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    device: Device = "auto"
 
     @model_validator(mode="before")
     @classmethod
@@ -90,7 +93,7 @@ class TorchParts:
         return torch.as_tensor(values, dtype=dtype, device=like.device)
 
     def train_net(self, loss: BatchLoss, examples: int, supervision: Supervision) -> None:
-        self.device = _choose_device(self.settings.device)
+        self.device = choose_device(self.settings.device)
         self.net.to(self.device).eval()
         learnt = [p for p in self.net.parameters() if p.requires_grad]
         optimizer = self.settings.optimizer.build(learnt, self.settings.lr)
@@ -106,10 +109,10 @@ class TorchParts:
             self.net.eval()
             return mean_loss if all(p.sum().isfinite() for p in learnt) else math.nan
 
-        # Dropout draws from torch's global generator, which the caller gets back untouched.
-        with torch.random.fork_rng(devices=[0] if self.device == "cuda" else []):
-            torch.manual_seed(self.seed)
-            self.kept_epochs = train_epochs(self.settings, supervision, run_epoch, self._snapshot)
+        with seeded(self.seed, self.device):
+            self.kept_epochs = train_epochs(
+                self.settings, supervision, run_epoch, lambda: snapshot_of(self.net)
+            )
 
     def gradient_problem_of(self, loss: BatchLoss, examples: int) -> GradientProblem:
         self.net.double().eval()
@@ -123,9 +126,18 @@ class TorchParts:
         blocks = {name: p.detach().numpy() for name, p in learnt.items()}
         return GradientProblem(blocks, lambda: loss(everything).item(), gradients)
 
-    def _snapshot(self) -> Restore:
-        copy = {name: values.clone() for name, values in self.net.state_dict().items()}
-        return lambda: self.net.load_state_dict(copy)
+
+@contextmanager
+def seeded(seed: int, device: str) -> Iterator[None]:
+    """Dropout draws from torch's global generator, which the caller gets back untouched."""
+    with torch.random.fork_rng(devices=[0] if device == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
+
+
+def snapshot_of(net: torch.nn.Module) -> Restore:
+    copy = {name: p.detach().clone() for name, p in net.named_parameters() if p.requires_grad}
+    return lambda: net.load_state_dict(copy, strict=False)
 
 
 def chunks(count: int) -> list[Array]:
@@ -158,7 +170,7 @@ def _whole_set_epoch(optimizer: torch.optim.LBFGS, loss: BatchLoss, examples: in
     return float(optimizer.step(closure))
 
 
-def _choose_device(wanted: str) -> str:
+def choose_device(wanted: str) -> str:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
     if wanted == "auto":
         return "cuda" if present["cuda"] else "cpu"
