@@ -1,11 +1,9 @@
 """Loading Hugging Face models, with the checks that their library leaves out."""
 
-import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import torch
@@ -15,9 +13,6 @@ from nnexp.errors import NnexpError, require_extra
 from nnexp.features.sources import Checkpoint, first_line
 from nnexp.stopwatch import paused
 
-log = logging.getLogger(__name__)
-
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 OFFLINE = {"trust_remote_code": False, "local_files_only": True}
 WEIGHTS = {"use_safetensors": True, "dtype": torch.float32}
 
@@ -56,6 +51,7 @@ def load(checkpoint: Checkpoint) -> tuple[Any, Any]:
         raise NnexpError(
             f"The tokenizer in {source} has more tokens than its weights. Save the two again."
         )
+    copy_from_disk(network)
     return tokenizer, network
 
 
@@ -73,19 +69,20 @@ def token_limit(tokenizer: Any, network: Any) -> int:
     positions = getattr(network.config, "max_position_embeddings", 0)
     # RoBERTa and its kin count positions from after the padding token's id.
     reserved = getattr(getattr(network, "embeddings", None), "padding_idx", -1) + 1
-    limit = tokenizer.model_max_length
+    limit = min(tokenizer.model_max_length, 2**20)
     return int(min(limit, positions - reserved) if positions > 0 else limit)
 
 
-def warn_of_unknown_tokens(source: str, tokenizer: Any, texts: Sequence[str]) -> None:
-    sample = list(texts[:: len(texts) // 500 + 1])
-    ids = list(chain(*tokenizer(sample, add_special_tokens=False)["input_ids"]))
-    if (share := ids.count(tokenizer.unk_token_id) / max(len(ids), 1)) > 0.2:
-        log.warning(
-            "%s reads %.0f%% of these texts' tokens as unknown. Try a multilingual encoder, "
-            "such as %s.",
-            *(source, 100 * share, MULTILINGUAL),
-        )
+def unknown_shares(tokenizer: Any, texts: Sequence[str]) -> list[float]:
+    """For each text, the share of its tokens that the vocabulary lacks."""
+    cut = (tokenizer.encode(text, add_special_tokens=False) for text in texts)
+    return [ids.count(tokenizer.unk_token_id) / max(len(ids), 1) for ids in cut]
+
+
+def copy_from_disk(network: torch.nn.Module) -> None:
+    """Loaded weights are a view of their file, and would change if it were written to."""
+    for weights in network.parameters():
+        weights.data = weights.data.clone()
 
 
 def word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """Settings that name something pretrained: a file, a folder or a Hugging Face model."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ BY_CONTENT = {"by_content": True}
 # Settings, tokenizers and weights. A repository's pickles, code and other runtimes stay there.
 _WANTED = ["*.json", "*.txt", "*.model", "*.codes", "*model.safetensors", "model-*.safetensors"]
 _UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
+_WIDTH = "hidden_size", "dim", "d_model", "n_embd"
+_DEPTH = "num_hidden_layers", "n_layers", "num_layers", "n_layer"
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,16 @@ class Checkpoint:
                 "Put the earlier files back, or train again."
             )
         return Path(self.source)
+
+    def layer_parameters(self) -> int:
+        """A guess from its config, in whichever words its family uses. By default, BERT's."""
+        try:
+            config = json.loads((self.folder() / "config.json").read_bytes())
+        except (OSError, ValueError):
+            config = {}  # loading it will say what is wrong
+        width = next((config[key] for key in _WIDTH if key in config), 768)
+        depth = next((config[key] for key in _DEPTH if key in config), 12)
+        return int(12 * depth * width**2)
 
 
 def revision_of(source: str) -> str:

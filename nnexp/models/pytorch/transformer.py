@@ -10,17 +10,19 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch.nn import functional
 
 from nnexp.arrays import Array
+from nnexp.data.examples import Examples
 from nnexp.features import huggingface
-from nnexp.features.encoder import DEFAULT_ENCODER
+from nnexp.features.encoder import DEFAULT_ENCODER, encoding_seconds, warn_of_unknown_tokens
 from nnexp.features.sources import Checkpoint, Source
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.pytorch.encoder_net import EncoderNet, Tokens
+from nnexp.models.pytorch.modules import label_losses
 from nnexp.models.pytorch.trainer import Device, choose_device, seeded, snapshot_of
 from nnexp.progress import inner_bar
 from nnexp.settings import Fraction
+from nnexp.training.layers import first_guess
 from nnexp.training.loop import Epochs, EpochSettings, Supervision, train_epochs
 from nnexp.training.schedules import Linear, Schedule
 
@@ -68,10 +70,15 @@ class Transformer(Classifier[TransformerSettings]):
     schema = TransformerSettings
     tasks = "classification", "multi_label"
 
+    @classmethod
+    def effort(cls, settings: TransformerSettings, train: Examples) -> float:
+        forward = encoding_seconds(settings.encoder, train.texts, settings.max_tokens)
+        return 3.5 * forward * settings.epochs_for(len(train))
+
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.device = choose_device(self.settings.device)
         with seeded(self.seed, self.device):
-            tokens = self._start(train.texts)
+            tokens = self._start(train)
             lr, head_lr = self.settings.rates_for(self.net)
             epochs = max(self.settings.epochs_for(len(tokens)), len(supervision.replay))
             plan = self.settings.model_copy(update={"epochs": epochs, "lr": lr, "head_lr": head_lr})
@@ -103,15 +110,16 @@ class Transformer(Classifier[TransformerSettings]):
         self.device = choose_device("cpu" if self.settings.device == "cpu" else "auto")
         self.net = EncoderNet.restored(state, weights).to(self.device)
 
-    def _start(self, texts: Sequence[str]) -> list[Tokens]:
+    def _start(self, train: TrainingSet) -> list[Tokens]:
         settings = self.settings
         self.checkpoint = Checkpoint.of(settings.encoder)
         tokenizer, body = huggingface.load(self.checkpoint)
-        huggingface.warn_of_unknown_tokens(settings.encoder, tokenizer, texts)
+        warn_of_unknown_tokens(settings.encoder, huggingface.unknown_shares(tokenizer, train.texts))
         body.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
         self.net = EncoderNet.pretrained(tokenizer, body, len(self.classes), settings.max_tokens)
+        self.net.b.data += torch.as_tensor(first_guess(train.targets, train.importance))
         self.net.to(self.device)
-        tokens = self.net.tokenize(texts)
+        tokens = self.net.tokenize(train.texts)
         self.truncated = sum(t.is_cut for t in tokens)
         if self.truncated > len(tokens) / 20:
             log.warning(
@@ -139,7 +147,7 @@ class Transformer(Classifier[TransformerSettings]):
                 group["lr"] = rate * share
             with torch.autocast(self.device, half, enabled=on_gpu):
                 logits = net([tokens[i] for i in batch])
-            loss = (importance[batch] * _errors(logits.float(), targets[batch])).mean()
+            loss = (importance[batch] * label_losses(logits.float(), targets[batch])).mean()
             scaler.scale(loss).backward()
             scaler.unscale_(optimizer)
             torch.nn.utils.clip_grad_norm_(net.parameters(), 1.0)
@@ -161,9 +169,3 @@ class Transformer(Classifier[TransformerSettings]):
             return float(total) / len(tokens)
 
         return run_epoch
-
-
-def _errors(logits, targets):
-    if targets.ndim == 1:
-        return functional.cross_entropy(logits, targets, reduction="none")
-    return functional.binary_cross_entropy_with_logits(logits, targets.float(), reduction="none").sum(1)
