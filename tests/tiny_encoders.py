@@ -1,0 +1,104 @@
+"""Hugging Face models with random weights, small enough to make and train in a moment."""
+
+import json
+
+import torch
+
+WORDS = [
+    *(f"w{i}" for i in range(20)),
+    *(f"c{c}x{k}" for c in range(3) for k in range(4)),
+    *["a", "query", ":"],
+]
+POSITIONS = 40
+
+
+def bert(folder, seed=0):
+    import transformers
+
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    tokenizer = transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)})
+    return _save(folder, tokenizer, transformers.BertConfig(**_sizes(tokenizer)), seed)
+
+
+def roberta(folder):
+    import transformers
+
+    tokenizer = _byte_level(transformers.RobertaTokenizer)
+    config = transformers.RobertaConfig(
+        **_sizes(tokenizer), type_vocab_size=1, pad_token_id=tokenizer.pad_token_id
+    )
+    return _save(folder, tokenizer, config)
+
+
+def gpt2(folder):
+    import transformers
+
+    tokenizer = _byte_level(transformers.GPT2Tokenizer)
+    return _save(folder, tokenizer, transformers.GPT2Config(**_sizes(tokenizer)))
+
+
+def t5(folder):
+    import transformers
+
+    pieces = ["<pad>", "</s>", "<unk>", "▁", *(f"▁{word}" for word in WORDS)]
+    tokenizer = transformers.T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0)
+    config = transformers.T5Config(
+        vocab_size=len(tokenizer), d_model=32, d_kv=16, d_ff=64, num_layers=1, num_heads=2
+    )
+    return _save(folder, tokenizer, config)
+
+
+def with_recipe(folder, **options):
+    """A sentence encoder that takes its first token through a dense layer, and reads 8 tokens."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    body = modules.Transformer(bert(folder.with_name("body")), max_seq_length=8)
+    layers = [body, modules.Pooling(32, "cls"), modules.Dense(32, 12)]
+    SentenceTransformer(modules=layers, **options).save(str(folder), create_model_card=False)
+    return str(folder)
+
+
+def on_a_cached_hub(cache, commit, seed):
+    """Publishes a new commit of the model someone/tiny in a Hugging Face cache."""
+    repository = cache / "models--someone--tiny"
+    bert(repository / "snapshots" / commit, seed)
+    (repository / "refs").mkdir(exist_ok=True)
+    (repository / "refs" / "main").write_text(commit)
+    return "someone/tiny"
+
+
+def _sizes(tokenizer):
+    return {
+        "vocab_size": len(tokenizer),
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "max_position_embeddings": POSITIONS,
+    }
+
+
+def _byte_level(family):
+    """Each word is one token after a space, and several at the start of a text."""
+    import tokenizers
+
+    learner = tokenizers.Tokenizer(tokenizers.models.BPE())
+    trainer = tokenizers.trainers.BpeTrainer(
+        initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
+        special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>", "<|endoftext|>"],
+        show_progress=False,
+    )
+    learner.train_from_iterator(["Ġw", "Ġc"] * 99 + [f"Ġ{word}" for word in WORDS], trainer)
+    learnt = json.loads(learner.to_str())["model"]
+    return family(vocab=learnt["vocab"], merges=list(map(tuple, learnt["merges"])))
+
+
+def _save(folder, tokenizer, config, seed=0):
+    import transformers
+
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        transformers.AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
