@@ -117,13 +117,10 @@ class Encoder(Featurizer):
         path = self._cache_file()
         keys = [hashlib.sha256(text.encode()).digest() for text in texts]
         with paused(), FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as cache, cache:
-            cache.execute(
-                "CREATE TABLE IF NOT EXISTS texts (key PRIMARY KEY, vector, cost, unknown)"
-            )
-            rows = (
-                cache.execute("SELECT * FROM texts WHERE key = ?", [k]).fetchone() for k in keys
-            )
-            found = {row[0]: _Encoded(*row[1:]) for row in rows if row}
+            columns = ", ".join(_Encoded._fields)
+            cache.execute(f"CREATE TABLE IF NOT EXISTS texts (key PRIMARY KEY, {columns})")
+            lookup = "SELECT * FROM texts WHERE key = ?"
+            found = {k: _Encoded(*row[1:]) for k in keys for row in cache.execute(lookup, [k])}
             if new := {k: text for k, text in zip(keys, texts, strict=True) if k not in found}:
                 found |= zip(new, self._encode(list(new.values())), strict=True)
                 cache.executemany(

@@ -127,7 +127,7 @@ def explained(source: str) -> Iterator[None]:
     except Exception as error:  # the tokenizers library raises Exception itself
         raise NnexpError(
             f"Cannot load {source} as a text encoder. It needs a config.json, a tokenizer and "
-            f"safetensors weights that fit each other, and no code of its own. ({first_line(error)})"
+            f"safetensors weights that fit each other, and no code. ({first_line(error)})"
         ) from error
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from nnexp.arrays import Array
 from nnexp.errors import require_extra
 from nnexp.features import huggingface
 from nnexp.features.sources import Checkpoint
+from nnexp.grouping import group_by
 from nnexp.progress import inner_bar
 from nnexp.stopwatch import paused
 
@@ -32,7 +32,7 @@ class SentenceEncoder:
         with huggingface.explained(checkpoint.source):
             self.model = SentenceTransformer(
                 str(checkpoint.folder()),
-                device=_device(),
+                device="cuda" if torch.cuda.is_available() else "cpu",
                 model_kwargs=dict(huggingface.WEIGHTS),
                 **huggingface.OFFLINE,
             )
@@ -65,9 +65,8 @@ class SentenceEncoder:
 
     def _own_prompt(self) -> str | None:
         """The one for classifying. With None, sentence-transformers takes the model's default."""
-        return {name.lower(): text for name, text in self.model.prompts.items()}.get(
-            "classification"
-        )
+        by_name = {name.lower(): text for name, text in self.model.prompts.items()}
+        return by_name.get("classification")
 
 
 @lru_cache(maxsize=1)
@@ -80,22 +79,15 @@ def sentence_encoder(checkpoint: Checkpoint) -> SentenceEncoder:
 def mean_pooled(checkpoint: Checkpoint, texts: Sequence[str], max_tokens: int | None) -> Array:
     """What nnexp 0.1 made of every encoder, which the models that it stored still need."""
     tokenizer, network = _plain_encoder(checkpoint)
-    ids = tokenizer(
-        list(texts), truncation=True, max_length=min(max_tokens, tokenizer.model_max_length)
-    )["input_ids"]
-    vectors = np.empty((len(texts), network.config.hidden_size), np.float32)
-    for _, group in groupby(
-        sorted(range(len(ids)), key=lambda i: len(ids[i])), lambda i: len(ids[i])
-    ):
-        rows = list(group)
-        for batch in np.split(rows, range(_BATCH, len(rows), _BATCH)):
+    limit = min(max_tokens, tokenizer.model_max_length)
+    ids = tokenizer(list(texts), truncation=True, max_length=limit)["input_ids"]
+    vectors = np.zeros((len(texts), network.config.hidden_size), np.float32)
+    # Batches of one length need no padding.
+    for length, rows in group_by(range(len(ids)), lambda i: len(ids[i])).items():
+        for batch in np.split(rows, range(_BATCH, len(rows), _BATCH)) if length else ():
             states = network(torch.tensor([ids[i] for i in batch]))[0]
             vectors[batch] = torch.nn.functional.normalize(states.mean(dim=1)).numpy()
     return vectors
 
 
 _plain_encoder = lru_cache(maxsize=1)(huggingface.load)
-
-
-def _device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
