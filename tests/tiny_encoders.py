@@ -80,7 +80,7 @@ def _sizes(tokenizer):
 
 
 def _byte_level(family):
-    """Each word is one token after a space, and several at the start of a text."""
+    """The word "query" is one token after a space, and five at the start of a text."""
     import tokenizers
 
     learner = tokenizers.Tokenizer(tokenizers.models.BPE())
@@ -89,7 +89,7 @@ def _byte_level(family):
         special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>", "<|endoftext|>"],
         show_progress=False,
     )
-    learner.train_from_iterator(["Ġw", "Ġc"] * 99 + [f"Ġ{word}" for word in WORDS], trainer)
+    learner.train_from_iterator(["Ġw", "Ġc", "Ġquery"], trainer)
     learnt = json.loads(learner.to_str())["model"]
     return family(vocab=learnt["vocab"], merges=list(map(tuple, learnt["merges"])))
 

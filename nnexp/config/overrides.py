@@ -18,7 +18,14 @@ MAX_JOBS = 100_000
 
 Axes = dict[str, list[Any]]
 
-PATH_KEYS = {"data.train", "data.dev", "data.test", "model.embeddings", "model.encoder", "model.features.encoder"}
+PATH_KEYS = {
+    "data.train",
+    "data.dev",
+    "data.test",
+    "model.embeddings",
+    "model.encoder",
+    "model.features.encoder",
+}
 _NAME_KEYS = {
     "experiment",
     "data.name",

@@ -19,6 +19,7 @@ from pydantic import PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array
+from nnexp.data.examples import Pair
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.sources import Checkpoint, Source
 from nnexp.settings import Settings
@@ -48,6 +49,11 @@ class EncoderSettings(Settings):
         is_e5 = _E5.fullmatch(Path(str(values.get("encoder"))).name)
         return {**values, "prompt": "query: "} if is_e5 else values
 
+    def effort(self, texts: Sequence[str]) -> float:
+        """A rough guess of the seconds that one core takes to encode them."""
+        tokens = sum(min(len(text) / 4 + 2, self.max_tokens or 512) for text in texts)
+        return tokens * Checkpoint.of(self.encoder).layer_parameters() / 2.8e10
+
 
 class _Encoded(NamedTuple):
     vector: bytes
@@ -58,14 +64,15 @@ class _Encoded(NamedTuple):
 class Encoder(Featurizer):
     """A pair of texts with the vectors u and v becomes u, v, |u − v| and u ⊙ v."""
 
-    def __init__(self, settings: EncoderSettings, *, pairs: bool = False) -> None:
-        self.settings, self.pairs = settings, pairs
+    def __init__(self, settings: EncoderSettings) -> None:
+        self.settings, self.pairs = settings, False
         # A loaded model meets a stream of new texts, which would only fill the disk.
         self._uses_cache = False
         self._is_format_1 = False
 
     def fit(self, texts: Sequence[str]) -> csr_matrix:
         self.checkpoint, self._uses_cache = Checkpoint.of(self.settings.encoder), True
+        self.pairs = isinstance(texts[0], Pair)
         encoded = self._encode_once(self._parts(texts))
         warn_of_unknown_tokens(self.settings.encoder, (e.unknown_share for e in encoded))
         rows = self._rows(_vectors(encoded))
@@ -91,14 +98,14 @@ class Encoder(Featurizer):
     def state(self) -> Any:
         if self._is_format_1:
             return self.width
-        return {"width": self.width, "revision": self.checkpoint.revision}
+        return {"width": self.width, "pairs": self.pairs, "revision": self.checkpoint.revision}
 
     def restore(self, state: Any) -> None:
         self._is_format_1 = isinstance(state, int)
         if self._is_format_1:
             self.width, self.checkpoint = state, Checkpoint.of(self.settings.encoder)
         else:
-            self.width = state["width"]
+            self.width, self.pairs = state["width"], state["pairs"]
             self.checkpoint = Checkpoint(self.settings.encoder, state["revision"])
             self.checkpoint.folder()  # refuses one that has changed
 
@@ -155,12 +162,6 @@ def warn_of_unknown_tokens(source: str, shares: Iterable[float]) -> None:
             "such as %s.",
             *(source, 100 * share, _MULTILINGUAL),
         )
-
-
-def encoding_seconds(source: str, texts: Sequence[str], max_tokens: int | None) -> float:
-    """A rough guess, for one core."""
-    tokens = sum(min(len(text) / 4 + 2, max_tokens or 512) for text in texts)
-    return tokens * Checkpoint.of(source).layer_parameters() / 2.5e10
 
 
 def _vectors(encoded: Iterable[_Encoded]) -> Array:

@@ -55,8 +55,7 @@ def using(use, source):
 
 
 def vectors(source, texts=TEXTS, **values):
-    pairs = isinstance(texts[0], Pair)
-    return Encoder(EncoderSettings(encoder=str(source), **values), pairs=pairs).fit(texts).toarray()
+    return Encoder(EncoderSettings(encoder=str(source), **values)).fit(texts).toarray()
 
 
 def reference(source, **options):
@@ -145,7 +144,8 @@ def test_other_families_encode_any_text(family, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("family", "token"), [("bert", "w12"), ("roberta", "Ġw12"), ("gpt2", "Ġw12"), ("t5", "▁w12")]
+    ("family", "token"),
+    [("bert", "query"), ("roberta", "Ġquery"), ("gpt2", "Ġquery"), ("t5", "▁query")],
 )
 def test_a_word_gets_the_row_that_it_has_in_running_text(family, token, tmp_path):
     import transformers
@@ -153,7 +153,7 @@ def test_a_word_gets_the_row_that_it_has_in_running_text(family, token, tmp_path
     source = getattr(tiny_encoders, family)(tmp_path / "encoder")
     table = transformers.AutoModel.from_pretrained(source).get_input_embeddings().weight
     row = table[transformers.AutoTokenizer.from_pretrained(source).get_vocab()[token]]
-    assert load_word_vectors(source, ["w12"])["w12"].tolist() == row.tolist()
+    assert load_word_vectors(source, ["query"])["query"].tolist() == row.tolist()
 
 
 def without_tokenizer(folder):
@@ -262,7 +262,8 @@ from nnexp.features.encoder import Encoder
 def watched(self, texts, encode=Encoder._encode):
     before = psutil.Process().num_threads()
     encoded = encode(self, texts)
-    print("threads", sys.modules["torch"].get_num_threads(), psutil.Process().num_threads() - before)
+    started = psutil.Process().num_threads() - before
+    print("threads", sys.modules["torch"].get_num_threads(), started)
     return encoded
 
 Encoder._encode = watched

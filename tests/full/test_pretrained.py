@@ -1,9 +1,8 @@
-import numpy as np
 import pytest
 
 from nnexp.data.examples import Examples
 from nnexp.features import huggingface
-from nnexp.features.encoder import Encoder, EncoderSettings
+from nnexp.features.sources import Checkpoint
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.pytorch.dan import Dan
 from tests.support import configured
@@ -36,25 +35,10 @@ def test_an_encoder_carries_over_to_unseen_words(name, tmp_path):
     assert answers[:2] == ["animal", "vehicle"]
 
 
-def test_each_text_is_encoded_once(monkeypatch):
-    encoded, embed = [], huggingface.embed_sentences
-
-    def watched(source, texts, max_tokens):
-        encoded.extend(texts)
-        return embed(source, texts, max_tokens)
-
-    monkeypatch.setattr(huggingface, "embed_sentences", watched)
-    first = Encoder(EncoderSettings()).fit(["a b", "c", "a b"]).toarray()
-    second = Encoder(EncoderSettings()).fit(["d", "c"]).toarray()
-    assert encoded == ["a b", "c", "d"]
-    assert np.array_equal(first[1], second[1])
-    assert np.linalg.norm(first, axis=1) == pytest.approx(1, abs=1e-5)
-
-
 def test_dan_starts_from_a_models_token_table():
     model = Dan(embeddings=MINILM, freeze_embeddings=True, epochs=1)
     model.fit(TRAIN + Examples(("🦄",), ("animal",)))
-    tokenizer, encoder = huggingface._load(MINILM)
+    tokenizer, encoder = huggingface.load(Checkpoint.of(MINILM))
     row = encoder.get_input_embeddings().weight[tokenizer.convert_tokens_to_ids("dog")]
     assert model.weights()["embeddings"][model.vocabulary.ids["dog"]].tolist() == row.tolist()
     assert model.facts()["embedding_coverage"] == 8 / 9

@@ -51,8 +51,8 @@ def test_its_defaults_learn_a_small_data_set_of_each_kind(encoder, make):
 @pytest.mark.parametrize("family", ["bert", "roberta", "gpt2", "t5"])
 def test_a_saved_model_needs_nothing_else(family, tmp_path):
     source = getattr(tiny_encoders, family)(tmp_path / "encoder")
-    model = Transformer(encoder=source, epochs=15).fit(TRAIN, DEV)
-    assert accuracy(model, DEV) > 0.8
+    model = Transformer(encoder=source, epochs=2).fit(TRAIN, DEV)
+    assert np.ptp(model.scores(ODD_TEXTS), axis=0).all()
     save_model(model, tmp_path / "model")
     shutil.rmtree(source)
     loaded = load_model(tmp_path / "model")

@@ -11,7 +11,8 @@ from nnexp.data.examples import Examples
 from nnexp.models.folder import load_model, save_model
 from tests.support import ROOT, accuracy, configured, topics
 
-MODELS = sorted(file.stem for file in (bundled.CONF / "model").glob("*.yaml"))
+NEED_AN_ENCODER = {"frozen", "transformer"}  # tests/full holds them to the contract
+MODELS = sorted({file.stem for file in (bundled.CONF / "model").glob("*.yaml")} - NEED_AN_ENCODER)
 LANGUAGE_MODELS = [name for name in MODELS if name.endswith("_lm")]
 CLASSIFIERS = [name for name in MODELS if name not in LANGUAGE_MODELS]
 TRAIN, DEV, TEST = (topics(count, 3, seed) for seed, count in enumerate([300, 60, 60]))

@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.features import huggingface
-from nnexp.features.encoder import DEFAULT_ENCODER, encoding_seconds, warn_of_unknown_tokens
+from nnexp.features.encoder import DEFAULT_ENCODER, EncoderSettings, warn_of_unknown_tokens
 from nnexp.features.sources import Checkpoint, Source
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.pytorch.encoder_net import EncoderNet, Tokens
@@ -72,8 +72,8 @@ class Transformer(Classifier[TransformerSettings]):
 
     @classmethod
     def effort(cls, settings: TransformerSettings, train: Examples) -> float:
-        forward = encoding_seconds(settings.encoder, train.texts, settings.max_tokens)
-        return 3.5 * forward * settings.epochs_for(len(train))
+        forward = EncoderSettings(encoder=settings.encoder, max_tokens=settings.max_tokens)
+        return 3.5 * forward.effort(train.texts) * settings.epochs_for(len(train))
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.device = choose_device(self.settings.device)
