@@ -24,6 +24,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.sweep_speed
 	$(BIN)/python -m benchmarks.table_speed
+	$(BIN)/python -m benchmarks.transformer_speed
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

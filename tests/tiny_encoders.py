@@ -12,12 +12,12 @@ WORDS = [
 POSITIONS = 40
 
 
-def bert(folder, seed=0):
+def bert(folder, seed=0, **values):
     import transformers
 
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
     tokenizer = transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)})
-    return _save(folder, tokenizer, transformers.BertConfig(**_sizes(tokenizer)), seed)
+    return _save(folder, tokenizer, transformers.BertConfig(**_sizes(tokenizer), **values), seed)
 
 
 def roberta(folder):
@@ -53,8 +53,12 @@ def with_recipe(folder, **options):
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer import modules
 
-    body = modules.Transformer(bert(folder.with_name("body")), max_seq_length=8)
-    layers = [body, modules.Pooling(32, "cls"), modules.Dense(32, 12)]
+    body = bert(folder.with_name("body"), initializer_range=0.2)
+    layers = [
+        modules.Transformer(body, max_seq_length=8),
+        modules.Pooling(32, "cls"),
+        modules.Dense(32, 12),
+    ]
     SentenceTransformer(modules=layers, **options).save(str(folder), create_model_card=False)
     return str(folder)
 

@@ -13,6 +13,7 @@ from nnexp.features.encoder import Encoder, EncoderSettings
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.numeric import Numeric, NumericSettings
 from nnexp.features.pairs import ComparedPair, OneOfPair
+from nnexp.features.sources import revision_of
 from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
 from nnexp.stopwatch import charge, paused
@@ -56,7 +57,10 @@ def fit_featurizer(
     settings: FeatureSettings, tokenizer: Tokenizer, texts: tuple[str, ...]
 ) -> tuple[Featurizer, csr_matrix]:
     """The rows are shared by every job that asks for them: read them, never write."""
-    featurizer, rows, seconds = _fit_once(settings, tokenizer, texts, isinstance(texts[0], Pair))
+    # An encoder's folder may have been replaced since an earlier job.
+    revision = revision_of(settings.encoder) if isinstance(settings, EncoderSettings) else ""
+    pairs = isinstance(texts[0], Pair)
+    featurizer, rows, seconds = _fit_once(settings, tokenizer, texts, pairs, revision)
     charge(featurizer, seconds)
     return featurizer, rows
 
@@ -72,7 +76,11 @@ def featurize(featurizer: Featurizer, texts: Sequence[str]) -> csr_matrix:
 
 @lru_cache(maxsize=_RECENT)
 def _fit_once(
-    settings: FeatureSettings, tokenizer: Tokenizer, texts: tuple[str, ...], pairs: bool
+    settings: FeatureSettings,
+    tokenizer: Tokenizer,
+    texts: tuple[str, ...],
+    pairs: bool,
+    _revision: str,
 ) -> tuple[Featurizer, csr_matrix, float]:
     with paused() as watch:
         featurizer = make_featurizer(settings, tokenizer, pairs=pairs)

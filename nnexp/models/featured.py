@@ -30,7 +30,8 @@ class FeaturedClassifier(Classifier[F]):
         return featurize(self.featurizer, self._texts_in(texts))
 
     def requirements(self) -> set[str]:
-        return {"torch", "transformers"} if self.settings.features.name == "encoder" else set()
+        is_encoder = self.settings.features.name == "encoder"
+        return {"torch", "transformers", "sentence-transformers"} if is_encoder else set()
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"features": self.featurizer.state()}
