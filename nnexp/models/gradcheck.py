@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.data.examples import Examples
+from nnexp.data.examples import Examples, names_of
 from nnexp.errors import NnexpError
 from nnexp.models.model import Model
 from nnexp.training.gradcheck import worst_errors
@@ -18,8 +18,7 @@ def check_gradients(model: Model[Any], train: Examples) -> dict[str, float]:
         raise NnexpError(
             "This model has no gradients to check. Use mlp, torch_mlp, dan or ffnn_lm."
         )
-    names = (label if isinstance(label, tuple) else [label] for label in train.labels)
-    one_per_class = {name: i for i, own in enumerate(names) for name in own}.values()
+    one_per_class = {name: i for i, y in enumerate(train.labels) for name in names_of(y)}.values()
     # Few examples make a small vocabulary, so that most weights have a gradient.
     few = train.take(sorted({*range(min(_EXAMPLES, len(train))), *one_per_class}))
     return worst_errors(model.gradient_problem(few), np.random.default_rng(model.seed))

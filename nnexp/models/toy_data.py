@@ -27,6 +27,17 @@ def paired(count: int, classes: int = 2, seed: int = 0) -> Examples:
     return Examples(tuple(pairs), seconds.labels)
 
 
+def skewed(common: int, rare: int, seed: int = 0, copies: int = 1) -> Examples:
+    """Two classes that use the same words, though not as often. Each rare row has `copies`."""
+    rng = random.Random(seed)
+    words, leanings = ["p", "q", "r", "s"], {"common": [3, 3, 2, 2], "rare": [2, 2, 3, 3]}
+    labels = ["common"] * common + ["rare"] * rare
+    rows = [(" ".join(rng.choices(words, leanings[label], k=8)), label) for label in labels]
+    rows += rows[common:] * (copies - 1)
+    rng.shuffle(rows)
+    return Examples(*zip(*rows, strict=True))
+
+
 def _text(labels: list[str], rng: random.Random) -> str:
     common = [f"w{rng.randrange(20)}" for _ in range(4)]
     return " ".join(common + [f"{label}x{k}" for label in labels for k in rng.sample(range(4), 2)])

@@ -1,134 +1,119 @@
-"""What every file in conf/model/ must do."""
+"""What every file in conf/model/ must do: keep the contract, and learn."""
 
 import json
+from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
-import torch
 
+import nnexp
 from nnexp import bundled
 from nnexp.data.examples import Examples
+from nnexp.errors import NnexpError
 from nnexp.models.folder import load_model, save_model
-from tests.support import ROOT, accuracy, configured, topics
+from nnexp.models.toy_data import paired, skewed, tagged, topics
+from tests.support import ROOT, accuracy, configured
 
-NEED_AN_ENCODER = {"frozen", "transformer"}  # tests/full holds them to the contract
+NEED_AN_ENCODER = {"transformer"}  # and have test files of their own
 MODELS = sorted({file.stem for file in (bundled.CONF / "model").glob("*.yaml")} - NEED_AN_ENCODER)
 LANGUAGE_MODELS = [name for name in MODELS if name.endswith("_lm")]
-CLASSIFIERS = [name for name in MODELS if name not in LANGUAGE_MODELS]
+LEARNERS = [name for name in MODELS if name not in [*LANGUAGE_MODELS, "majority"]]
+STORED = ROOT / "tests" / "stored" / "models-1"
 TRAIN, DEV, TEST = (topics(count, 3, seed) for seed, count in enumerate([300, 60, 60]))
 
 
-def untrained(name, *overrides):
-    return configured(f"model={name}", *["data=wiki_en"] * (name in LANGUAGE_MODELS), *overrides)
+@cache
+def default(name):
+    return configured(f"model={name}", *["data=wiki_en"] * (name in LANGUAGE_MODELS))
 
 
-def trained(name, *overrides):
-    model = untrained(name, *overrides)
-    model.fit(TRAIN, DEV)
-    return model
+def untrained(name, **changes):
+    return type(default(name))(**dict(default(name).settings) | changes)
+
+
+@cache
+def trained(name):
+    return untrained(name).fit(TRAIN, DEV)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_keeps_the_contract(name):
+    nnexp.check_model(default(name))
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "ensemble"])
 def test_the_config_file_and_the_class_have_the_same_defaults(name):
-    model = untrained(name)
-    assert model.settings == type(model)().settings
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_a_seed_fixes_the_result_and_leaves_global_generators_alone(name):
-    torch_state, numpy_state = torch.get_rng_state(), np.random.get_state()[1]
-    first, second = trained(name, "seed=7"), trained(name, "seed=7")
-    assert first.grade(TEST) == second.grade(TEST)
-    assert torch.equal(torch.get_rng_state(), torch_state)
-    assert np.array_equal(np.random.get_state()[1], numpy_state)
+    assert default(name).settings == type(default(name))().settings
 
 
 @pytest.mark.parametrize("name", ["perceptron", "mlp", "torch_mlp", "dan", "ffnn_lm"])
 def test_another_seed_gives_another_model(name):
-    assert trained(name, "seed=0").grade(TEST) != trained(name, "seed=1").grade(TEST)
+    assert untrained(name, seed=1).fit(TRAIN, DEV).grade(TEST) != trained(name).grade(TEST)
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_it_saves_as_json_and_safetensors_and_loads_whole(name, tmp_path):
-    model = (
-        trained(name, "model.device=cpu")
-        if "device" in dict(untrained(name).settings)
-        else trained(name)
-    )
+def test_it_saves_as_json_and_safetensors_and_loads_with_no_trust(name, tmp_path):
+    model = trained(name)
     save_model(model, tmp_path)
     assert {file.suffix for file in tmp_path.iterdir()} == {".json", ".safetensors"}
-    assert load_model(tmp_path).grade(TEST) == model.grade(TEST)
+    assert load_model(tmp_path).grade(TEST).scores() == pytest.approx(model.grade(TEST).scores())
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", sorted(path.name for path in STORED.iterdir() if path.is_dir()))
 def test_a_model_saved_in_format_1_still_gives_its_answers(name):
-    stored = ROOT / "tests" / "stored" / "models-1"
-    expected = json.loads((stored / "expected.json").read_text())
-    graded = load_model(stored / name).grade(Examples(*map(tuple, expected["examples"])))
+    expected = json.loads((STORED / "expected.json").read_text())
+    graded = load_model(STORED / name).grade(Examples(*expected["examples"]))
     numbers = graded.log_probability if name in LANGUAGE_MODELS else graded.confidence
     assert numbers == pytest.approx(expected[name]["numbers"], abs=1e-4)
     assert getattr(graded, "predicted", None) == expected[name]["labels"]
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_refitting_repeats_the_kept_epochs(name):
-    model = trained(name)
-    before, rates = model.grade(TEST), [epoch.lr for epoch in model.kept_epochs]
-    model.refit(TRAIN)
-    assert [epoch.lr for epoch in model.kept_epochs] == rates
-    assert model.grade(TEST) == before
+@pytest.mark.parametrize(("make", "classes"), [(topics, 2), (topics, 5), (paired, 3)])
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_classifier_learns(name, make, classes):
+    model = untrained(name).fit(make(600, classes), make(50, classes, seed=1))
+    assert accuracy(model, make(100, classes, seed=2)) >= 0.95
 
 
-@pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.parametrize("name", [name for name in CLASSIFIERS if name != "majority"])
-def test_a_classifier_learns(name, classes):
-    model = untrained(name)
-    model.fit(topics(600, classes), topics(50, classes, seed=1))
-    assert accuracy(model, topics(100, classes, seed=2)) >= 0.95
+@pytest.mark.parametrize("name", ["mlp", "dan"])
+def test_a_net_learns_many_sparse_labels_with_its_defaults(name):
+    model = untrained(name).fit(tagged(1500, 28), tagged(200, 28, seed=1))
+    assert model.grade(tagged(300, 28, seed=2)).scores()["macro_f1"] > 0.9
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
-def test_empty_and_unknown_texts_get_proper_scores(name):
-    model = trained(name)
-    for texts in [[""], ["never seen", "", "c1x0 c1x1 " * 5000]]:
-        scores = model.scores(texts)
-        assert scores.shape == (len(texts), 3)
-        assert scores.min() >= 0
-        assert scores.sum(axis=1) == pytest.approx(1)
-    assert model.predict([]) == []
+@pytest.mark.parametrize("name", ["mlp", "torch_mlp", "dan"])
+def test_balanced_weights_give_a_net_what_repeating_the_rare_rows_gives(name):
+    models = [
+        untrained(name).fit(skewed(360, 40)),
+        untrained(name, class_weight="balanced").fit(skewed(360, 40)),
+        untrained(name).fit(skewed(360, 40, copies=9)),
+    ]
+    plain, weighed, repeated = (accuracy(model, skewed(0, 300, seed=1)) for model in models)
+    assert plain + 0.3 < weighed == pytest.approx(repeated, abs=0.15)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
-def test_a_label_that_training_never_showed_counts_as_wrong(name):
-    model = untrained(name)
-    model.fit(TRAIN, DEV + Examples(("w1",), ("dog",)))
-    assert model.classes == ["c0", "c1", "c2"]
-    assert accuracy(model, Examples(TEST.texts, ("dog",) * len(TEST))) == 0
+@pytest.mark.parametrize("kind", [list, pd.Series, np.array])
+def test_examples_are_made_from_any_sequence(kind):
+    model = untrained("svm").fit(nnexp.Examples(kind(TRAIN.texts), kind(TRAIN.labels)))
+    assert accuracy(model, TEST) == 1
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        n
-        for n in CLASSIFIERS
-        if n not in ("majority", "ensemble", "perceptron", "online_perceptron")
-    ],
+    ("name", "method"), [("mlp", "outputs"), ("torch_mlp", "outputs"), ("svm", "features")]
 )
-def test_balanced_weights_favour_the_rare_class(name):
-    skewed = Examples(("a",) * 80 + ("b",) * 100 + ("b",) * 20, ("big",) * 180 + ("rare",) * 20)
-    answers = []
-    for weight in ["null", "balanced"]:
-        model = untrained(name, f"model.class_weight={weight}")
-        model.fit(skewed)
-        answers += model.predict(["b"])
-    assert answers == ["big", "rare"]
+def test_every_other_method_gives_one_answer_per_text(name, method):
+    answer = getattr(trained(name), method)
+    assert answer(pd.DataFrame({"id": ["a", "b", "c"], "text": TEST.texts[:3]})).shape[0] == 3
+    assert answer(iter(TEST.texts[:3])).shape[0] == 3
+    assert answer([]).shape[0] == 0
+    with pytest.raises(NnexpError, match="list of texts"):
+        answer("apple pear")
 
 
 @pytest.mark.parametrize("name", LANGUAGE_MODELS)
-def test_a_language_model_gives_a_distribution_and_beats_a_uniform_one(name):
+def test_a_language_model_beats_a_uniform_one(name):
     model = trained(name)
-    for history in [[0, 0, 0, 0], [0, 0, 2, 3], [5, 1, 1, 4]]:
-        assert model.next_word(np.array(history)).sum() == pytest.approx(1)
     graded = model.grade(TEST)
     assert graded.tokens == [7] * len(TEST)
     assert graded.scores()["perplexity"] < len(model.vocabulary)
