@@ -68,6 +68,8 @@ def collect(
     """`names` are the `numbering` of the training split."""
     for role in roles_for(options, labelled=False)[1:]:
         if options.column(role) and not parsed.columns:
+            if next(parsed.records, None) is None:
+                raise NnexpError(EMPTY)
             raise NnexpError(f"data.{role}_column needs a table, not the format {parsed.format}.")
     given = label_names(parsed, options, names)
     records = within_limits(cleaned(parsed, options))

@@ -62,7 +62,7 @@ def stream_examples(
     remembered = ({"pair_column": "pair"} if pairs else {}) | dict(remembered or {})
     options = replace(options, remembered=remembered)
     with Parser(options, roles_for(options, labelled=False)).open(path, streaming=True) as parsed:
-        if options.id_column and not parsed.columns:
+        if options.id_column and not parsed.columns and next(parsed.records, None):
             raise NnexpError(f"--id-column needs a table, not the format {parsed.format}.")
         for record in cleaned(parsed, options):
             yield record.id, record.text

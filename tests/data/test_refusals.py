@@ -133,7 +133,7 @@ def test_unknown_encoding(encoding):
         ReadOptions(encoding=encoding)
 
 
-@pytest.mark.parametrize("line", [b"\n", b"\r"])
+@pytest.mark.parametrize("line", [b"\n", b",\n", b",\r"])
 def test_limit_on_a_corpus_of_blank_lines(save, line):
     path = save("a.csv.gz", gzip.compress(line * 1_000_000) * (MAX_CORPUS_LINES // 1_000_000 + 1))
     assert "limit for a corpus" in refusal(path)
@@ -150,6 +150,14 @@ def test_limit_on_what_a_small_file_unpacks_to(tmp_path, monkeypatch, name):
     assert "over the limit" in refusal(path)
     if name.endswith((".gz", ".parquet")):
         assert len(list(stream_texts(path))) == 2000
+
+
+def test_a_long_run_of_blanks_is_refused_below_that_limit(save):
+    assert "million blank lines" in refusal(save("a.csv", "text,label\n" + "\n" * 2_000_000))
+
+
+def test_an_empty_table_is_called_empty_whatever_the_keys(save):
+    assert "no examples" in refusal(save("a.csv", ""), id_column="id")
 
 
 def test_no_choices_are_not_offered():

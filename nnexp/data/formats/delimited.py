@@ -18,7 +18,7 @@ from nnexp.data.formats.headers import (
     table_records,
 )
 from nnexp.data.formats.records import Parsed
-from nnexp.data.formats.streams import peek
+from nnexp.data.formats.streams import MOST_LINES_AHEAD, peek
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.options import NO_QUOTES, ReadOptions, Roles, spellings
 from nnexp.errors import NnexpError
@@ -36,7 +36,9 @@ def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: Rea
     head, lines = peek(lines, HEADER_SEARCH_ROWS)
     delimiter, position, sample = sniff(head, options, "\t" if format == "tsv" else ",")
     if position is None:
-        if any(line.strip(f" \t\n{delimiter}") for line in lines):
+        # No row was found so far. A faulty one raises its own error here.
+        ahead = islice(_rows(lines, delimiter, options), 2 * MOST_LINES_AHEAD)
+        if any(any(names_in(row)) for _, row in ahead) or next(lines, None):
             raise NnexpError("its first lines are all blank. Remove them.")
         return Parsed(format, iter(()))
     rows = _rows(lines, delimiter, options)
@@ -47,7 +49,7 @@ def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: Rea
     else:
         columns = _header_columns(sample, delimiter, roles, options)
         rows = islice(rows, position + 1, None)
-    records = table_records(_aligned(rows, columns, delimiter), columns, options)
+    records = table_records(_aligned(rows, columns, delimiter, options), columns, options)
     format = "tsv" if delimiter == "\t" else "csv"
     return columns.parsed(format, records, "line", delimiter=delimiter)
 
@@ -135,10 +137,13 @@ def _rows(lines: Iterable[str], delimiter: str, options: ReadOptions, strict: bo
         raise NnexpError(f"{problem} {QUOTES_AS_TEXT} Otherwise: {HOW_TO_QUOTE}") from None
 
 
-def _aligned(rows: Rows, columns: Columns, delimiter: str) -> Rows:
+def _aligned(rows: Rows, columns: Columns, delimiter: str, options: ReadOptions) -> Rows:
     """Refuse rows whose cells may have slid into other columns."""
     header, last_needed = columns.names, columns.used[-1]
     width = max(i for i, name in enumerate(header, 1) if name.strip())
+    fix = HOW_TO_QUOTE + f" {QUOTES_AS_TEXT}" * (delimiter == "\t")
+    if not options.quote:
+        fix = "Only quotes can keep one in a cell, and data.quote_char=none makes them text."
     for number, row in rows:
         # An empty extra cell is harmless, unless it could be an unread column's, pushed along.
         pushed = len(row) > len(header) and last_needed < width - 1
@@ -147,7 +152,7 @@ def _aligned(rows: Rows, columns: Columns, delimiter: str) -> Rows:
             raise NnexpError(
                 f"line {number} has {counted(len(row), 'cell')} where the table has {width}: "
                 f"{quote(delimiter.join(row))}. Is {quote(delimiter)} or a line break part of a "
-                f"text? {HOW_TO_QUOTE}" + f" {QUOTES_AS_TEXT}" * (delimiter == "\t")
+                f"text? {fix}"
             )
         if delimiter == "\t" and _swallowed_rows(row):
             raise NnexpError(

@@ -5,7 +5,7 @@ from typing import IO
 
 from nnexp.data.formats.sources import Source, files_under
 from nnexp.data.formats.streams import expecting
-from nnexp.data.limits import MAX_CORPUS_BYTES, MAX_CORPUS_LINES, TOO_LARGE
+from nnexp.data.limits import BLANK_BLOCK_BYTES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, TOO_LARGE
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
 
@@ -25,7 +25,12 @@ def refuse_oversize(sources: list[Source], options: ReadOptions) -> None:
 
 
 def _chunks(file: IO[bytes]) -> Iterator[tuple[int, int]]:
-    while chunk := file.read(1 << 20):
+    while chunk := file.read(BLANK_BLOCK_BYTES):
+        if len(chunk) == BLANK_BLOCK_BYTES and chunk.isspace():
+            raise NnexpError(
+                "it has a million blank lines or spaces in a row, which is over the limit for a "
+                "corpus. Remove them."
+            )
         line_end = b"\n" if b"\n" in chunk else b"\r"
         yield len(chunk), chunk.count(line_end)
 
