@@ -12,7 +12,7 @@ from nnexp.data.loading import load_dataset
 
 
 def corpus(name: str = "titles_en") -> Dataset:
-    return load_dataset(single_config([f"data={name}"])[0].data)
+    return load_dataset(single_config([f"data={name}"]).data)
 
 
 def seconds(work: Callable[[], object]) -> float:

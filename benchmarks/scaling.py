@@ -27,7 +27,7 @@ def measure(name: str, copies: int) -> list[float]:
     """Microseconds per example of the whole fit and of an epoch; peak and added megabytes."""
     data, epochs = corpus(), list[Epoch]()
     overrides = [f"model={name}", *["model.epochs=3"] * (name != "logreg")]
-    model = single_config(overrides)[0].model.build(0)
+    model = single_config(overrides).model.build(0)
     model.fit(data.train.take(range(200)))  # loads what is imported or compiled on first use
     before = psutil.Process().memory_info().rss
     train = enlarged(data.train, copies)

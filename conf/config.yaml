@@ -8,8 +8,8 @@ defaults:
 
 experiment: nnexp
 seed: 0
-select_by: accuracy
-refit: false
+select_by: null  # data.metric, or else accuracy
+refit: false  # or true, or auto: where dev was cut from train
 threads: 1
 
 # Every data key, at its default. A file in data/ sets only its own.

@@ -4,9 +4,10 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nnexp.config.workspace import Workspace
 from nnexp.errors import NnexpError
+from nnexp.lookup import open_model
 from nnexp.models.model import Model
-from nnexp.runs.stored import open_model
 
 if TYPE_CHECKING:
     import pandas
@@ -16,13 +17,16 @@ if TYPE_CHECKING:
 
 def train(*overrides: str) -> "Result":
     """Train one run and log it, as `nnexp train` does: `train("model=svm", "model.C=0.3")`."""
-    from nnexp.config.composer import single_config
-    from nnexp.runs.runner import train_config
+    from nnexp.config.composer import Composer
+    from nnexp.config.request import Request
+    from nnexp.sweeping import execution
 
-    config, choices = single_config(overrides)
-    if len(config.each_fold()) > 1:
+    specs = Request(overrides, Composer(Workspace.at())).one_run()
+    if len(specs) > 1:
         raise NnexpError("This data is cross-validated: call train once for each data.fold=N.")
-    return next(train_config(config, choices, shlex.join(["nnexp", "train", *overrides])))
+    results: list[Result] = []
+    execution.train(specs, shlex.join(["nnexp", "train", *overrides]), results.append)
+    return results[0]
 
 
 def load(run: str | Path = "latest", *, trust_code: bool = False) -> Model[Any]:

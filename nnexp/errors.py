@@ -4,6 +4,8 @@ import importlib.util
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+OUT_OF_MEMORY = "There is not enough memory. Try fewer features (min_count) or fewer --jobs."
+
 
 class NnexpError(Exception):
     """A problem that the user can fix. The message names the cause and the fix."""

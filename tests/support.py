@@ -95,7 +95,7 @@ def free_port():
 
 def configured(*overrides):
     """The untrained model that these overrides choose."""
-    config, _ = single_config(overrides)
+    config = single_config(overrides)
     return config.model.build(config.seed)
 
 

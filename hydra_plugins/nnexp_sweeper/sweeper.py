@@ -20,4 +20,4 @@ class NnexpSweeper(Sweeper):
     def sweep(self, arguments: list[str]) -> None:
         from nnexp.cli.train import train_many
 
-        train_many(self.hydra, self.context.config_loader, [*self.axes, *arguments])
+        train_many(self.hydra, self.context.config_loader, self.axes)

@@ -33,5 +33,11 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def above_zero(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return float(text)
+
+
 def command_line(words: Sequence[str], config_dir: str | None = None) -> str:
     return shlex.join(["nnexp", *words, *(["--config-dir", config_dir] if config_dir else [])])

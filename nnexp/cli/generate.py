@@ -16,8 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
+    from nnexp.lookup import open_model
     from nnexp.models.language_model import LanguageModel
-    from nnexp.runs.stored import open_model
 
     model = open_model(args.run, trust_code=args.trust_code)
     if not isinstance(model, LanguageModel):

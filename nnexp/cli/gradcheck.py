@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> None:
     from nnexp.models.gradcheck import check_gradients
     from nnexp.plain import columns
 
-    config, _ = single_config(["model=mlp", *args.overrides], args.config_dir)
+    config = single_config(["model=mlp", *args.overrides], args.config_dir)
     train = load_dataset(config.each_fold()[0].data).train
     errors = check_gradients(config.model.build(config.seed), train)
     wrong = [block for block, error in errors.items() if not error <= args.tolerance]

@@ -14,9 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from nnexp.lookup import open_model
     from nnexp.models.inspection import describe, explain
     from nnexp.models.weight_files import export
-    from nnexp.runs.stored import open_model
 
     model = open_model(args.run, trust_code=args.trust_code)
     if args.export:

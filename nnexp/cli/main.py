@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from nnexp.errors import NnexpError, suggest
+from nnexp.errors import OUT_OF_MEMORY, NnexpError, suggest
 from nnexp.startup import collect_garbage_rarely
 
 COMMANDS = {
@@ -44,8 +44,8 @@ def main() -> int:
         # The reader, such as head, has had enough. Python would try to flush again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (NnexpError, OSError) as error:
-        log.error("%s", error)
+    except (NnexpError, OSError, MemoryError) as error:
+        log.error("%s", OUT_OF_MEMORY if isinstance(error, MemoryError) else error)
         return 1
     except KeyboardInterrupt:
         log.info("Interrupted.")

@@ -23,9 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from nnexp.cli.answers import answer_writer
     from nnexp.data.reading import stream_texts
+    from nnexp.lookup import open_model
     from nnexp.models.classifier import Classifier
     from nnexp.progress import progress_bar
-    from nnexp.runs.stored import open_model
 
     model = open_model(args.run, trust_code=args.trust_code)
     if not isinstance(model, Classifier):

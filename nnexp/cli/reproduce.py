@@ -15,8 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from nnexp.config.overrides import PATH_KEYS, single_values
     from nnexp.config.workspace import Workspace
+    from nnexp.lookup import find_run
     from nnexp.runs.reproduce import reproduce
-    from nnexp.tracking.lookup import find_run
     from nnexp.tracking.store import Store
 
     moved = single_values(args.moved)
@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"Not reproduced: {again.differing} of {again.total} test predictions differ.")
     else:
         print(f"Reproduced: all {again.total} test predictions are identical.")
-    for key, score in again.scores.items():
-        print(f"  {key}: was {stored.metrics.get(key, float('nan')):.6g}, now {score:.6g}")
+    for key, (was_score, score) in again.scores.items():
+        print(f"  {key}: was {was_score:.6g}, now {score:.6g}")
     for name, (was, now) in again.changes.items():
         print(f"Changed: {name} (was {was}, now {now})")
     if not again.changes:

@@ -3,13 +3,13 @@
 import argparse
 
 from nnexp.cli.flags import command_line, positive
-from nnexp.cli.sweep import add_study_arguments, conclude
+from nnexp.cli.sweep import add_sweep_arguments, conclude
 from nnexp.errors import NnexpError, require_extra
 from nnexp.settings import validate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_study_arguments(parser)
+    add_sweep_arguments(parser)
     parser.add_argument("--trials", type=positive, metavar="N", help="in all, earlier ones too")
     parser.add_argument("--minutes", type=float, help="start no trial after this long")
 
@@ -18,11 +18,12 @@ def run(args: argparse.Namespace) -> None:
     require_extra("optuna", "search")
     from nnexp.config.request import Request
     from nnexp.config.sweep_file import Search
+    from nnexp.sweeping.executors import executor_for
     from nnexp.sweeping.search import search
     from nnexp.sweeping.sweep import Sweep
 
-    request = Request.read(args.name, args.overrides, args.config_dir, args.jobs)
-    if not (written := request.study.search):
+    request = Request.of_sweep(args.name, args.overrides, args.config_dir)
+    if not (written := request.file.search):
         raise NnexpError(
             f"The sweep {args.name} has no search: section. Try: nnexp search tune_mlp"
         )
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     settings = validate(Search, {**dict(written), **budget, "space": space}, "search")
     words = [word for key, value in budget.items() for word in (f"--{key}", str(value))]
     command = command_line(["search", args.name, *args.overrides, *words], args.config_dir)
-    winners, trials = search(request.points(), settings, request.composer, command)
-    conclude(
-        Sweep(winners, request.study.table, command).run(request.hydra, force=False, also=trials)
-    )
+    winners, trials = search(request, settings, command)
+    with executor_for(winners, request.launcher(args.jobs), args.jobs) as executor:
+        ended = Sweep(winners, request.file.table, command, trials=trials).run(executor)
+    conclude(*ended)

@@ -21,6 +21,6 @@ def run(args: argparse.Namespace) -> None:
 
     shape = validate(TableShape, given_shape(args))
     table = read_table(Store.open(), args.experiments, shape)
-    if args.format != "text":
+    if args.format != "text" and table.command.startswith("nnexp table"):
         table = replace(table, command=f"{table.command} --format {args.format}")
     print_table(table, args.format)

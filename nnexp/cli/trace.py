@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> None:
     from nnexp.models.mlp import Mlp
     from nnexp.models.tracing import trace
 
-    config, _ = single_config(["model=mlp", *args.overrides], args.config_dir)
+    config = single_config(["model=mlp", *args.overrides], args.config_dir)
     model = config.model.build(config.seed)
     if not isinstance(model, Mlp) or model.settings.batch_size != 1:
         raise NnexpError("trace follows model=mlp with model.batch_size=1.")

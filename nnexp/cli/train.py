@@ -4,34 +4,41 @@ import os
 import sys
 from collections.abc import Sequence
 from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import hydra
-from hydra._internal.utils import get_args_parser
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from nnexp import bundled
 from nnexp.cli.flags import command_line
-from nnexp.config.hydra_errors import explained
-from nnexp.config.overrides import (
-    VERSION_BASE,
-    for_hydra,
-    is_hydras_own,
-    is_sweep,
-    single_values,
-)
+from nnexp.config.hydra_internals import VERSION_BASE, app_flags, explained
+from nnexp.config.overrides import for_hydra, is_hydras_own, is_sweep
 from nnexp.config.workspace import Workspace
-from nnexp.errors import NnexpError
+from nnexp.errors import OUT_OF_MEMORY, NnexpError
+from nnexp.wording import printable
+
+if TYPE_CHECKING:
+    from nnexp.config.request import Request
+    from nnexp.runs.runner import Result
+
+
+class _Invocation(NamedTuple):
+    workspace: Workspace
+    overrides: list[str]
+    command: str
+
 
 # Hydra calls back with its config alone.
-_invocation: ContextVar[tuple[Workspace, str]] = ContextVar("invocation")
+_invocation: ContextVar[_Invocation] = ContextVar("invocation")
 
 
 def run(arguments: list[str]) -> None:
-    flags = get_args_parser().parse_intermixed_args(arguments)
+    flags = app_flags().parse_intermixed_args(arguments)
     workspace = Workspace.at(flags.config_dir)
-    _invocation.set((workspace, command_line(["train", *arguments])))
+    _invocation.set(_Invocation(workspace, flags.overrides, command_line(["train", *arguments])))
     overrides = list(map(for_hydra, flags.overrides))
     if not (flags.cfg or flags.info or flags.help or flags.shell_completion):
         overrides = [_left_to_nnexp(override, flags.multirun) for override in overrides]
@@ -57,32 +64,42 @@ def _left_to_nnexp(override: str, multirun: bool) -> str:
     return override if "/" in key else f"++{override}"
 
 
-def train_one(config: DictConfig) -> None:
+def train_one(_: DictConfig) -> None:
+    from nnexp.sweeping.execution import train
+
     try:
-        _train_and_print(config)
-    except (NnexpError, OSError) as error:
+        request = _request(
+            GlobalHydra.instance().config_loader(), HydraConfig.get().job.config_name
+        )
+        train(request.one_run(), _invocation.get().command, _print)
+    except (NnexpError, OSError, MemoryError) as error:
         # Hydra would head it with a line of its own, showing the overrides as rewritten above.
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {OUT_OF_MEMORY if isinstance(error, MemoryError) else error}")
 
 
-def _train_and_print(config: DictConfig) -> None:
-    from nnexp.config.composer import checked
-    from nnexp.evaluation.catalogue import metric_named
-    from nnexp.runs.runner import train_config
-
-    workspace, command = _invocation.get()
-    own = HydraConfig.get()
-    workspace.refuse_shadowed(own.runtime.choices)
-    given = single_values([override for override in own.overrides.task if override[0] != "~"])
-    choices = {key.lstrip("+"): value for key, value in given.items()}
-    for result in train_config(checked(config), choices, command):
-        print(f"{result.name}  run {result.run_id}")
-        for key, score in result.scores.items():
-            print(f"  {key:<16}{metric_named(key.partition('/')[2]).text(score)}")
-
-
-def train_many(config: DictConfig, loader: ConfigLoader, overrides: Sequence[str]) -> None:
+def train_many(config: DictConfig, loader: ConfigLoader, axes: Sequence[str]) -> None:
+    """`axes` are those of `hydra.sweeper.params`."""
     from nnexp.cli.sweep import conclude
-    from nnexp.sweeping.multirun import multirun
+    from nnexp.sweeping.launching import Launcher
+    from nnexp.sweeping.sweep import Sweep
+    from nnexp.tables.shape import EVERY_SETTING, TableShape
 
-    conclude(multirun(config, loader, overrides, *_invocation.get()))
+    specs = _request(loader, config.hydra.job.config_name, axes).specs()
+    sweep = Sweep(specs, TableShape(rows=[EVERY_SETTING]), _invocation.get().command, grouped=False)
+    conclude(*sweep.run(Launcher(config), force=True))
+
+
+def _request(loader: ConfigLoader, config_name: Any, axes: Sequence[str] = ()) -> "Request":
+    from nnexp.config.composer import Composer
+    from nnexp.config.request import Request
+
+    workspace, overrides, _ = _invocation.get()
+    return Request([*axes, *overrides], Composer(workspace, loader, config_name))
+
+
+def _print(result: "Result") -> None:
+    from nnexp.evaluation.catalogue import metric_named
+
+    print(f"{printable(result.name)}  run {result.run_id}")
+    for key, score in result.scores.items():
+        print(f"  {printable(key):<15} {metric_named(key.partition('/')[2]).text(score)}")

@@ -1,35 +1,44 @@
 """Configs from Hydra: composed once per choice of groups, with plain values set on copies."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from nnexp import bundled
-from nnexp.config.hydra_errors import explained
-from nnexp.config.overrides import VERSION_BASE, single_values
+from nnexp.config.hydra_internals import as_running, explained, new_loader
+from nnexp.config.overrides import single_values
 from nnexp.config.workspace import GROUPS, Workspace
 from nnexp.errors import NnexpError, suggest
 from nnexp.runs.config import RunConfig, dotted, set_key
-from nnexp.runs.spec import Choices
+
+Choices = Mapping[str, Any]
+"""Config keys and groups, and the values that a sweep or the user gave them."""
+
+
+class _Composed(NamedTuple):
+    whole: DictConfig
+    values: dict[str, Any]
+    keys: set[str]
 
 
 class Composer:
+    """`models` are the values of further options of `model=`, which have no file."""
+
     def __init__(
-        self, workspace: Workspace, loader: ConfigLoader | None = None, name: str = "config"
+        self,
+        workspace: Workspace,
+        loader: ConfigLoader | None = None,
+        name: str = "config",
+        models: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        self._workspace, self._name = workspace, name
-        self._loader = loader or _new_loader(workspace)
-        self._composed: dict[tuple[str, ...], tuple[dict[str, Any], set[str]]] = {}
+        self._workspace, self._name, self._models = workspace, name, models or {}
+        self._loader = loader or new_loader(workspace)
+        self._composed: dict[tuple[str, ...], _Composed] = {}
         self._is_group: dict[str, bool] = {}
 
     def hydra_config(self, overrides: Sequence[str]) -> DictConfig:
@@ -38,62 +47,71 @@ class Composer:
 
     def keys(self, choices: Choices) -> set[str]:
         """The keys and groups that exist once the groups among `choices` are chosen."""
-        return self._compose(choices)[1]
+        return self._compose(choices).keys
 
     def config(self, choices: Choices) -> RunConfig:
-        values = deepcopy(self._compose(choices)[0])
+        composed = self._compose(choices)
+        values = deepcopy(composed.values)
         for key, value in choices.items():
             if not self.is_group(key):
                 set_key(values, key.lstrip("+"), deepcopy(value))
         if "${" in repr(values):
-            return checked(OmegaConf.create(values))
+            with explained(), as_running(composed.whole):
+                config = OmegaConf.create(values, flags={"allow_objects": True})
+                resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+                values = cast(dict[str, Any], resolved)
         return RunConfig.parse(values)
 
     def is_group(self, key: str) -> bool:
+        """Whether Hydra must see the key. That goes for a deletion too."""
         if key not in self._is_group:
-            name = key.lstrip("+")
+            name = key.lstrip("+~")
             is_plain = "." in name or not self._loader.get_group_options(name)
             if is_plain and "/" in name:
                 raise NnexpError(f"There is no config group {name}. {suggest(name, GROUPS)}")
-            self._is_group[key] = not is_plain
+            self._is_group[key] = not is_plain or key.startswith("~")
         return self._is_group[key]
 
-    def _compose(self, choices: Choices) -> tuple[dict[str, Any], set[str]]:
-        groups = tuple(sorted(f"{k}={v}" for k, v in choices.items() if self.is_group(k)))
+    def _compose(self, choices: Choices) -> _Composed:
+        chosen = ((key, value) for key, value in choices.items() if self.is_group(key))
+        groups = tuple(sorted(key if key[0] == "~" else f"{key}={value}" for key, value in chosen))
         if groups not in self._composed:
-            for choice in groups:
-                if re.search(r"[,{\[]", choice):
-                    raise NnexpError(
-                        f"Cannot choose {choice}: a group takes one name. In a sweep file, write "
-                        "several as a list, [svm, mlp], and keys with dots, data.train: FILE."
-                    )
-            composed = self.hydra_config(groups)
-            chosen = dict(composed.hydra.runtime.choices)
-            self._workspace.refuse_shadowed(chosen)
-            values = cast(dict[str, Any], OmegaConf.to_container(composed))
-            del values["hydra"]
-            self._composed[groups] = values, {*chosen, *(key for key, _ in dotted(values))}
+            own = self._models.get(str(choices.get("model")))
+            self._composed[groups] = self._compose_anew(groups, own)
         return self._composed[groups]
 
+    def _compose_anew(self, groups: Sequence[str], own: Mapping[str, Any] | None) -> _Composed:
+        if own:
+            groups = ["model=majority" if g.startswith("model=") else g for g in groups]
+        for choice in groups:
+            if re.search(r"[,{\[]", choice):
+                raise NnexpError(
+                    f"Cannot choose {choice}: a group takes one name. In a sweep file, write "
+                    "several as a list, [svm, mlp], and keys with dots, data.train: FILE."
+                )
+        whole = self.hydra_config(groups)
+        chosen = dict(whole.hydra.runtime.choices)
+        self._workspace.refuse_shadowed(chosen)
+        values = cast(dict[str, Any], OmegaConf.to_container(whole))
+        del values["hydra"]
+        if own:
+            values["model"] = dict(own)
+        if values.get("experiment") == "nnexp":
+            values["experiment"] = default_experiment("nnexp")
+        return _Composed(whole, values, {*chosen, *(key for key, _ in dotted(values))})
 
-def single_config(
-    arguments: Sequence[str], config_dir: str | None = None
-) -> tuple[RunConfig, Choices]:
-    choices = single_values(arguments)
-    return Composer(Workspace.at(config_dir)).config(choices), choices
+
+def lacking(keys: Iterable[str], present: set[str]) -> set[str]:
+    """Under `model.params`, which a library checks, any key may be new."""
+    takes_params = any(key.startswith("model.params") for key in present)
+    return {
+        key for key in {*keys} - present if not (takes_params and key.startswith("model.params."))
+    }
 
 
-def checked(config: DictConfig) -> RunConfig:
-    with explained():
-        values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    return RunConfig.parse(cast(dict[str, Any], values))
+def default_experiment(otherwise: str) -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or otherwise
 
 
-def _new_loader(workspace: Workspace) -> ConfigLoader:
-    """Apart from Hydra's global instance, which a notebook may be using itself."""
-    version.setbase(VERSION_BASE)
-    setup_globals()
-    search_path = create_config_search_path(f"file://{bundled.CONF}")
-    if workspace.conf.is_dir():
-        search_path.append("user", f"file://{workspace.conf}", SearchPathQuery("main"))
-    return ConfigLoaderImpl(search_path)
+def single_config(arguments: Sequence[str], config_dir: str | None = None) -> RunConfig:
+    return Composer(Workspace.at(config_dir)).config(single_values(arguments))

@@ -11,28 +11,18 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from nnexp.config.workspace import GROUPS
+from nnexp.data import settings as data
 from nnexp.errors import NnexpError
 
-VERSION_BASE = "1.3"
 MAX_JOBS = 100_000
 
 Axes = dict[str, list[Any]]
 
-PATH_KEYS = {
-    "data.train",
-    "data.dev",
-    "data.test",
-    "model.embeddings",
-    "model.encoder",
-    "model.features.encoder",
-}
-_NAME_KEYS = {
-    "experiment",
-    "data.name",
-    "data.text_column",
-    "data.label_column",
-    "data.group_column",
-}
+PATH_KEYS = data.PATH_KEYS | {"model.embeddings", "model.encoder", "model.features.encoder"}
+_METRIC_KEYS = {"select_by", "data.metric"}
+_LITERAL_KEYS = PATH_KEYS | data.LITERAL_KEYS | _METRIC_KEYS | {"experiment"}
+_RELABEL = "data.relabel"
+_LABEL = re.compile(r"""[{,:]\s*(?:'([^']*)'|"([^"]*)"|([^,:]*?))\s*(?=[,:]|}$)""")
 
 
 def for_hydra(argument: str) -> str:
@@ -42,12 +32,38 @@ def for_hydra(argument: str) -> str:
         return argument
     if re.fullmatch(r"[\w,]+", value):
         key = as_group(key)
+    name = key.lstrip("+")
     is_quoted = re.fullmatch(r"""(choice\()?(['"]).*\2\)?|choice\(null\)""", value, re.DOTALL)
-    if key.lstrip("+") in PATH_KEYS | _NAME_KEYS and value != "null" and not is_quoted:
-        paths = value.split(",")
-        are_several = key in PATH_KEYS and not _exists(value) and all(map(_exists, paths))
-        value = ",".join(map(_literal, paths if are_several else [value]))
-    return f"{key}={value}"
+    if is_quoted or value == "null":
+        return f"{key}={value}"
+    if name in _LITERAL_KEYS:
+        return f"{key}={','.join(map(_literal, _alternatives(name, value)))}"
+    # Hydra's own syntax has no way to write most labels as keys.
+    return f"{key}={_literal(value) if name == _RELABEL else value}"
+
+
+def _alternatives(key: str, value: str) -> list[str]:
+    """A comma is part of a name or a path, unless the parts make more sense than the whole."""
+    parts = value.split(",")
+    if key in _METRIC_KEYS:
+        return parts if ":" not in parts[0] or all(":" in part for part in parts) else [value]
+    are_hub_names = key.startswith("model.") and all(re.fullmatch(r"[\w./-]+", p) for p in parts)
+    are_several = key in PATH_KEYS and (are_hub_names or all(map(_exists, parts)))
+    return parts if are_several and not _exists(value) else [value]
+
+
+def _relabelling(text: str) -> dict[str, str | None]:
+    items = list(_LABEL.finditer(text))
+    if not re.fullmatch(r"\{.*\}", text) or len(items) % 2:
+        raise NnexpError(
+            f"Cannot read {_RELABEL}={text}. Write {{OLD:NEW,OTHER:null}}, with quotes around a "
+            "label that holds a comma or a colon."
+        )
+    labels = [item[1] or item[2] or item[3] or "" for item in items]
+    return {
+        labels[i]: None if items[i + 1][3] == "null" else labels[i + 1]
+        for i in range(0, len(items), 2)
+    }
 
 
 def as_group(key: str) -> str:
@@ -69,7 +85,10 @@ def parse_axes(arguments: Sequence[str]) -> Axes:
     axes = {}
     for argument in arguments:
         override = _parse(argument)
-        if override.is_delete() or override.is_interval_sweep():
+        if override.is_delete():
+            axes[f"~{override.key_or_group}"] = [None]
+            continue
+        if override.is_interval_sweep():
             raise NnexpError(
                 f"A sweep cannot use {argument}. Give values: KEY=A,B or KEY=range(3)."
             )
@@ -79,6 +98,8 @@ def parse_axes(arguments: Sequence[str]) -> Axes:
             raise unreadable(argument) from error
         if not values:
             raise NnexpError(f"{argument} gives no value.")
+        if override.key_or_group == _RELABEL:
+            values = [None if text in (None, "{}") else _relabelling(text) for text in values]
         is_new = override.is_add() or override.is_force_add()
         axes["+" * is_new + override.key_or_group] = values
     return axes

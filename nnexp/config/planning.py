@@ -1,23 +1,21 @@
-"""Expanding a study's grids and the command line's axes into checked configs."""
+"""Expanding a sweep file's grids and the command line's axes into checked configs."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
-from nnexp.config.composer import Composer
+from nnexp.config.composer import Choices, Composer, lacking
 from nnexp.config.overrides import MAX_JOBS, Axes
-from nnexp.config.sweep_file import Study
+from nnexp.config.sweep_file import ONLY_IF, SweepFile
+from nnexp.data.settings import ABOUT_ONE_DATA_SET
 from nnexp.errors import NnexpError
 from nnexp.grouping import group_by
-from nnexp.runs.config import RunConfig
-from nnexp.runs.spec import Choices, Job, JobMaker, run_name
+from nnexp.runs.config import RunConfig, as_text
+from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.settings import unknown_key
-
-_ABOUT_ONE_DATA_SET = {
-    f"data.{key}"
-    for key in "name train dev test format encoding text_column label_column group_column".split()  # noqa: SIM905
-}
 
 
 @dataclass(frozen=True)
@@ -28,32 +26,71 @@ class Point:
     config: RunConfig
 
 
-def plan(study: Study, overrides: Axes, composer: Composer) -> list[Point]:
+def plan(file: SweepFile, overrides: Axes, composer: Composer) -> list[Point]:
     """Every config is checked here, so a bad one stops the sweep before anything trains."""
-    grids = _expand(study, overrides, composer)
+    grids = _expand(file, overrides, composer)
     # The overrides may have left out the only models that have one of the file's keys.
-    _check_keys(study.every, _expand(study, {}, composer) + grids, composer)
+    _check_keys(file.every, _expand(file, {}, composer) + grids, composer)
     _check_keys(overrides, grids, composer)
     _check_count(sum(math.prod(map(len, axes.values())) for axes in grids))
     points = []
     for choices in (choices for axes in grids for choices in _combinations(axes)):
-        points += [Point(choices, fold) for fold in composer.config(choices).each_fold()]
+        points += _points(choices, composer)
         _check_count(len(points))
+    if not points:
+        raise NnexpError(f"No grid of this sweep applies to this data: see their {ONLY_IF}.")
     if len({point.config.experiment for point in points}) > 1:
         raise NnexpError("A sweep logs to one experiment: give experiment= a single name.")
     return points
 
 
-def make_jobs(points: Sequence[Point], maker: JobMaker) -> list[Job]:
-    """Equal jobs collapse. Jobs on the same splits stay together, to share their features."""
+def specs_of(points: Sequence[Point], maker: SpecMaker) -> list[RunSpec]:
+    """Equal runs collapse. Runs on the same splits stay together, to share their features."""
+
+    def lacks_members(point: Point) -> bool:
+        return bool(point.config.model.members) and "model.members" not in point.choices
+
+    has_peers = not all(map(lacks_members, points))
     by_model = group_by(points, lambda point: point.config.model.name)
     named = {model: _varying_keys(own) for model, own in by_model.items()}
-    by_split: dict[object, dict[object, Job]] = {}
+    by_split: dict[object, dict[object, RunSpec]] = {}
     for point in points:
-        config = point.config
-        job = maker.make(config, run_name(config, point.choices, named[config.model.name]))
-        by_split.setdefault(job.split_key, {}).setdefault(job.key, job)
-    return [job for jobs in by_split.values() for job in jobs.values()]
+        name = run_name(point, named[point.config.model.name])
+        spec = maker.make(point.config, name, awaits_members=has_peers and lacks_members(point))
+        by_split.setdefault(spec.split_key, {}).setdefault(spec.key, spec)
+    return [spec for specs in by_split.values() for spec in specs.values()]
+
+
+def run_name(point: Point, keys: Sequence[str]) -> str:
+    """Such as `mlp hidden_size=16 seed=0`, from those of `keys` that were chosen."""
+    choices, config = point.choices, point.config
+    if "model.layers" in choices:  # a list of widths overrules it
+        choices = {**choices, "model.layers": config.params()["model.layers"]}
+    unsaid = ("model", "model.name", "experiment", "seed", "data.fold")
+    words = [
+        f"{re.sub(r'^[+]?(model[./])?', '', key)}={_short(choices[key])}"
+        for key in keys
+        if key in choices and key not in unsaid
+    ]
+    fold = [] if config.data.fold is None else [f"fold={config.data.fold}"]
+    return " ".join([config.model.name, *words, *fold, f"seed={config.seed}"])
+
+
+def _short(value: Any) -> str:
+    """The end of a long value is kept, since that is where paths differ."""
+    text = as_text(value)
+    return text if len(text) <= 30 else f"…{text[-29:]}"
+
+
+def _points(choices: Choices, composer: Composer) -> list[Point]:
+    """One for each fold, or none if the grid is for another kind of data."""
+    condition, choices = choices.get(ONLY_IF), {k: v for k, v in choices.items() if k != ONLY_IF}
+    config = composer.config(choices)
+    if condition and condition not in (params := config.params()):
+        raise NnexpError(f"{ONLY_IF}: {unknown_key(condition, list(params))}")
+    if condition and params[condition] in ("null", "false"):
+        return []
+    return [Point(choices, fold) for fold in config.each_fold()]
 
 
 def _varying_keys(points: Sequence[Point]) -> list[str]:
@@ -62,8 +99,8 @@ def _varying_keys(points: Sequence[Point]) -> list[str]:
     return [key for key in keys if any(p.choices.get(key) != first.get(key) for p in points)]
 
 
-def _expand(study: Study, overrides: Axes, composer: Composer) -> list[Axes]:
-    return [axes for grid in _grids(study, overrides) for axes in _by_groups(*grid, composer)]
+def _expand(file: SweepFile, overrides: Axes, composer: Composer) -> list[Axes]:
+    return [axes for grid in _grids(file, overrides) for axes in _by_groups(*grid, composer)]
 
 
 def _check_keys(keys: Iterable[str], grids: list[Axes], composer: Composer) -> None:
@@ -73,13 +110,13 @@ def _check_keys(keys: Iterable[str], grids: list[Axes], composer: Composer) -> N
             raise NnexpError(unknown_key(key, sorted(valid)))
 
 
-def _grids(study: Study, overrides: Axes) -> Iterator[tuple[Axes, set[str]]]:
+def _grids(file: SweepFile, overrides: Axes) -> Iterator[tuple[Axes, set[str]]]:
     """Each grid's axes, and which of them apply only where their key exists."""
-    for grid in _grids_of_models(study, overrides.get("model")):
-        written = study.every | grid
+    for grid in _grids_of_models(file, overrides.get("model")):
+        written = file.every | grid
         dropped = {key.lstrip("+") for key in overrides if key.startswith("+")}
         if "data" in written and overrides.get("data", written["data"]) != written["data"]:
-            dropped |= _ABOUT_ONE_DATA_SET
+            dropped |= ABOUT_ONE_DATA_SET
         axes = {key: values for key, values in written.items() if key not in dropped} | overrides
         if "model" in grid:
             axes["model"] = grid["model"]
@@ -90,14 +127,14 @@ def _grids(study: Study, overrides: Axes) -> Iterator[tuple[Axes, set[str]]]:
         yield dict(sorted(axes.items(), key=lambda axis: axis[0] == "seed")), optional
 
 
-def _grids_of_models(study: Study, models: list[str] | None) -> list[Axes]:
+def _grids_of_models(file: SweepFile, models: list[str] | None) -> list[Axes]:
     """A model is named by its config file, or by the `model.name` that a grid gives it."""
     if models is None:
-        return study.grids
+        return file.grids
     grids: list[Axes] = []
     for model in models:
-        own = [g | {"model": [model]} for g in study.grids if model in g.get("model", [model])]
-        written = (study.every | grid for grid in study.grids)
+        own = [g | {"model": [model]} for g in file.grids if model in g.get("model", [model])]
+        written = (file.every | grid for grid in file.grids)
         named = [g for g in written if "model" in g and g.get("model.name") == [model]]
         grids += named or own or [{"model": [model]}]
     return grids
@@ -116,8 +153,10 @@ def _by_groups(axes: Axes, optional: set[str], composer: Composer) -> Iterable[A
     grids = {}
     for chosen in _combinations({key: axes[key] for key in groups}):
         present = composer.keys({key: name for key, name in chosen.items() if key not in optional})
-        chosen = {key: name for key, name in chosen.items() if key not in optional - present}
-        absent = optional - composer.keys(chosen)
+        chosen = {
+            key: name for key, name in chosen.items() if key not in lacking(optional, present)
+        }
+        absent = lacking(optional, composer.keys(chosen))
         grids[repr(chosen)] = {
             key: [chosen[key]] if key in chosen else values
             for key, values in axes.items()

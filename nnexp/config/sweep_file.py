@@ -15,15 +15,20 @@ from pydantic import (
     model_validator,
 )
 
+from nnexp.config.composer import default_experiment
 from nnexp.config.overrides import as_group, is_hydras_own
+from nnexp.config.workspace import Workspace
 from nnexp.errors import NnexpError
 from nnexp.settings import Settings, validate
 from nnexp.tables.shape import TableShape
 
+ONLY_IF = "only_if"
+"""In a grid, a config key that must be set for the grid to run."""
+
 
 def _config_key(key: str) -> str:
     if is_hydras_own(key):
-        raise ValueError(f"give {key} on the command line: a study is the same on any launcher.")
+        raise ValueError(f"give {key} on the command line: a sweep is the same on any launcher.")
     return as_group(key)
 
 
@@ -62,21 +67,35 @@ class Search(Settings):
         return self
 
 
-class Study(Settings):
+class SweepFile(Settings):
+    include: str | None = None
     every: dict[Key, Axis] = {}
     grids: Annotated[list[dict[Key, Axis]], Field(min_length=1)] = [{}]
     table: TableShape = TableShape()
     search: Search | None = None
 
 
-def read_study(file: Path) -> Study:
+def read_sweep_file(name: str, workspace: Workspace) -> SweepFile:
     """The experiment is named after the file, unless the file names another."""
+    path = workspace.sweep_file(name)
+    own = _read(path)
+    every = {"experiment": [default_experiment(path.stem)], **own.every}
+    if not own.include:
+        return own.model_copy(update={"every": every})
+    if (base := _read(workspace.sweep_file(own.include))).include:
+        raise NnexpError(f"{path} includes {own.include}, which itself includes another sweep.")
+    given = {key: getattr(own, key) for key in own.model_fields_set}
+    grids = base.grids + given.get("grids", [])
+    return base.model_copy(update=given | {"every": base.every | every, "grids": grids})
+
+
+def _read(file: Path) -> SweepFile:
     try:
         # Unlike PyYAML, OmegaConf reads 1e-3 as a number and refuses a repeated key.
         values = OmegaConf.to_container(OmegaConf.load(file))
         if not isinstance(values, dict) or not values:
             raise NnexpError("It must be a mapping with the keys every, grids, table or search.")
-        study = validate(Study, {str(key): value for key, value in values.items()})
+        return validate(SweepFile, {str(key): value for key, value in values.items()})
     except (
         OSError,
         ValueError,
@@ -86,4 +105,3 @@ def read_study(file: Path) -> Study:
         NnexpError,
     ) as error:
         raise NnexpError(f"Cannot use the sweep file {file}. {error}") from error
-    return study.model_copy(update={"every": {"experiment": [file.stem], **study.every}})

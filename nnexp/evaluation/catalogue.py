@@ -38,6 +38,11 @@ def metric_for(task: Task, wanted: Metric | str | None) -> Metric:
     return metric
 
 
+def can_grade(metric: Metric, said: Predictions) -> bool:
+    [task] = (task for task in TASKS.values() if isinstance(said, task.predictions))
+    return metric in task.metrics or (metric.name not in METRICS and isinstance(task, LabelTask))
+
+
 def predictions_from(columns: Mapping[str, Sequence[Any]]) -> Predictions:
     """Of whichever task wrote these columns, once they have been through JSON."""
     values: dict[str, Any] = dict(columns)

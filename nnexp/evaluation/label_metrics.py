@@ -90,7 +90,7 @@ def count_metric(
             values.append(formula(Counts(*(total - marks.toarray() for total, marks in own))))
         return np.concatenate(values)[alike]
 
-    return Metric(name, title, value, without_each, **facts)
+    return Metric(name, title, value, without_each, label=of, **facts)
 
 
 ACCURACY = mean_metric("accuracy", "accuracy", lambda said: said.is_right)

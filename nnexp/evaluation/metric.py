@@ -3,13 +3,16 @@
 import hashlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nnexp.arrays import Array
+from nnexp.data.examples import Label
+from nnexp.data.labels import classes_in
+from nnexp.errors import NnexpError, suggest
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Metric:
     scale: Scale = SHARE
     higher_is_better: bool = True
     needs_scores: bool = False  # every class's, and not only the predicted labels
+    label: str | None = None  # the one class that it is about
 
     @property
     def heading(self) -> str:
@@ -56,6 +60,14 @@ class Metric:
         if not re.fullmatch(r"[a-z0-9]+:\w{1,80}", self.name, re.ASCII):
             plain += f"_{hashlib.sha256(self.name.encode()).hexdigest()[:6]}"
         return f"{split}/{plain}"
+
+    def check(self, gold: Sequence[Label]) -> None:
+        """A mistyped label would silently score 0."""
+        if self.label is not None and self.label not in (classes := classes_in(gold)):
+            raise NnexpError(
+                f"The metric {self.name!r} names a class that the data lacks. "
+                f"{suggest(self.label, classes)}"
+            )
 
     def merit(self, score: float | None) -> float:
         """A sort key under which the best score is the greatest."""

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,33 +12,82 @@ import numpy as np
 import safetensors.numpy
 
 from nnexp.errors import NnexpError
+from nnexp.models import code
 from nnexp.models.model import Model
 from nnexp.models.spec import ModelSpec, refuse_foreign_code
 
-MODEL_FORMAT = 1
-MANIFEST, _STATE, _WEIGHTS = "model.json", "state.json", "weights.safetensors"
+MODEL_FORMAT = 2
+MODEL_FILES = MANIFEST, _STATE, _WEIGHTS = "model.json", "state.json", "weights.safetensors"
+_OWN_CODE = "own-code.zip"
+_CODE_IN_FORMAT_1 = "code/source.zip"
 
 
-def save_model(model: Model[Any], folder: Path) -> None:
+def save_model(model: Model[Any], folder: Path, sources: code.Sources | None = None) -> None:
+    """`sources` are the user's modules that define it, which it will be loaded with."""
     arrays = {name: np.ascontiguousarray(block) for name, block in model.weights().items()}
-    contents = {
-        _STATE: json.dumps(model.state(), ensure_ascii=False).encode(),
-        _WEIGHTS: safetensors.numpy.save(arrays),
-    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _STATE).write_bytes(json.dumps(model.state(), ensure_ascii=False).encode())
+    try:
+        safetensors.numpy.save_file(arrays, folder / _WEIGHTS)
+    except safetensors.SafetensorError as error:
+        raise NnexpError(f"The model's weights cannot be written: {error}") from error
+    (folder / _WEIGHTS).chmod((folder / _STATE).stat().st_mode)  # safetensors makes it private
+    if sources:
+        with zipfile.ZipFile(folder / _OWN_CODE, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in sources.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+    spec, files = ModelSpec.of(model), [_STATE, _WEIGHTS, *[_OWN_CODE] * bool(sources)]
     manifest = {
         "format_version": MODEL_FORMAT,
         "seed": model.seed,
-        "model": ModelSpec.of(model).dump(),
-        "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()},
+        "model": spec.dump(),
+        "definitions": spec.definitions(),
+        "sha256": {name: _file_checksum(folder / name) for name in files},
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, data in contents.items():
-        (folder / name).write_bytes(data)
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+    _write_manifest(folder, manifest | {"model_sha256": _checksum(manifest["model"])})
+
+
+def set_seed(folder: Path, seed: int) -> None:
+    """For the copy of a model that no seed affects."""
+    _write_manifest(folder, json.loads((folder / MANIFEST).read_bytes()) | {"seed": seed})
 
 
 def load_model(folder: Path, *, trust_code: bool = False) -> Model[Any]:
     """Nothing in the folder is run. A class from outside nnexp is imported only on trust."""
+    with _opened(folder) as manifest, code.trusting(trust_code):
+        if not trust_code:
+            refuse_foreign_code(manifest["model"], f"The model in {folder}")
+        _verify(folder, manifest)
+        with code.using(logged_sources(folder) if trust_code else {}):
+            spec = ModelSpec.parse(manifest["model"])
+            for name, digest in manifest.get("definitions", {}).items():
+                if spec.definitions().get(name) != digest:
+                    raise NnexpError(
+                        f"The model in {folder} was trained with another definition of {name} than "
+                        "this process has. Define it as it was, or train the model again."
+                    )
+            return _restore(spec.build(manifest["seed"]), folder)
+
+
+def restore_model(model: Model[Any], folder: Path) -> Model[Any]:
+    """Give an untrained model what one of the same class and settings has learnt."""
+    with _opened(folder) as manifest:
+        _verify(folder, manifest)
+        return _restore(model, folder)
+
+
+def logged_sources(folder: Path) -> code.Sources:
+    for name in _OWN_CODE, _CODE_IN_FORMAT_1:
+        if (folder / name).is_file():
+            with zipfile.ZipFile(folder / name) as archive:
+                return {
+                    n: archive.read(n) for n in archive.namelist() if not n.startswith("nnexp/")
+                }
+    return {}
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[dict[str, Any]]:
     if not (folder / MANIFEST).is_file():
         raise NnexpError(f"{folder} is not a saved model: it has no {MANIFEST}.")
     try:
@@ -45,21 +97,45 @@ def load_model(folder: Path, *, trust_code: bool = False) -> Model[Any]:
                 f"The model in {folder} has format {manifest['format_version']}, from a newer "
                 f"nnexp; this one reads up to {MODEL_FORMAT}. Upgrade nnexp."
             )
-        if not trust_code:
-            refuse_foreign_code(manifest["model"], f"The model in {folder}")
-        state, weights = (_read_checked(folder / n, manifest["sha256"]) for n in (_STATE, _WEIGHTS))
-        model = ModelSpec.parse(manifest["model"]).build(manifest["seed"])
-        model.restore(json.loads(state), safetensors.numpy.load(weights))
-    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+        yield manifest
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        RecursionError,
+        zipfile.BadZipFile,
+    ) as error:
         raise NnexpError(
             f"The model in {folder} is damaged ({type(error).__name__}: {error}). "
             "Copy it again, or train it again."
         ) from error
+
+
+def _verify(folder: Path, manifest: dict[str, Any]) -> None:
+    if manifest["format_version"] > 1 and manifest["model_sha256"] != _checksum(manifest["model"]):
+        raise ValueError(f"the settings in {MANIFEST} do not match their checksum")
+    checksums = manifest["sha256"]
+    for name in _STATE, _WEIGHTS, *[_OWN_CODE] * (_OWN_CODE in checksums):
+        if _file_checksum(folder / name) != checksums[name]:
+            raise ValueError(f"{name} does not match its checksum")
+
+
+def _restore(model: Model[Any], folder: Path) -> Model[Any]:
+    state = json.loads((folder / _STATE).read_bytes())
+    model.restore(state, safetensors.numpy.load_file(folder / _WEIGHTS))
     return model
 
 
-def _read_checked(file: Path, checksums: dict[str, str]) -> bytes:
-    data = file.read_bytes()
-    if hashlib.sha256(data).hexdigest() != checksums[file.name]:
-        raise ValueError(f"{file.name} does not match its checksum")
-    return data
+def _write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    (folder / MANIFEST).unlink(missing_ok=True)  # it may be a link to another run's
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+
+
+def _checksum(values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def _file_checksum(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

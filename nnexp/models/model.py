@@ -8,6 +8,7 @@ import numpy as np
 
 from nnexp.arrays import Array
 from nnexp.data.examples import Examples, TaskName
+from nnexp.errors import NnexpError
 from nnexp.evaluation.catalogue import TASKS, metric_for
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
@@ -17,6 +18,10 @@ from nnexp.training.history import DevGrade, Epoch, OnEpoch
 from nnexp.training.loop import Supervision
 
 S = TypeVar("S", bound=Settings)
+
+
+class NotStorable(NnexpError):
+    """Raised by `weights`. The run is logged all the same, with no model."""
 
 
 class TextSettings(Settings):
@@ -89,6 +94,18 @@ class Model(ABC, Generic[S]):
     def requirements(self) -> set[str]:
         """The packages that it needs to predict, beyond those that every model does."""
         return set()
+
+    @classmethod
+    def effort(cls, settings: S, train: Examples) -> float:
+        """A rough guess of the seconds that one core takes to fit it. A sweep learns better."""
+        classes = len(set(train.labels))
+        passes = 5 + getattr(settings, "epochs", 0)
+        return sum(map(len, train.texts)) * passes * (1 + min(classes, 1000) / 20) / 5e6
+
+    @classmethod
+    def uses_gpu(cls, settings: S) -> bool:
+        """Whether it would, if there were one."""
+        return getattr(settings, "device", "cpu") in ("auto", "cuda")
 
     @abstractmethod
     def weights(self) -> dict[str, Array]:

@@ -1,6 +1,5 @@
 """A config's `model` section: a name, a class and that class's checked settings."""
 
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,8 @@ from pydantic import SerializationInfo
 from pydantic_core import CoreSchema, PydanticSerializationError, core_schema
 
 from nnexp.errors import NnexpError
+from nnexp.models import code
+from nnexp.models.definitions import digest_of, is_importable
 from nnexp.models.model import Model
 from nnexp.settings import Settings, validate
 
@@ -27,7 +28,7 @@ class ModelSpec:
             return values
         if not isinstance(values, Mapping) or not {"name", "_target_"} <= values.keys():
             raise NnexpError("A model's config needs `name`, and `_target_`, its class's path.")
-        family = _find_family(str(values["_target_"]))
+        family = _family(values["_target_"])
         rest = {key: value for key, value in values.items() if key not in ("name", "_target_")}
         return cls(str(values["name"]), family, validate(family.schema, rest, "model"))
 
@@ -35,10 +36,12 @@ class ModelSpec:
     def of(cls, model: Model[Any]) -> "ModelSpec":
         return cls(type(model).__name__, type(model), model.settings)
 
-    def dump(self, context: Any = None) -> dict[str, Any]:
-        target = f"{self.family.__module__}.{self.family.__qualname__}"
+    def dump(self, context: Any = None, mode: str = "json") -> dict[str, Any]:
+        """In Python mode, a class that no worker could import stands for itself."""
+        is_named = mode == "json" or is_importable(self.family)
+        target = code.path_of(self.family) if is_named else self.family
         try:
-            values = self.settings.model_dump(mode="json", context=context)
+            values = self.settings.model_dump(mode=mode, context=context)
         except PydanticSerializationError as error:
             raise error.__cause__ or error from None
         return {"name": self.name, "_target_": target, **values}
@@ -46,15 +49,22 @@ class ModelSpec:
     def build(self, seed: int) -> Model[Any]:
         return self.family(seed, **dict(self.settings))
 
-    def families(self) -> set[type]:
+    @property
+    def members(self) -> tuple["ModelSpec", ...]:
+        return getattr(self.settings, "members", ())
+
+    def families(self) -> set[type[Model[Any]]]:
         """Its own class, and its members' if it has any."""
-        members = getattr(self.settings, "members", ())
-        return {self.family, *(member.family for member in members)}
+        return {self.family, *(member.family for member in self.members)}
+
+    def definitions(self) -> dict[str, str]:
+        """The digest of each of its classes that has no file, as in a notebook."""
+        return {code.path_of(f): digest_of(f) for f in self.families() if not is_importable(f)}
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _source: Any, _handler: Any) -> CoreSchema:
         def dump(spec: ModelSpec, info: SerializationInfo) -> dict[str, Any]:
-            return spec.dump(info.context)
+            return spec.dump(info.context, info.mode)
 
         serializer = core_schema.plain_serializer_function_ser_schema(dump, info_arg=True)
         return core_schema.no_info_plain_validator_function(cls.parse, serialization=serializer)
@@ -73,15 +83,19 @@ def refuse_foreign_code(values: Any, origin: str) -> None:
         refuse_foreign_code(value, origin)
 
 
-def _find_family(target: str) -> type[Model[Any]]:
+def _imported(target: str) -> Any:
     module, _, name = target.rpartition(".")
     try:
-        family = getattr(importlib.import_module(module), name)
+        return getattr(code.import_module(module), name)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise NnexpError(
-            f"Cannot import the model class {target} ({error}). Check model._target_, and that "
-            "its module is installed or in the working directory."
-        ) from error
+        fix = "Check model._target_, and that its module is installed or in the working directory."
+        if module.startswith("__main__"):
+            fix = "It was defined in a notebook or script, so it loads only where it is defined."
+        raise NnexpError(f"Cannot import the model class {target} ({error}). {fix}") from error
+
+
+def _family(target: Any) -> type[Model[Any]]:
+    family = target if isinstance(target, type) else _imported(str(target))
     if not (isinstance(family, type) and issubclass(family, Model)):
         raise NnexpError(f"{target} is not a model: subclass nnexp.Classifier.")
     if missing := [

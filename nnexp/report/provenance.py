@@ -27,7 +27,10 @@ def diagnostics(study: Study) -> dict[str, Any]:
 
 def commands(table: Table) -> Counter[str]:
     """Each command behind the table, oldest first, with the number of runs that it made."""
-    runs = sorted((run for c in table.cells for run in c.candidates), key=lambda run: run.started)
+    runs = sorted(
+        (run for c in table.cells for run in c.candidates if not run.failed),
+        key=lambda run: run.started,
+    )
     return Counter(run.tags[Tag.COMMAND] for run in runs if Tag.COMMAND in run.tags)
 
 

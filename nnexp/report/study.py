@@ -40,8 +40,10 @@ class Study:
 
     @cached_property
     def by_dev(self) -> list[Cell]:
-        """The best on dev first. With no dev split, the table's order without its floor."""
-        return sorted(self.cells, key=lambda c: (-self.metric.merit(c.dev), is_floor(c)))
+        """The recommended first, then the best on dev. With no dev split, the floor comes last."""
+        return sorted(
+            self.cells, key=lambda c: (not c.recommended, -self.metric.merit(c.dev), is_floor(c))
+        )
 
     @cached_property
     def shown(self) -> list[Cell]:

@@ -28,7 +28,8 @@ from nnexp.runs.keys import (
     short_value,
     varying_keys,
 )
-from nnexp.runs.selection import mean_of, without_reruns
+from nnexp.runs.scores import mean_of
+from nnexp.runs.selection import without_reruns
 
 _MOST_TICKS = 10
 

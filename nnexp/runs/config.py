@@ -6,8 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from nnexp.data.examples import Dataset
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
+from nnexp.evaluation.catalogue import TASKS, metric_for
+from nnexp.evaluation.metric import Metric
 from nnexp.models.spec import ModelSpec
 from nnexp.settings import Seed, Settings, validate
 
@@ -17,8 +20,8 @@ _NOT_PARAMS = ("experiment", "model._target_", "data.downloads", "data.relabel")
 class RunConfig(Settings):
     experiment: Annotated[str, Field(min_length=1, max_length=250)] = "nnexp"
     seed: Seed = 0
-    select_by: Literal["accuracy", "macro_f1"] = "accuracy"
-    refit: bool = False
+    select_by: str | None = None
+    refit: bool | Literal["auto"] = False
     threads: PositiveInt = 1
     model: ModelSpec
     data: DataSettings
@@ -34,12 +37,14 @@ class RunConfig(Settings):
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
-        if self.model.family.task != self.data.task:
-            kinds = {"classification": "a classifier", "language_model": "a language model"}
-            raise ValueError(
-                f"model={self.model.name} is {kinds[self.model.family.task]}, but "
-                f"data={self.data.name} is for {kinds[self.data.task]}. See: nnexp list"
-            )
+        for model in self.model, *self.model.members:
+            if self.data.task_name not in model.family.tasks:
+                raise ValueError(
+                    f"model={model.name} is {TASKS[model.family.tasks[0]].description}, but "
+                    f"data={self.data.name} is for {TASKS[self.data.task_name].description}. "
+                    "See: nnexp list"
+                )
+        metric_for(TASKS[self.data.task_name], self.data.metric)
         return self
 
     @model_validator(mode="after")
@@ -52,8 +57,20 @@ class RunConfig(Settings):
         return self
 
     @property
-    def metric(self) -> str:
-        return "perplexity" if self.data.task == "language_model" else self.select_by
+    def metric(self) -> Metric:
+        return metric_for(TASKS[self.data.task_name], self.select_by or self.data.metric)
+
+    def settled(self, dataset: Dataset) -> Self:
+        """A copy with a value for whatever was left to the data."""
+        self.metric.check(dataset.train.labels)
+        is_whole_and_cut = dataset.dev_is_cut and self.data.train_size is None
+        refit = is_whole_and_cut if self.refit == "auto" else self.refit
+        return self.model_copy(update={"select_by": self.metric.name, "refit": refit})
+
+    def of_member(self, index: int, *, seed: int, refit: bool) -> Self:
+        """The config of the run that an ensemble's member came from."""
+        model = self.model.members[index]
+        return self.model_copy(update={"model": model, "seed": seed, "refit": refit})
 
     def each_fold(self) -> list[Self]:
         if self.data.folds is None or self.data.fold is not None:
@@ -68,7 +85,7 @@ class RunConfig(Settings):
 
 def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and value:
             yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -1,18 +1,22 @@
 """From a config and its data to a trained and graded model. Nothing is logged here."""
 
 import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS now, so that the thread limit reaches it)
-from threadpoolctl import threadpool_limits
+import scipy.optimize  # noqa: F401  (loads SciPy's BLAS now, so that the thread limit reaches it)
+from threadpoolctl import ThreadpoolController
 
+from nnexp import stopwatch
 from nnexp.data.examples import Dataset
 from nnexp.errors import NnexpError
+from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
+from nnexp.models.classifier import Classifier
 from nnexp.models.model import Model
 from nnexp.runs.config import RunConfig
 from nnexp.training.history import OnEpoch
@@ -24,38 +28,67 @@ class Fitted:
     predictions: dict[str, Predictions]
     seconds: float
 
-    def scores(self) -> dict[str, float]:
+    def scores(self, select_by: Metric) -> dict[tuple[str, Metric], float]:
+        """By split, the task's usual metrics and the one that chose."""
         return {
-            f"{split}/{metric}": value
-            for split, predictions in self.predictions.items()
-            for metric, value in predictions.scores().items()
+            (split, metric): metric.value(said)
+            for split, said in self.predictions.items()
+            for metric in dict.fromkeys([*said.metrics, select_by])
         }
 
 
 def fit_and_grade(config: RunConfig, dataset: Dataset, on_epoch: OnEpoch | None = None) -> Fitted:
     """With `refit`, dev is graded before the model learns from it, and test after."""
-    model = config.model.build(config.seed)
+    model = _build(config, dataset)
     predictions = {}
-    with _thread_limit(config.threads):
-        start = time.perf_counter()
-        model.fit(dataset.train, dataset.dev, select_by=config.metric, on_epoch=on_epoch)
-        if dataset.dev:
-            predictions["dev"] = model.grade_dev(dataset.dev)
-            if config.refit:
-                model.refit(dataset.train + dataset.dev)
-        seconds = time.perf_counter() - start
-        predictions["test"] = test = model.grade(dataset.test)
-    if not test.is_finite:
+    with _thread_limit(config.threads, model):
+        with stopwatch.timed() as watch:
+            model.fit(dataset.train, dataset.dev, select_by=config.select_by, on_epoch=on_epoch)
+            if dataset.dev:
+                predictions["dev"] = model.grade_dev(dataset.dev)
+                if config.refit:
+                    model.refit(dataset.train + dataset.dev)
+        predictions["test"] = model.grade(dataset.test)
+    if not predictions["test"].is_finite:
         raise NnexpError("The trained model's scores are not finite. Try a lower model.lr.")
-    return Fitted(model, predictions, seconds)
+    return Fitted(model, predictions, watch.seconds)
+
+
+def combine(config: RunConfig, dataset: Dataset, members: Sequence[Fitted]) -> Fitted:
+    """An ensemble of models that are trained and graded already. Its time includes theirs."""
+    ensemble = _build(config, dataset)
+    ensemble.members = [member.model for member in members]
+    on_dev, on_test = (
+        [member.predictions[split] for member in members] for split in ("dev", "test")
+    )
+    with _thread_limit(config.threads), stopwatch.timed() as watch:
+        ensemble.weigh(dataset.dev, on_dev, config.select_by)
+        test = ensemble.grade_opinions(dataset.test, on_test)
+    predictions = {"dev": ensemble.grade_dev(dataset.dev), "test": test}
+    return Fitted(ensemble, predictions, watch.seconds + sum(m.seconds for m in members))
+
+
+def _build(config: RunConfig, dataset: Dataset) -> Any:
+    model = config.model.build(config.seed)
+    if isinstance(model, Classifier):
+        model.text_columns = dataset.columns
+    return model
 
 
 @contextmanager
-def _thread_limit(threads: int) -> Iterator[None]:
+def _thread_limit(threads: int, model: Model[Any] | None = None) -> Iterator[None]:
     """The count decides the order of sums, so it must not depend on how a job is launched."""
+    if model and "torch" in model.requirements():
+        import_module("torch")
     with ExitStack() as stack:
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
-        stack.enter_context(threadpool_limits(threads))
+        stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=threads))
         yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small fit, and only an import can add one."""
+    return ThreadpoolController()

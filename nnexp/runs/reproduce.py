@@ -1,54 +1,80 @@
 """Training a stored run's config again, and saying what came out differently."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nnexp.data.loading import load_dataset
+from nnexp.errors import NnexpError
+from nnexp.models.code import trusting
 from nnexp.models.spec import refuse_foreign_code
 from nnexp.progress import progress_bar
 from nnexp.runs.config import RunConfig, set_key
-from nnexp.runs.fitting import fit_and_grade
-from nnexp.runs.identity import code_hash, setting_hash
-from nnexp.runs.versions import versions
-from nnexp.tracking.run import Artifact, Run
+from nnexp.runs.fitting import Fitted, combine, fit_and_grade
+from nnexp.runs.identity import versions
+from nnexp.runs.spec import RunSpec, SpecMaker
+from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
 
 
 @dataclass(frozen=True)
 class Reproduction:
-    """`changes` holds what was and what is, for whatever the result can depend on."""
+    """`scores` and `changes` hold what was and what is."""
 
     differing: int
     total: int
-    scores: dict[str, float]
+    scores: dict[str, tuple[float, float]]
     changes: dict[str, tuple[str, str]]
 
 
 def reproduce(
     store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: bool = False
 ) -> Reproduction:
-    """`moved` gives new paths, by dotted key."""
+    spec = spec_of(store, run, moved, trust_code=trust_code)
+    config, fitted = spec.config(), fit_again(run, spec)
+
+    before = {"data": run.fingerprint} | store.read_json(run, Artifact.VERSIONS)
+    now = {"data": spec.dataset.fingerprint} | versions(config, fitted.model, spec.code)
+    changes = {key: (was, now[key]) for key, was in before.items() if now.get(key, was) != was}
+    scores = {
+        f"{split}/{metric.name}": (run.metrics.get(metric.key(split), float("nan")), score)
+        for (split, metric), score in fitted.scores(config.metric).items()
+    }
+    old, new = store.predictions(run, "test"), fitted.predictions["test"]
+    pairs = [list(zip(side.text, side.answers, strict=True)) for side in (old, new)]
+    total = max(map(len, pairs))
+    differing = total - sum(a == b for a, b in zip(*pairs, strict=False))
+    return Reproduction(differing, total, scores, changes)
+
+
+def spec_of(
+    store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: bool = False
+) -> RunSpec:
+    """A stored run's config, on today's data and code. `moved` gives new paths, by dotted key."""
     # Read as plain JSON, so nothing in a shared store is ever interpolated.
     values = store.read_json(run, Artifact.CONFIG)
     if not trust_code:
         refuse_foreign_code(values, f"The config of run {run.id}")
     for key, path in moved.items():
         set_key(values, key, path)
-    config = RunConfig.parse(values)
-    dataset = load_dataset(config.data)
-    with progress_bar(run.name, values["model"].get("epochs")) as show:
-        fitted = fit_and_grade(config, dataset, lambda epoch: show(epoch.number, ""))
+    if values["data"]["train"] is None:
+        raise NnexpError(
+            f"Run {run.id} learnt from a table in memory. Save that as a file, and add "
+            "data.train=FILE."
+        )
+    with trusting(trust_code):
+        return SpecMaker().make(RunConfig.parse(values), run.name)
 
-    before = {"data": run.fingerprint} | store.read_json(run, Artifact.VERSIONS)
-    now = {"data": dataset.fingerprint} | versions(fitted.model, code_hash(config.model))
-    if (before["data"], before["code"]) == (now["data"], now["code"]):
-        before["pretrained files"] = run.setting
-        now["pretrained files"] = setting_hash(config, dataset)
-    changes = {key: (was, now[key]) for key, was in before.items() if now.get(key, was) != was}
 
-    old, new = store.predictions(run, "test"), fitted.predictions["test"]
-    pairs = [list(zip(side.text, side.answers, strict=True)) for side in (old, new)]
-    total = max(map(len, pairs))
-    differing = total - sum(a == b for a, b in zip(*pairs, strict=False))
-    return Reproduction(differing, total, fitted.scores(), changes)
+def fit_again(run: Run, spec: RunSpec) -> Fitted:
+    def fit(config: RunConfig) -> Fitted:
+        epochs = getattr(config.model.settings, "epochs", None)
+        with progress_bar(config.model.name, epochs) as show:
+            return fit_and_grade(config, spec.dataset, lambda epoch: show(epoch.number, ""))
+
+    config = spec.config()
+    if Tag.MEMBERS not in run.tags:
+        return fit(config)
+    recipes = json.loads(run.tags[Tag.MEMBERS]).values()
+    members = [fit(config.of_member(i, **recipe)) for i, recipe in enumerate(recipes)]
+    return combine(config, spec.dataset, members)

@@ -1,25 +1,33 @@
-"""One run, straight through: config → data → fit → grade → log."""
+"""One job, straight through: claim its run → fit → grade → log."""
 
+import json
+import logging
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
-from nnexp.models.folder import save_model
-from nnexp.models.model import Model
-from nnexp.progress import progress_bar
+from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.score_metrics import LOG_LOSS
+from nnexp.models.classifier import Classifier
+from nnexp.models.folder import restore_model, save_model, set_seed
+from nnexp.models.model import Model, NotStorable
 from nnexp.runs.config import RunConfig
-from nnexp.runs.fitting import fit_and_grade
-from nnexp.runs.spec import Choices, Job, JobMaker, run_name
-from nnexp.runs.versions import versions
+from nnexp.runs.fitting import Fitted, combine, fit_and_grade
+from nnexp.runs.identity import versions
+from nnexp.runs.spec import Job, RunSpec
+from nnexp.tracking.liveness import is_alive
 from nnexp.tracking.packaging import add_mlflow_flavor
-from nnexp.tracking.recording import Recorder, close_dead_runs, record
-from nnexp.tracking.run import Artifact, Tag
+from nnexp.tracking.recording import Recorder, record
+from nnexp.tracking.run import Artifact, Run, Status, Tag
 from nnexp.tracking.store import Store
 from nnexp.training.history import Epoch, OnEpoch
 
-_SECONDS_BETWEEN_WRITES = 2
+log = logging.getLogger(__name__)
+
+_connect = cache(Store)
 
 
 @dataclass(frozen=True)
@@ -32,90 +40,128 @@ class Result:
     model: Model[Any]
 
 
-def train_config(config: RunConfig, choices: Choices, command: str) -> Iterator[Result]:
-    """Train in this process, with a progress bar: one run, or one per fold."""
-    maker = JobMaker()
-    named = [key for key in choices if key.startswith("model")]
-    jobs = [maker.make(fold, run_name(fold, choices, named)) for fold in config.each_fold()]
-    store, experiment_id = open_experiment(config.experiment)
-    for job in jobs:
-        with _epoch_bar(job) as show:
-            result = run_job(job, store, experiment_id, {Tag.COMMAND: command}, show)
-        yield result
+@dataclass(frozen=True)
+class Destination:
+    """Where a command's runs go. With `force`, a run that is there already is trained again."""
+
+    store_uri: str
+    experiment: str
+    experiment_id: str
+    tags: Mapping[Tag, str]
+    force: bool
+
+    @property
+    def store(self) -> Store:
+        return _connect(self.store_uri)
+
+    def tagged(self, tags: Mapping[Tag, str]) -> "Destination":
+        return replace(self, tags={**self.tags, **tags})
 
 
-def open_experiment(name: str) -> tuple[Store, str]:
-    store = Store.open(create=True)
-    experiment_id = store.ensure_experiment(name)
-    close_dead_runs(store, [name])
-    return store, experiment_id
+def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Result | None:
+    """Fit once, and log a run for each of the job's seeds that no other command has logged."""
+    job[0].code.verify()
+    config = job[0].config()
+    with ExitStack() as open_runs:
+        if not (claim := _claim(job, config, to, open_runs)):
+            return None
+        first, (spec, *other_seeds) = claim
+        config = config.model_copy(update={"seed": spec.seed})
+        if spec.members:
+            members = [_member(to.store, spec, config, i) for i in range(len(spec.members))]
+            fitted = combine(config, spec.dataset, members)
+        else:
+            fitted = fit_and_grade(config, spec.dataset, _curves(first, on_epoch))
+        scores = fitted.scores(config.metric)
+        _write(first, spec, config, fitted)
+        first.log_metrics({0: {m.key(split): score for (split, m), score in scores.items()}})
+        for other in other_seeds:
+            reseeded = config.model_copy(update={"seed": other.seed})
+            with _record(other, reseeded, to) as copy:
+                copy.repeat(first)
+                copy.write_json(Artifact.CONFIG, reseeded.model_dump(mode="json"))
+                if Tag.NO_MODEL not in first.tags:
+                    set_seed(copy.folder / Artifact.MODEL, other.seed)
+    named = {f"{split}/{metric.name}": score for (split, metric), score in scores.items()}
+    return Result(first.run_id, spec.name, named, fitted.model)
 
 
-def run_job(
-    job: Job,
-    store: Store,
-    experiment_id: str,
-    tags: Mapping[Tag, str],
-    on_epoch: OnEpoch | None = None,
-) -> Result:
-    config = RunConfig.parse(job.config)
-    identity = {
-        Tag.SETTING: job.setting,
-        Tag.CODE: job.code,
-        Tag.DATA: job.dataset.fingerprint,
-        Tag.METRIC: config.metric,
+def _claim(
+    job: Job, config: RunConfig, to: Destination, open_runs: ExitStack
+) -> tuple[Recorder, list[RunSpec]] | None:
+    """Wait while another command trains this job. Then open the first run that it still lacks."""
+    keys, where = {spec.key for spec in job}, f"tags.`{Tag.SETTING}` = '{job[0].setting}'"
+    where += f" AND params.seed = '{job[0].seed}'" * (len(job) == 1)
+    while True:
+        with to.store.lock(job[0].setting):
+            found = [] if to.force else to.store.runs([to.experiment], where)
+            found = [run for run in found if run.key in keys and not run.deleted]
+            if not any(run.status == Status.RUNNING and is_alive(run) for run in found):
+                done = {run.key for run in found if to.store.is_whole(run)}
+                if not (lacking := [spec for spec in job if spec.key not in done]):
+                    return None
+                config = config.model_copy(update={"seed": lacking[0].seed})
+                return open_runs.enter_context(_record(lacking[0], config, to)), lacking
+        time.sleep(1)
+
+
+def _record(spec: RunSpec, config: RunConfig, to: Destination) -> AbstractContextManager[Recorder]:
+    tags = {
+        Tag.SETTING: spec.setting,
+        Tag.CODE: spec.code.hash,
+        Tag.DATA: spec.dataset.fingerprint,
+        Tag.METRIC: config.metric.name,
+        **({Tag.LEAKS: " ".join(leaks)} if (leaks := spec.diagnostics["leaks"]) else {}),
+        **to.tags,
     }
-    with record(store, experiment_id, job.name, {**identity, **tags}, config.params()) as run:
-        run.log_data(config.data.name, job.dataset.fingerprint)
-        with _curves(run, on_epoch) as log_epoch:
-            fitted = fit_and_grade(config, job.dataset, log_epoch)
-        model, folder = fitted.model, run.folder / Artifact.MODEL
-
-        run.write_json(Artifact.CONFIG, job.config)
-        run.write_json(Artifact.VERSIONS, versions(model, job.code))
-        run.write_json(Artifact.DIAGNOSTICS, job.diagnostics)
-        for split, predictions in fitted.predictions.items():
-            run.write_predictions(split, predictions)
-        save_model(model, folder)
-        if model.task == "classification":
-            add_mlflow_flavor(folder, model.requirements(), job.sources)
-        facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
-        run.log_metrics({0: fitted.scores() | facts})
-    return Result(run.run_id, job.name, fitted.scores(), model)
+    data = [(config.data.name, spec.dataset.fingerprint)]
+    return record(to.store, to.experiment_id, spec.name, tags, config.params(), data=data)
 
 
-@contextmanager
-def _curves(run: Recorder, on_epoch: OnEpoch | None) -> Iterator[OnEpoch]:
-    """Fast epochs are logged in batches, as a write can take longer than an epoch."""
-    waiting: dict[int, dict[str, float]] = {}
-    last_write = time.monotonic()
+def _member(store: Store, spec: RunSpec, config: RunConfig, index: int) -> Fitted:
+    """From its stored run. Only one whose weights were pruned is trained again."""
+    run = spec.members[index]
+    own = config.of_member(index, **_recipe(run))
+    if not run.has_model:
+        return fit_and_grade(own, spec.dataset)
+    with store.artifact(run, Artifact.MODEL) as folder:
+        model = restore_model(own.model.build(own.seed), folder)
+    said = {split: store.predictions(run, split, with_scores=True) for split in ("dev", "test")}
+    return Fitted(model, said, run.metrics["train/seconds"])
 
+
+def _recipe(member: Run) -> dict[str, Any]:
+    return {"seed": member.seed, "refit": member.is_refitted}
+
+
+def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> None:
+    model, folder = fitted.model, run.folder / Artifact.MODEL
+    run.write_json(Artifact.CONFIG, config.model_dump(mode="json"))
+    run.write_json(Artifact.VERSIONS, versions(config, model, spec.code))
+    run.write_json(Artifact.DIAGNOSTICS, spec.diagnostics)
+    if spec.members:
+        run.tags[Tag.MEMBERS] = json.dumps({member.id: _recipe(member) for member in spec.members})
+    for split, predictions in fitted.predictions.items():
+        run.write_predictions(split, predictions)
+    try:
+        save_model(model, folder, spec.code.sources)
+        if isinstance(model, Classifier):
+            add_mlflow_flavor(folder, model.requirements())
+    except NotStorable as error:
+        log.warning("%s has its scores, but no stored model. %s", spec.name, error)
+        run.tags[Tag.NO_MODEL] = str(error)
+    facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
+    if isinstance(dev := fitted.predictions.get("dev"), Classified) and config.metric != LOG_LOSS:
+        facts[LOG_LOSS.key("dev")] = LOG_LOSS.value(dev)
+    run.log_metrics({0: facts})
+
+
+def _curves(run: Recorder, on_epoch: OnEpoch | None) -> OnEpoch:
     def log_epoch(epoch: Epoch) -> None:
-        nonlocal last_write
-        waiting[epoch.number] = {
-            "epoch/train_loss": epoch.train_loss,
-            "epoch/lr": epoch.lr,
-            "epoch/seconds": epoch.seconds,
-        } | ({"epoch/dev_score": epoch.dev.score} if epoch.dev else {})
-        if time.monotonic() - last_write > _SECONDS_BETWEEN_WRITES:
-            run.log_metrics(waiting)
-            waiting.clear()
-            last_write = time.monotonic()
+        curves = {"train_loss": epoch.train_loss, "lr": epoch.lr, "seconds": epoch.seconds}
+        curves |= {"dev_score": epoch.dev.score} if epoch.dev else {}
+        run.log_metrics({epoch.number: {f"epoch/{name}": value for name, value in curves.items()}})
         if on_epoch:
             on_epoch(epoch)
 
-    try:
-        yield log_epoch
-    finally:
-        run.log_metrics(waiting)
-
-
-@contextmanager
-def _epoch_bar(job: Job) -> Iterator[OnEpoch]:
-    with progress_bar(job.name, job.config["model"].get("epochs")) as update:
-
-        def show(epoch: Epoch) -> None:
-            dev = f", dev {epoch.dev.score:.4g}" if epoch.dev else ""
-            update(epoch.number, f"loss {epoch.train_loss:.4g}{dev}")
-
-        yield show
+    return log_epoch

@@ -1,94 +1,137 @@
-"""A job: everything that one run needs, as plain values that can travel to any worker."""
+"""A run to be: all that it needs, as values that can travel to any worker."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nnexp.data.diagnostics import diagnose
 from nnexp.data.examples import Dataset
 from nnexp.data.loading import load_dataset
+from nnexp.data.sampling import sampled
 from nnexp.data.settings import DataSettings
-from nnexp.runs.config import RunConfig, as_text
-from nnexp.runs.identity import code_hash, setting_hash, users_sources
-from nnexp.tracking.run import RunKey
+from nnexp.grouping import group_by
+from nnexp.models.code import using
+from nnexp.runs.config import RunConfig
+from nnexp.runs.identity import Code, digest, setting_hash
+from nnexp.tracking.run import Run, RunKey
 
 log = logging.getLogger(__name__)
 
-Choices = Mapping[str, Any]
-"""Config keys and groups, and the values that a sweep or the user gave them."""
-
 
 @dataclass(frozen=True)
-class Job:
+class RunSpec:
     name: str
-    config: dict[str, Any]
+    values: dict[str, Any]  # the config's
     dataset: Dataset
     diagnostics: dict[str, Any]
+    code: Code
     setting: str
-    code: str
-    sources: dict[str, str]
+    effort: float
+    uses_gpu: bool
+    ignores_seed: bool
+    awaits_members: bool = False  # an ensemble that its sweep will give the best runs to
+    members: tuple[Run, ...] = ()
+
+    def config(self) -> RunConfig:
+        """With the model's class as it was when the run was planned."""
+        with using(self.code.sources, self.code.home):
+            return RunConfig.parse(self.values)
 
     @property
     def key(self) -> RunKey:
-        return self.setting, self.config["seed"], self.config["data"]["fold"]
+        return self.setting, self.seed, self.values["data"]["fold"]
+
+    @property
+    def seed(self) -> int:
+        return self.values["seed"]
+
+    @property
+    def model(self) -> str:
+        return self.values["model"]["name"]
 
     @property
     def experiment(self) -> str:
-        return self.config["experiment"]
+        return self.values["experiment"]
 
     @property
     def split_key(self) -> tuple[str, int | None]:
-        """The same for jobs that see the very same splits."""
-        return self.dataset.fingerprint, self.config["data"]["fold"]
+        """The same for runs that are graded on the very same examples, and learn from as many."""
+        return self.dataset.fingerprint, self.values["data"]["fold"]
 
-
-class JobMaker:
-    """Loads each data set once, and warns once of what is suspect in it."""
-
-    def __init__(self) -> None:
-        self._loaded: dict[DataSettings, tuple[Dataset, dict[str, Any]]] = {}
-        self._warned: set[str] = set()
-
-    def make(self, config: RunConfig, name: str) -> Job:
-        if config.data not in self._loaded:
-            self._loaded[config.data] = self._load(config.data)
-        dataset, diagnostics = self._loaded[config.data]
-        return Job(
-            name,
-            config.model_dump(mode="json"),
-            dataset,
-            diagnostics,
-            setting_hash(config, dataset),
-            code_hash(config.model),
-            users_sources(config.model),
+    def with_members(self, members: Sequence[tuple["RunSpec", Run]]) -> "RunSpec":
+        specs, runs = zip(*members, strict=True)
+        model = self.values["model"] | {"members": [spec.values["model"] for spec in specs]}
+        return replace(
+            self,
+            values=self.values | {"model": model},
+            code=Code.joined([self.code, *(spec.code for spec in specs)]),
+            setting=digest([self.setting, [spec.setting for spec in specs]]),
+            awaits_members=False,
+            members=runs,
         )
 
-    def _load(self, settings: DataSettings) -> tuple[Dataset, dict[str, Any]]:
-        dataset = load_dataset(settings)
-        diagnostics = diagnose(dataset)
-        if dataset.fingerprint not in self._warned:
-            self._warned.add(dataset.fingerprint)
-            for warning in diagnostics["warnings"]:
-                log.warning("%s: %s", dataset.name, warning)
-        return dataset, diagnostics
+
+Job = tuple[RunSpec, ...]
+"""What a worker is given: one run, or all the seeds of a model that no seed affects."""
 
 
-def run_name(config: RunConfig, choices: Choices, keys: Sequence[str]) -> str:
-    """Such as `mlp hidden_size=16 seed=0`, from those of `keys` that were chosen."""
-    if "model.layers" in choices:  # a list of widths overrules it
-        choices = {**choices, "model.layers": config.params()["model.layers"]}
-    unsaid = ("model", "model.name", "experiment", "seed", "data.fold")
-    words = [
-        f"{key.removeprefix('model.').removeprefix('model/')}={_short(choices[key])}"
-        for key in keys
-        if key in choices and key not in unsaid
-    ]
-    fold = [] if config.data.fold is None else [f"fold={config.data.fold}"]
-    return " ".join([config.model.name, *words, *fold, f"seed={config.seed}"])
+def as_jobs(specs: Sequence[RunSpec]) -> list[Job]:
+    def fit(spec: RunSpec) -> object:
+        return (spec.setting, id(spec.dataset)) if spec.ignores_seed else spec.key
+
+    return [tuple(alike) for alike in group_by(specs, fit).values()]
 
 
-def _short(value: Any) -> str:
-    """The end of a long value is kept, since that is where paths differ."""
-    text = as_text(value)
-    return text if len(text) <= 30 else f"…{text[-29:]}"
+class SpecMaker:
+    """Reads each data set and each model's code once, and warns once of what is suspect.
+
+    `given` has tables in memory, by split, in place of the data's files.
+    """
+
+    def __init__(self, given: Mapping[str, Any] | None = None) -> None:
+        self._given = given
+        self._loaded: dict[DataSettings, tuple[Dataset, dict[str, Any]]] = {}
+        self._samples: dict[tuple[DataSettings, int], Dataset] = {}
+        self._code: dict[frozenset[type], Code] = {}
+        self._warned: set[str] = set()
+
+    def make(self, config: RunConfig, name: str, *, awaits_members: bool = False) -> RunSpec:
+        dataset, diagnostics = self.load(config.data)
+        if (size := config.data.train_size) is not None:
+            if (key := (config.data, config.seed)) not in self._samples:
+                self._samples[key] = sampled(dataset, size, config.seed)
+            dataset = self._samples[key]
+        config = config.settled(dataset)
+        family, settings = config.model.family, config.model.settings
+        families = frozenset({family} if awaits_members else config.model.families())
+        if families not in self._code:
+            self._code[families] = Code.joined(map(Code.of, families))
+        code = self._code[families]
+        return RunSpec(
+            name,
+            config.model_dump(),
+            dataset,
+            diagnostics,
+            code,
+            setting_hash(config, dataset, code),
+            effort=family.effort(settings, dataset.train) * (1 + bool(config.refit)),
+            uses_gpu=family.uses_gpu(settings),
+            ignores_seed=vars(family).get("ignores_seed", False),
+            awaits_members=awaits_members,
+        )
+
+    def load(self, settings: DataSettings) -> tuple[Dataset, dict[str, Any]]:
+        """With all of train, whatever `train_size` says."""
+        settings = settings.model_copy(update={"train_size": None})
+        if settings not in self._loaded:
+            dataset = load_dataset(settings, self._given)
+            self._loaded[settings] = dataset, (diagnostics := diagnose(dataset))
+            if dataset.fingerprint not in self._warned:
+                self._warned.add(dataset.fingerprint)
+                if "label" in diagnostics["guessed"]:
+                    column = diagnostics["columns"]["label"]
+                    log.info("%s: the labels are read from %r.", dataset.name, column)
+                for warning in diagnostics["warnings"]:
+                    log.warning("%s: %s", dataset.name, warning)
+        return self._loaded[settings]

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from nnexp.sweeping.local_workers import start_worker
+from nnexp.sweeping.workers import start_worker
 from nnexp.tracking.liveness import Owner
 
 log = logging.getLogger(__name__)

@@ -1,44 +1,45 @@
-"""A sweep's second stage: giving its ensembles the models that did best on dev."""
+"""A sweep's second stage: giving its ensembles the stored runs that did best on dev."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from statistics import fmean
+from collections.abc import Iterator, Sequence
 
-from nnexp.config.planning import Point
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.grouping import group_by
-from nnexp.models.ensemble import Ensemble
-from nnexp.models.majority import Majority
-from nnexp.models.spec import ModelSpec
-from nnexp.runs.config import RunConfig
-from nnexp.runs.selection import best_setting
-from nnexp.runs.spec import Job
-from nnexp.tracking.run import Run
+from nnexp.runs.scores import fill_in
+from nnexp.runs.selection import best_setting, ranked
+from nnexp.runs.spec import RunSpec
+from nnexp.tracking.run import PRUNED, Run, RunKey, Tag
+from nnexp.tracking.store import Store
 
 MAX_MEMBERS = 5
 
 
-def stages(points: Sequence[Point]) -> tuple[list[Point], list[Point]]:
-    """The ordinary points, and the ensembles that wait to be given members from among them."""
+def with_members(
+    store: Store, waiting: Sequence[RunSpec], specs: Sequence[RunSpec], runs: Sequence[Run]
+) -> Iterator[RunSpec]:
+    """Each waiting ensemble whose members have finished their runs of its seed."""
+    planned = {spec.key: spec for spec in specs}
+    runs_on = group_by((r for r in runs if r.key in planned), lambda r: planned[r.key].split_key)
+    for ensembles in group_by(waiting, lambda spec: (spec.setting, spec.split_key)).values():
+        rows = _best_rows(store, ensembles[0], runs_on.get(ensembles[0].split_key, []))
+        for ensemble in ensembles:
+            chosen = [_of_seed(row, ensemble.seed, planned) for row in rows]
+            if rows and all(chosen):
+                yield ensemble.with_members([(planned[run.key], run) for run in chosen if run])
 
-    def waits(point: Point) -> bool:
-        return point.config.model.family is Ensemble and "model.members" not in point.choices
 
-    ordinary = [point for point in points if not waits(point)]
-    return (ordinary, list(filter(waits, points))) if ordinary else (list(points), [])
+def _best_rows(store: Store, ensemble: RunSpec, tried: Sequence[Run]) -> list[Sequence[Run]]:
+    """The best few models, each at its best setting."""
+    metric = metric_named(ensemble.values["select_by"])
+    tried = [run for run in tried if not run.is_ensemble and run.model != "majority"]
+    tried = [run for run in tried if run.has_model or run.tags[Tag.NO_MODEL].startswith(PRUNED)]
+    fill_in(store, tried, metric)
+    rows = (best_setting(own, metric) for own in group_by(tried, lambda run: run.model).values())
+    by_name = sorted(filter(None, rows), key=lambda row: row[0].model)
+    return ranked(by_name, tried, metric)[:MAX_MEMBERS]
 
 
-def with_members(ensemble: Point, waiting: Job, jobs: Sequence[Job], runs: Sequence[Run]) -> Point:
-    """Each model's best setting on this ensemble's own splits, for the best few models."""
-    metric = ensemble.config.metric
-    peers = {job.key: job for job in jobs if job.split_key == waiting.split_key}
-    graded = (r for r in runs if r.finished and r.key in peers and f"dev/{metric}" in r.metrics)
-    best = [
-        best_setting(own, own[0].metric) for own in group_by(graded, lambda run: run.model).values()
-    ]
-    best.sort(key=lambda own: (-fmean(r.metrics[f"dev/{metric}"] for r in own), own[0].model))
-    models = [ModelSpec.parse(peers[own[0].key].config["model"]) for own in best]
-    members = [model for model in models if model.family not in (Ensemble, Majority)][:MAX_MEMBERS]
-    if not members:
-        return ensemble
-    config = waiting.config | {"model": waiting.config["model"] | {"members": members}}
-    return replace(ensemble, config=RunConfig.parse(config))
+def _of_seed(row: Sequence[Run], seed: int, planned: dict[RunKey, RunSpec]) -> Run | None:
+    """A model that the sweep does not train with this seed lends its first."""
+    if (row[0].setting, seed, row[0].fold) not in planned:
+        return row[0]
+    return next((run for run in row if run.seed == seed), None)

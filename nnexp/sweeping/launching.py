@@ -1,28 +1,28 @@
 """Running jobs on one of Hydra's launchers, and seeing every one of them to an end."""
 
 import gc
+import math
 import os
 import threading
+import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, cast
+from itertools import islice
 
-from hydra._internal.callbacks import Callbacks
-from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from nnexp import progress
+from nnexp.config.hydra_internals import new_launcher
 from nnexp.errors import NnexpError
+from nnexp.runs.runner import Destination
 from nnexp.runs.spec import Job
 from nnexp.sweeping.engines import supervised
-from nnexp.sweeping.worker import JobNumbers, Task
+from nnexp.sweeping.schedule import Schedule
+from nnexp.sweeping.worker import Wave, close_launch, runs_of_launch
+from nnexp.sweeping.workers import DIED, TRIED_AGAIN
 from nnexp.tracking.liveness import is_alive
-from nnexp.tracking.recording import end_run
-from nnexp.tracking.run import Run, Status, Tag
-from nnexp.tracking.store import Store
+from nnexp.tracking.run import Status, Tag
 
 # Each job travels with its whole wave, so a wave's size bounds the cost of a job.
 # It also keeps a Slurm array within the usual limit.
@@ -31,91 +31,70 @@ _WAVE = 200
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 
-@dataclass(frozen=True)
-class Failure:
-    job: Job
-    reason: str
-
-
-@dataclass
 class Launcher:
-    hydra: DictConfig
-    store: Store
-    experiment: str
-    tags: Mapping[Tag, str]
+    def __init__(self, hydra: DictConfig) -> None:
+        self._hydra = hydra
 
-    def run(self, jobs: Sequence[Job]) -> list[Failure]:
-        failures = []
-        with progress.progress_bar(self.experiment, len(jobs)) as self._show:
-            self._ended: set[object] = set()
-            for start in range(0, len(jobs), _WAVE):
-                if start:
-                    gc.collect()  # Hydra's results for a wave hold their configs in cycles
-                failures += self._run_wave(jobs[start : start + _WAVE])
-        return failures
+    def run(self, schedule: Schedule, to: Destination, show: progress.Update) -> None:
+        self._schedule, self._to, self._show = schedule, to, show
+        # A launcher cannot be asked to stop at a deadline, so there it gets a job at a time.
+        size = _WAVE if schedule.deadline == math.inf else 1
+        while jobs := list(islice(iter(schedule.take, None), size)):
+            self._run_wave(jobs)
+            if len(jobs) == _WAVE:
+                gc.collect()  # Hydra's results for a wave hold their configs in cycles
 
-    def _run_wave(self, jobs: Sequence[Job]) -> list[Failure]:
-        launch = uuid.uuid4().hex
+    def _run_wave(self, jobs: Sequence[Job]) -> None:
+        to, start = self._to.tagged({Tag.LAUNCH: uuid.uuid4().hex}), time.monotonic()
         try:
-            with self._watching(launch):
-                reasons = self._launch(jobs, launch)
+            with self._watching(to):
+                reasons = self._launch(jobs, to)
         except KeyboardInterrupt:
-            self._close(launch, Status.KILLED, "Interrupted.")
+            close_launch(to, Status.KILLED, "Interrupted.")
             raise
         except Exception as crash:
-            return self._recover(jobs, launch, crash)
-        return [Failure(job, why) for job, why in zip(jobs, reasons, strict=True) if why]
+            self._recover(jobs, to, crash)
+            return
+        for job, reason in zip(jobs, reasons, strict=True):
+            self._schedule.end(job, reason, (time.monotonic() - start) / len(jobs))
 
-    def _launch(self, jobs: Sequence[Job], launch: str) -> list[str | None]:
-        config = OmegaConf.masked_copy(self.hydra, "hydra")
-        experiment_id = self.store.ensure_experiment(self.experiment)
-        task = Task(jobs, self.store.uri, experiment_id, {**self.tags, Tag.LAUNCH: launch})
-        context = HydraContext(cast(Any, JobNumbers()), Callbacks(config))
-        launcher = Plugins.instance().instantiate_launcher(context, task, config)
-        with supervised(launcher, launch, lambda: self._has_live_runs(launch)):
+    def _launch(self, jobs: Sequence[Job], to: Destination) -> list[str | None]:
+        def has_live_runs() -> bool:
+            return any(r.status == Status.RUNNING and is_alive(r) for r in runs_of_launch(to))
+
+        launcher = new_launcher(self._hydra, Wave(jobs, to))
+        with supervised(launcher, to.tags[Tag.LAUNCH], has_live_runs):
             returned = launcher.launch([[f"job={i}"] for i in range(len(jobs))], initial_job_idx=0)
         return [job.return_value for job in returned]
 
-    def _recover(self, jobs: Sequence[Job], launch: str, crash: Exception) -> list[Failure]:
+    def _recover(self, jobs: Sequence[Job], to: Destination, crash: Exception) -> None:
         """A dead worker takes its neighbours down with it, so each suspect is tried alone."""
-        begun = self._runs(launch)
+        begun, end = runs_of_launch(to), self._schedule.end
         newest = {run.key: run for run in reversed(begun) if run.is_training}
         cause = f"{type(crash).__name__}: {' '.join(str(crash).split())[:400]}"
         if len(jobs) == 1:
             if not begun:
                 raise NnexpError(f"The launcher cannot run jobs. {cause}") from crash
-            reason = f"Its worker died, most often for lack of memory. {cause}"
-            self._close(launch, Status.FAILED, reason)
-            return [] if begun[0].finished else [Failure(jobs[0], reason)]
+            close_launch(to, Status.FAILED, reason := f"{DIED} {cause}")
+            end(jobs[0], None if all(run.finished for run in begun) else reason)
+            return
 
-        self._close(launch, Status.KILLED, "A worker died while this ran, so it was tried again.")
-        failures, suspects, unstarted = [], [], []
+        close_launch(to, Status.KILLED, TRIED_AGAIN)
+        suspects, unstarted = [], []
         for job in jobs:
-            if (run := newest.get(job.key)) is None:
+            if (run := newest.get(job[0].key)) is None:
                 unstarted.append(job)
-            elif run.status == Status.FAILED:
-                failures.append(Failure(job, run.tags[Tag.REASON]))
-            elif not run.finished:
+            elif run.finished or run.failed:
+                end(job, run.tags.get(Tag.REASON))
+            else:
                 suspects.append(job)
         if not newest:
             suspects.append(unstarted.pop(0))
         for wave in filter(None, [*([job] for job in suspects), unstarted]):
-            failures += self._run_wave(wave)
-        return failures
-
-    def _runs(self, launch: str) -> list[Run]:
-        return list(self.store.search([self.experiment], f"tags.`{Tag.LAUNCH}` = '{launch}'"))
-
-    def _has_live_runs(self, launch: str) -> bool:
-        return any(run.status == Status.RUNNING and is_alive(run) for run in self._runs(launch))
-
-    def _close(self, launch: str, status: Status, reason: str) -> None:
-        for run in self._runs(launch):
-            if run.status == Status.RUNNING:
-                end_run(self.store, run.id, status, reason)
+            self._run_wave(wave)
 
     @contextmanager
-    def _watching(self, launch: str) -> Iterator[None]:
+    def _watching(self, to: Destination) -> Iterator[None]:
         """A launcher says nothing until all its jobs end, so the bar follows the store."""
         if not progress.is_visible():
             yield
@@ -123,13 +102,12 @@ class Launcher:
         done = threading.Event()
 
         def watch() -> None:
-            while True:
+            is_last_look = False
+            while not is_last_look:
                 is_last_look = done.wait(1)
-                runs = [run for run in self._runs(launch) if run.is_training]
-                self._ended |= {run.key for run in runs if run.status != Status.RUNNING}
-                self._show(len(self._ended), runs[0].name if runs else "starting workers")
-                if is_last_look:
-                    return
+                runs = [run for run in runs_of_launch(to) if run.is_training]
+                ended = self._schedule.ended + sum(run.status != Status.RUNNING for run in runs)
+                self._show(ended, runs[0].name if runs else "starting workers")
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()

@@ -3,90 +3,91 @@
 import json
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import optuna
+from optuna import distributions
 from optuna.trial import TrialState
 
-from nnexp.config.composer import Composer
-from nnexp.config.planning import Point
-from nnexp.config.sweep_file import Search
+from nnexp.config.composer import Choices, lacking
+from nnexp.config.planning import Point, run_name
+from nnexp.config.request import Request
+from nnexp.config.sweep_file import Range, Search
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import metric_named
 from nnexp.grouping import group_by
 from nnexp.progress import progress_bar
 from nnexp.runs.identity import digest
-from nnexp.runs.runner import open_experiment, run_job
-from nnexp.runs.spec import Choices, JobMaker, run_name
+from nnexp.runs.runner import Result
+from nnexp.runs.selection import best_setting
+from nnexp.runs.spec import RunSpec
 from nnexp.settings import unknown_key
-from nnexp.sweeping.search_space import decode, distribution, extremes
+from nnexp.sweeping.execution import ThisProcess, open_destination, run_specs
 from nnexp.tracking.recording import Stopped, reason_for
-from nnexp.tracking.run import PRUNED, Run, Status, Tag
+from nnexp.tracking.run import PRUNED, Run, Tag
 from nnexp.training.history import Epoch
 
 log = logging.getLogger(__name__)
 
 
-def search(
-    points: Sequence[Point], settings: Search, composer: Composer, command: str
-) -> tuple[list[Point], list[Run]]:
+def search(request: Request, settings: Search, command: str) -> tuple[list[RunSpec], list[Run]]:
     """Search once for each model, data set and fold, with its first seed.
 
-    Returns the points with the winning values filled in, and the trials' runs.
+    Returns the sweep's specs with the winning values filled in, and the trials' runs.
     """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    valid = {key for point in points for key in composer.keys(point.choices)}
-    if unknown := sorted(settings.space.keys() - valid):
+    points = request.points()
+    valid = {key for point in points for key in request.composer.keys(point.choices)}
+    if unknown := sorted(lacking(settings.space, valid)):
         raise NnexpError(unknown_key(unknown[0], sorted(valid)))
     by_search = group_by(points, lambda p: repr([{**p.choices, "seed": None}, p.config.data.fold]))
-    maker = JobMaker()
-    searches = [_Search(own[0], settings, composer, maker, command) for own in by_search.values()]
+    tuners = [_Tuner(own[0], settings, request, command) for own in by_search.values()]
     winners, trials = [], []
-    for one, own in zip(searches, by_search.values(), strict=True):
-        best = one.run()
-        winners += [one.moved(point, best) for point in own]
-        trials += one.runs()
-    return winners, trials
+    for tuner, own in zip(tuners, by_search.values(), strict=True):
+        best = tuner.run()
+        winners += [tuner.moved(point, best) for point in own]
+        trials += tuner.runs()
+    return request.specs(winners), trials
 
 
 @dataclass
-class _Search:
+class _Tuner:
     start: Point
     settings: Search
-    composer: Composer
-    maker: JobMaker
+    request: Request
     command: str
 
     def __post_init__(self) -> None:
-        keys = self.composer.keys(self.start.choices)
-        space = {key: values for key, values in self.settings.space.items() if key in keys}
+        absent = lacking(self.settings.space, self.request.composer.keys(self.start.choices))
+        space = {key: values for key, values in self.settings.space.items() if key not in absent}
         for key, values in space.items():
-            for value in extremes(values):
+            # If the ends of a range are valid, so is every draw.
+            for value in [values.low, values.high] if isinstance(values, Range) else values:
                 self.moved(self.start, {key: value})
-        self.space = {key: distribution(values) for key, values in space.items()}
-        job = self.maker.make(self.start.config, "")
-        if not job.dataset.dev:
+        self.space = {key: _distribution(values) for key, values in space.items()}
+        spec = self.request.maker.make(self.start.config, "")
+        if not spec.dataset.dev:
             raise NnexpError("A search goes by the dev score: set data.dev_fraction above 0.")
-        self.id = digest([job.key, repr(self.space)])
-        self.metric = f"dev/{self.start.config.metric}"
+        self.id = digest([spec.key, repr(self.space)])
+        self.metric = self.start.config.metric
 
     def moved(self, point: Point, values: Choices) -> Point:
         choices = {**point.choices, **values}
-        folds = self.composer.config(choices).each_fold()
+        folds = self.request.composer.config(choices).each_fold()
         return Point(choices, next(c for c in folds if c.data.fold == point.config.data.fold))
 
     def runs(self) -> list[Run]:
-        return self.store.runs([self.start.config.experiment], f"tags.`{Tag.SEARCH}` = '{self.id}'")
+        return self.to.store.runs([self.to.experiment], f"tags.`{Tag.SEARCH}` = '{self.id}'")
 
     def run(self) -> Choices:
         config, settings = self.start.config, self.settings
-        self.store, self.experiment_id = open_experiment(config.experiment)
+        tags = {Tag.SEARCH: self.id, Tag.COMMAND: self.command}
+        self.to = open_destination(config.experiment, tags, force=True)
         if not self.space:
             return {}
         study = optuna.create_study(
-            direction="maximize" if metric_named(config.metric).higher_is_better else "minimize",
+            direction="maximize" if self.metric.higher_is_better else "minimize",
             pruner=optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=2),
         )
         study.add_trials([trial for run in self.runs()[::-1] if (trial := self._recall(run))])
@@ -100,9 +101,9 @@ class _Search:
                 show(number + 1, "")
                 if time.monotonic() > deadline:
                     break
-        if not study.get_trials(states=[TrialState.COMPLETE]):
+        if not (winner := best_setting(self.runs(), self.metric)):
             raise NnexpError("No trial finished: see the reasons above, and narrow search.space.")
-        best = decode(study.best_params)
+        best = _decode(json.loads(winner[0].tags[Tag.TRIAL]))
         log.info("Best on dev: %s", " ".join(f"{key}={value}" for key, value in best.items()))
         return best
 
@@ -113,15 +114,14 @@ class _Search:
             if trial.should_prune():
                 raise Stopped(f"{PRUNED} after epoch {epoch.number}.")
 
-        tags = {Tag.SEARCH: self.id, Tag.TRIAL: json.dumps(trial.params), Tag.COMMAND: self.command}
+        def tell(result: Result) -> None:
+            study.tell(trial, result.scores[f"dev/{self.metric.name}"])
+
         try:
-            point = self.moved(self.start, decode(trial.params))
-            name = (
-                f"trial {trial.number}: {run_name(point.config, point.choices, list(self.space))}"
-            )
-            job = self.maker.make(point.config, name)
-            result = run_job(job, self.store, self.experiment_id, tags, prune)
-            study.tell(trial, result.scores[self.metric])
+            point = self.moved(self.start, _decode(trial.params))
+            name = f"trial {trial.number}: {run_name(point, list(self.space))}"
+            to = self.to.tagged({Tag.TRIAL: json.dumps(trial.params)})
+            run_specs([self.request.maker.make(point.config, name)], ThisProcess(tell, prune), to)
         except Stopped:
             study.tell(trial, state=TrialState.PRUNED)
         except NnexpError as error:
@@ -130,14 +130,32 @@ class _Search:
 
     def _recall(self, run: Run) -> optuna.trial.FrozenTrial | None:
         """An interrupted or deleted trial is forgotten, and so is tried again."""
-        if run.deleted or not (run.finished or run.was_pruned or run.status == Status.FAILED):
+        if not (run.finished or run.was_pruned or run.failed):
             return None
-        curve = self.store.curve(run, "dev_score")
         state = TrialState.PRUNED if run.was_pruned else TrialState.FAIL
         return optuna.trial.create_trial(
             state=TrialState.COMPLETE if run.finished else state,
-            value=run.metrics[self.metric] if run.finished else None,
+            value=run.metrics[self.metric.key("dev")] if run.finished else None,
             params=json.loads(run.tags[Tag.TRIAL]),
             distributions=self.space,
-            intermediate_values=dict(zip(count(1), curve)),
+            intermediate_values=dict(zip(count(1), self.to.store.curve(run, "dev_score"))),
         )
+
+
+def _distribution(values: Range | list[Any]) -> distributions.BaseDistribution:
+    if not isinstance(values, Range):
+        # As JSON, since Optuna's choices cannot be lists.
+        return distributions.CategoricalDistribution([json.dumps(value) for value in values])
+    if isinstance(values.low, int) and isinstance(values.high, int):
+        return distributions.IntDistribution(values.low, values.high, log=values.log)
+    return distributions.FloatDistribution(values.low, values.high, log=values.log)
+
+
+def _decode(params: dict[str, Any]) -> Choices:
+    def decoded(value: Any) -> Any:
+        if isinstance(value, str):
+            return json.loads(value)
+        # Three significant digits make a winner that can be typed.
+        return float(f"{value:.3g}") if isinstance(value, float) else value
+
+    return {key: decoded(value) for key, value in params.items()}

@@ -1,65 +1,46 @@
-"""What runs in a launcher's worker."""
+"""What runs in a worker, and what its launcher does about the runs of one that is gone."""
 
 import logging
-import sys
-from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from omegaconf import DictConfig, open_dict
+from typing import Any
 
 from nnexp.errors import NnexpError
-from nnexp.runs.runner import run_job
+from nnexp.runs.runner import Destination, run_job
 from nnexp.runs.spec import Job
-from nnexp.tracking.recording import reason_for
-from nnexp.tracking.run import Tag
-from nnexp.tracking.store import Store
+from nnexp.tracking.recording import end_run, reason_for
+from nnexp.tracking.run import Run, Status, Tag
 
 log = logging.getLogger(__name__)
-_connect = cache(Store)
+
+
+def attempt(job: Job, to: Destination) -> str | None:
+    """Returns why the job failed, if it did."""
+    try:
+        run_job(job, to)
+    except (Exception, SystemExit) as error:
+        if not isinstance(error, NnexpError | OSError | MemoryError):
+            log.exception("%s raised:", job[0].name)
+        return reason_for(error)
+    return None
 
 
 @dataclass(frozen=True)
-class Task:
-    """The launcher's task function. It carries the data, so a worker needs only the store."""
+class Wave:
+    """A Hydra launcher's task function. It carries the data, so a worker needs only the store."""
 
     jobs: Sequence[Job]
-    store_uri: str
-    experiment_id: str
-    tags: Mapping[Tag, str]
+    to: Destination
 
-    def __call__(self, config: DictConfig) -> str | None:
-        """Returns why the job failed, if it did."""
-        job = self.jobs[config.job]
-        try:
-            if job.sources:
-                _unpack(tuple(job.sources.items()))
-            run_job(job, _connect(self.store_uri), self.experiment_id, self.tags)
-        except (Exception, SystemExit) as error:
-            if not isinstance(error, NnexpError | OSError):
-                log.exception("%s raised:", job.name)
-            return reason_for(error)
-        return None
+    def __call__(self, config: Any) -> str | None:
+        return attempt(self.jobs[config.job], self.to)
 
 
-class JobNumbers:
-    """Stands in for Hydra's config loader, which would compose each planned job again."""
-
-    def load_sweep_config(self, config: DictConfig, overrides: list[str]) -> DictConfig:
-        with open_dict(numbered := deepcopy(config)):
-            numbered.job = int(overrides[0].removeprefix("job="))
-        return numbered
+def runs_of_launch(to: Destination) -> list[Run]:
+    return list(to.store.search([to.experiment], f"tags.`{Tag.LAUNCH}` = '{to.tags[Tag.LAUNCH]}'"))
 
 
-@cache
-def _unpack(sources: tuple[tuple[str, str], ...]) -> TemporaryDirectory[str]:
-    """Make the user's modules importable on a worker that lacks the launcher's folder."""
-    folder = TemporaryDirectory(prefix="nnexp-")
-    for name, text in sources:
-        Path(folder.name, name).parent.mkdir(parents=True, exist_ok=True)
-        Path(folder.name, name).write_text(text, encoding="utf-8")
-    sys.path.append(folder.name)
-    return folder
+def close_launch(to: Destination, status: Status, reason: str) -> None:
+    for run in runs_of_launch(to):
+        if run.status == Status.RUNNING:
+            end_run(to.store, run.id, status, reason)

@@ -13,13 +13,15 @@ from nnexp.runs.keys import (
     choice_of,
     describe,
     is_value,
+    of_data,
     plain,
     value_of,
     varying_keys,
 )
-from nnexp.runs.selection import best_of_each_fold, mean_of
+from nnexp.runs.scores import mean_of
+from nnexp.runs.selection import best_of_each_fold
 from nnexp.tables.pivot import Place
-from nnexp.tracking.run import Run
+from nnexp.tracking.run import Run, Tag
 
 
 @dataclass(eq=False)
@@ -32,6 +34,7 @@ class Cell:
     interval: tuple[float, float] | None = None
     bold: bool = False
     best_on_dev: bool = False
+    recommended: bool = False
     against: "Cell | None" = None
     p_value: float | None = None
     published: float | None = None
@@ -47,6 +50,15 @@ class Cell:
     @property
     def fingerprint(self) -> str:
         return self.runs[0].fingerprint
+
+    @property
+    def examples(self) -> object:
+        """The same for cells that are graded on the same examples by the same metric."""
+        return self.fingerprint, self.metric, of_data(self.place.row + self.place.column)
+
+    @property
+    def leaks(self) -> str | None:
+        return self.runs[0].tags.get(Tag.LEAKS)
 
     @cached_property
     def scores(self) -> list[float]:
@@ -66,7 +78,6 @@ class Cell:
 
     @property
     def seconds(self) -> float | None:
-        """The median, since a worker's first run also pays for compiling and for features."""
         times = [
             run.metrics["train/seconds"] for run in self.runs if "train/seconds" in run.metrics
         ]
@@ -74,7 +85,9 @@ class Cell:
 
     @cached_property
     def chosen_from(self) -> int:
-        folds = group_by(self.candidates, lambda run: run.fold).values()
+        folds = group_by(
+            (r for r in self.candidates if not r.failed), lambda run: run.fold
+        ).values()
         return max(len({run.setting for run in fold}) for fold in folds)
 
     @cached_property
@@ -118,6 +131,7 @@ class Cell:
             "bold": self.bold,
             "dev": self.dev,
             "best_on_dev": self.best_on_dev,
+            "recommended": self.recommended,
             "chosen_from": self.chosen_from,
             "setting": self.setting,
             "macro_f1": mean_of(self.runs, f"{self.split}/macro_f1"),
@@ -125,6 +139,8 @@ class Cell:
             "parameters": mean_of(self.runs, "train/parameters"),
             "published": self.published,
             "difference": None if self.published is None else self.mean - self.published,
+            "refitted": self.runs[0].is_refitted,
+            "warning": self.leaks,
             "fingerprint": self.fingerprint,
             "run_ids": [run.id for run in self.runs],
         }

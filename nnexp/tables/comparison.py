@@ -5,16 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
+from nnexp.evaluation.uncertainty import ALPHA, holm, interval
 from nnexp.grouping import group_by
 from nnexp.runs.keys import describe, of_data
+from nnexp.runs.scores import Folds, p_value_between, read_folds
 from nnexp.tables.cell import Cell
 from nnexp.tracking.store import Store
 
-Folds = dict[int | None, Fold]
-
-# Every seed's score counts. More seeds' predictions would narrow an interval by next to nothing.
-_MOST_SEEDS_READ = 10
 # Beyond this the pairs without the top cell count as p = 1: quick, and on the safe side.
 _MOST_CELLS_ALL_TESTED = 30
 
@@ -25,7 +22,7 @@ def compare(store: Store, cells: Sequence[Cell], against: str | None) -> list[st
     problems = []
     for cell in cells:
         try:
-            evidence[cell] = _read_folds(store, cell)
+            evidence[cell] = read_folds(store, cell.runs, cell.split, cell.metric)
             cell.interval = interval(list(evidence[cell].values()), cell.metric)
         except NnexpError as error:
             problems.append(str(error))
@@ -49,20 +46,6 @@ def _contest(cell: Cell) -> object:
     return cell.fingerprint, cell.metric, of_data(row), column
 
 
-def _read_folds(store: Store, cell: Cell) -> Folds:
-    return {
-        fold: Fold.of(
-            cell.metric,
-            {run.seed: run.metrics[cell.metric.key(cell.split)] for run in runs},
-            (
-                store.predictions(run, cell.split, with_scores=cell.metric.needs_scores)
-                for run in runs[:_MOST_SEEDS_READ]
-            ),
-        )
-        for fold, runs in group_by(cell.runs, lambda run: run.fold).items()
-    }
-
-
 def _mark_best(rivals: Sequence[Cell], evidence: Mapping[Cell, Folds]) -> None:
     on_dev = max(rivals, key=lambda cell: cell.metric.merit(cell.dev))
     for cell in rivals:
@@ -74,7 +57,8 @@ def _mark_best(rivals: Sequence[Cell], evidence: Mapping[Cell, Folds]) -> None:
     others = [cell for cell in rivals if cell is not top]
     among = list(combinations(others, 2)) if len(rivals) <= _MOST_CELLS_ALL_TESTED else []
     _test(top, [*product([top], others), *among], evidence, family=math.comb(len(rivals), 2))
-    for cell in rivals:
+    # A row that could not be tested would look worse for lacking its mark, so none gets one.
+    for cell in rivals if all(cell.p_value is not None for cell in others) else ():
         cell.bold = cell.mean == top.mean or (cell.p_value or 0) >= ALPHA
 
 
@@ -92,9 +76,8 @@ def _test(
     """Test the pairs, and give a corrected p to each cell that is paired with `reference`."""
     raw = {}
     for pair in pairs:
-        first, second = (evidence.get(cell, {}) for cell in pair)
-        if shared := [fold for fold in first if fold in second]:
-            raw[pair] = paired_p_value([first[f] for f in shared], [second[f] for f in shared])
+        if (p_value := p_value_between(*(evidence.get(cell, {}) for cell in pair))) is not None:
+            raw[pair] = p_value
     for (one, other), p_value in zip(raw, holm(list(raw.values()), family), strict=True):
         if one is reference:
             other.against, other.p_value = reference, p_value

@@ -5,11 +5,11 @@ import unicodedata
 from itertools import groupby
 
 from nnexp.tables.layout import Column, Entry, lay_out
-from nnexp.tables.notes import BEST_ON_DEV, BETTER, WORSE
+from nnexp.tables.notes import BETTER, RECOMMENDED, WORSE
 from nnexp.tables.table import Table
 from nnexp.wording import printable
 
-_MARKS = {BEST_ON_DEV: r"\dagger", BETTER: r"\uparrow", WORSE: r"\downarrow"}
+_MARKS = {RECOMMENDED: r"\dagger", BETTER: r"\uparrow", WORSE: r"\downarrow"}
 _ESCAPES = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     # After `\\`, a bracket or a star would be read as its argument.

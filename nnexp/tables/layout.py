@@ -8,9 +8,9 @@ from nnexp.evaluation.label_metrics import MACRO_F1
 from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.grouping import group_by
 from nnexp.runs.keys import Choice, describe, short_key, short_value
-from nnexp.runs.selection import mean_of
+from nnexp.runs.scores import mean_of
 from nnexp.tables.cell import Cell
-from nnexp.tables.notes import BEST_ON_DEV, BETTER, WORSE, caption, notes
+from nnexp.tables.notes import BETTER, RECOMMENDED, WORSE, caption, notes
 from nnexp.tables.pivot import in_order
 from nnexp.tables.table import Table
 
@@ -102,7 +102,7 @@ def _score(cell: Cell, with_arrows: bool) -> Entry:
     text = cell.metric.text(cell.mean)
     if cell.std is not None:
         text += f" ± {cell.metric.text(cell.std)}"
-    marks = BEST_ON_DEV * cell.best_on_dev
+    marks = RECOMMENDED * cell.recommended
     if with_arrows and cell.against and cell.p_value is not None and cell.p_value < ALPHA:
         better = cell.metric.merit(cell.mean) > cell.metric.merit(cell.against.mean)
         marks += BETTER if better else WORSE

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nnexp.evaluation.metric import Metric
 from nnexp.tables.table import Table
 
-BEST_ON_DEV, BETTER, WORSE = "†", "↑", "↓"
+RECOMMENDED, BETTER, WORSE = "†", "↑", "↓"
 
 
 def caption(table: Table, metrics: Sequence[Metric]) -> str:
@@ -30,7 +30,10 @@ def notes(table: Table, bold: str) -> list[str]:
         f"{BETTER} {WORSE}: significantly better or worse than {against}; p is against that row.": (
             against and any(cell.against for cell in cells)
         ),
-        f"{BEST_ON_DEV}: the best on dev.": any(cell.best_on_dev for cell in cells),
+        f"{RECOMMENDED}: recommended, by dev alone.": any(cell.recommended for cell in cells),
+        "Once dev had chosen, models were trained again on train and dev together.": any(
+            cell.runs[0].is_refitted and cell.dev is not None for cell in cells
+        ),
         "Tried: the settings from which mean dev score chose the one shown.": tuned,
         "Published: in brackets, ours minus theirs.": any(c.published is not None for c in cells),
         "These dev scores also made that choice, so they flatter it.": (

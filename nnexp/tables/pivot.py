@@ -8,10 +8,12 @@ from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
 from nnexp.runs.keys import Choice, choice_of, natural_order, plain, varying_keys
-from nnexp.runs.selection import has_score, of_newest_code
+from nnexp.runs.scores import fill_in, has_score
+from nnexp.runs.selection import of_newest_code
 from nnexp.tables.data_names import name_data
 from nnexp.tables.shape import EVERY_SETTING, TableShape
-from nnexp.tracking.run import Run, Status
+from nnexp.tracking.run import Run, Status, Tag
+from nnexp.tracking.store import Store
 
 _USUAL_ORDER = (
     *("majority", "perceptron", "online_perceptron", "naive_bayes", "svm", "logreg", "nbsvm"),
@@ -27,13 +29,17 @@ class Place:
     metric: Metric
 
 
-def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]], Counter[str]]:
-    """Each cell's finished and pruned runs, and how many were left out for which reason."""
+def pivot(
+    store: Store, runs: Sequence[Run], shape: TableShape
+) -> tuple[dict[Place, list[Run]], Counter[str]]:
+    """Each cell's finished, pruned and failed runs, and how many were left out for which reason."""
     left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
-    runs = sorted((run for run in runs if run.finished or run.was_pruned), key=lambda r: r.started)
+    tried = (run for run in runs if run.finished or run.was_pruned or run.failed)
+    runs = sorted(tried, key=lambda run: run.started)
     rows, columns = _axes(shape)
     data_names = name_data(runs, [*rows, *columns])
-    metrics = _metrics(runs)
+    # Runs on the same data share the metric last used there, so that they compare.
+    last = {run.fingerprint: run for run in sorted(runs, key=lambda run: (run.finished, run.used))}
 
     def place_of(run: Run) -> Place:
         names = {"data": data_names[run.id]}
@@ -41,20 +47,23 @@ def place(runs: Sequence[Run], shape: TableShape) -> tuple[dict[Place, list[Run]
             tuple((key, names.get(key, value)) for key, value in choice_of(run, keys))
             for keys in (rows, columns)
         )
-        return Place(
-            row,
-            column,
-            names["data"],
-            metric_named(shape.metric) if shape.metric else metrics[run.id],
-        )
+        metric = metric_named(shape.metric) if shape.metric else last[run.fingerprint].metric
+        return Place(row, column, names["data"], metric)
 
     cells: dict[Place, list[Run]] = {}
     for row in group_by(runs, lambda run: choice_of(run, rows)).values():
         current = of_newest_code(row)
         left_out["of older code"] += _finished(row) - _finished(current)
         for where, found in group_by(current, place_of).items():
-            kept = [r for r in found if not r.finished or has_score(r, shape.split, where.metric)]
-            left_out[f"with no {shape.split} {where.metric.name}"] += len(found) - len(kept)
+            alike = found if EVERY_SETTING in shape.rows else _selected_by(found, where.metric)
+            left_out["repeated with another select_by"] += _finished(found) - _finished(alike)
+            fill_in(store, alike, where.metric)
+            kept = []
+            for run in alike:
+                if run.finished and not has_score(run, shape.split, where.metric):
+                    left_out[_why_unscored(run, shape.split, where.metric)] += 1
+                else:
+                    kept.append(run)
             if _finished(kept):
                 cells[where] = kept
     return _part_settings(cells, EVERY_SETTING in shape.rows), +left_out
@@ -92,10 +101,19 @@ def _finished(runs: Iterable[Run]) -> int:
     return sum(run.finished for run in runs)
 
 
-def _metrics(runs: Sequence[Run]) -> dict[str, Metric]:
-    """By run id. Runs on the same data share the metric last used there, so that they compare."""
-    last = {run.fingerprint: run for run in sorted(runs, key=lambda run: run.used)}
-    return {run.id: last[run.fingerprint].metric for run in runs}
+def _why_unscored(run: Run, split: str, metric: Metric) -> str:
+    if metric.needs_scores and not run.has_class_scores:
+        return f"that kept no class scores, which {metric.name} needs"
+    return f"with no {split} {metric.name}"
+
+
+def _selected_by(runs: Sequence[Run], metric: Metric) -> list[Run]:
+    """Where a setting was run under several metrics, only the runs under the table's own."""
+    if len({run.tags[Tag.METRIC] for run in runs}) == 1:
+        return list(runs)
+    keys = [key for key in varying_keys(runs) if key != "select_by"]
+    own = {choice_of(run, keys) for run in runs if run.finished and run.metric == metric}
+    return [run for run in runs if run.metric == metric or choice_of(run, keys) not in own]
 
 
 def _part_settings(cells: dict[Place, list[Run]], always: bool) -> dict[Place, list[Run]]:
@@ -123,4 +141,5 @@ def _by_setting(runs: Sequence[Run], keys: Sequence[str]) -> dict[Choice, list[R
             parts |= group_by(alike, lambda run: (*choice, ("setting", run.setting[:8])))  # noqa: B023
         else:
             parts[choice] = alike
-    return parts
+    failed = group_by((run for run in runs if run.failed), lambda run: run.setting)
+    return {choice: own + failed.get(own[0].setting, []) for choice, own in parts.items()}

@@ -3,7 +3,7 @@
 import io
 import platform
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -32,17 +32,14 @@ _ALWAYS_REQUIRED = frozenset(
 )
 
 
-def add_mlflow_flavor(
-    folder: Path, requirements: Iterable[str], sources: Mapping[str, str]
-) -> None:
-    """`sources` are the user's own modules, by relative path."""
-    for name, content in _files(frozenset(requirements), tuple(sources.items())).items():
+def add_mlflow_flavor(folder: Path, requirements: Iterable[str]) -> None:
+    for name, content in _files(frozenset(requirements)).items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
 
 
 @cache
-def _files(requirements: frozenset[str], sources: tuple[tuple[str, str], ...]) -> dict[str, bytes]:
+def _files(requirements: frozenset[str]) -> dict[str, bytes]:
     # A local label such as torch's +cpu is on no package index.
     pins = [f"{n}=={version(n).partition('+')[0]}" for n in sorted(_ALWAYS_REQUIRED | requirements)]
     python = platform.python_version()
@@ -69,17 +66,16 @@ def _files(requirements: frozenset[str], sources: tuple[tuple[str, str], ...]) -
             }
         ),
     }
-    code = {f"code/{_LOADER.name}": _LOADER.read_bytes(), "code/source.zip": _zip_source(sources)}
+    code = {f"code/{_LOADER.name}": _LOADER.read_bytes(), "code/source.zip": _zip_source()}
     return {name: text.encode() for name, text in texts.items()} | code
 
 
-def _zip_source(sources: Iterable[tuple[str, str]]) -> bytes:
+@cache
+def _zip_source() -> bytes:
     """One archive, since a tracking server takes a request per file."""
     packages = (file for name in _NEEDED_TO_PREDICT for file in (PACKAGE / name).rglob("*.py"))
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in [*PACKAGE.glob("*.py"), *packages]:
             archive.write(file, file.relative_to(PACKAGE.parent))
-        for name, text in sources:
-            archive.writestr(name, text)
     return content.getvalue()

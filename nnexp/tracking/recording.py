@@ -1,11 +1,12 @@
 """Writing a run, so that it ends with a true status whatever happens."""
 
 import json
+import os
+import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,11 +16,12 @@ import safetensors.numpy
 from mlflow import MlflowException
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
-from nnexp.errors import NnexpError
+from nnexp.errors import OUT_OF_MEMORY, NnexpError
 from nnexp.evaluation.predictions import Classified, Predictions
 from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_alive
 from nnexp.tracking.run import (
     RUN_FORMAT,
+    Artifact,
     Run,
     Status,
     Tag,
@@ -27,9 +29,10 @@ from nnexp.tracking.run import (
     probabilities_file,
     scores_file,
 )
-from nnexp.tracking.store import Store, store_errors
+from nnexp.tracking.store import Store, current_user, local_folder, store_errors
 
 _MAX_TEXT = 6000  # MLflow's limit for a param; the whole value is in config.json
+_SECONDS_BETWEEN_WRITES = 2
 
 
 class Stopped(Exception):
@@ -37,12 +40,15 @@ class Stopped(Exception):
 
 
 class Recorder:
-    """An open run. Files written to `folder` become its artifacts when it finishes."""
+    """An open run. What is in `folder` and in `tags` when it finishes is stored with it."""
 
     def __init__(self, store: Store, run_id: str, folder: Path) -> None:
         self.run_id = run_id
         self.folder = folder
+        self.tags: dict[str, str] = {}
         self._client = store.client
+        self._points: list[Metric] = []
+        self._points_written, self._last_write = 0, time.monotonic()
 
     def log_params(self, params: Mapping[str, str]) -> None:
         batch = [Param(key, value[:_MAX_TEXT]) for key, value in params.items()]
@@ -60,14 +66,31 @@ class Recorder:
             self._client.log_inputs(self.run_id, [DatasetInput(dataset, [use])])
 
     def log_metrics(self, by_step: Mapping[int, Mapping[str, float]]) -> None:
+        """They are written in batches, as a write can take longer than an epoch."""
         now = int(time.time() * 1000)
-        points = (
-            Metric(key, value, now, step)
-            for step, metrics in by_step.items()
-            for key, value in metrics.items()
-        )
-        while batch := list(islice(points, 1000)):
-            self._client.log_batch(self.run_id, metrics=batch)
+        for step, metrics in by_step.items():
+            self._points += [Metric(key, value, now, step) for key, value in metrics.items()]
+        if time.monotonic() - self._last_write > _SECONDS_BETWEEN_WRITES:
+            self.flush()
+
+    def flush(self) -> None:
+        tags = [RunTag(str(key), value[:_MAX_TEXT]) for key, value in self.tags.items()]
+        self._client.log_batch(self.run_id, self._points[self._points_written :], tags=tags)
+        self._points_written, self._last_write = len(self._points), time.monotonic()
+
+    def repeat(self, other: "Recorder") -> None:
+        """Take another open run's results. Their models share the disk where they can."""
+
+        def place(source: str, target: str) -> None:
+            with suppress(OSError):
+                if Path(source).is_relative_to(other.folder / Artifact.MODEL):
+                    os.link(source, target)
+                    return
+            shutil.copyfile(source, target)
+
+        shutil.copytree(other.folder, self.folder, copy_function=place, dirs_exist_ok=True)
+        self.tags |= other.tags
+        self._points += other._points
 
     def write_json(self, name: str, value: Any) -> None:
         self.write_text(name, json.dumps(value, ensure_ascii=False, indent=2))
@@ -83,20 +106,14 @@ class Recorder:
                 content = {split: np.ascontiguousarray(said.probabilities)}
                 data = safetensors.numpy.save(content, {"classes": json.dumps(said.classes)})
                 (self.folder / probabilities_file(split)).write_bytes(data)
+                self.tags[Tag.CLASS_SCORES] = "true"
         table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
         self.write_text(predictions_file(split), json.dumps(table, ensure_ascii=False))
         self.write_json(scores_file(split), said.scores() | said.breakdown())
-
-    def upload(self) -> None:
-        self._client.log_artifacts(self.run_id, str(self.folder))
-        tags = {}
-        if names := sorted(file.name for file in self.folder.glob(predictions_file("*"))):
-            # This tag makes the UI show the files as tables.
-            tables = [{"path": name, "type": "table"} for name in names]
-            tags["mlflow.loggedArtifacts"] = json.dumps(tables)
-        if any(self.folder.glob(probabilities_file("*"))):
-            tags[Tag.CLASS_SCORES.value] = "true"
-        self._client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()])
+        # This tag makes the UI show the files as tables.
+        names = sorted(file.name for file in self.folder.glob(predictions_file("*")))
+        tables = [{"path": name, "type": "table"} for name in names]
+        self.tags["mlflow.loggedArtifacts"] = json.dumps(tables)
 
 
 @contextmanager
@@ -107,32 +124,40 @@ def record(
     tags: Mapping[Tag, str],
     params: Mapping[str, str] | None = None,
     *,
-    reopen: str | None = None,
+    data: Iterable[tuple[str, str]] = (),
+    reopen: Run | None = None,
 ) -> Iterator[Recorder]:
     """A run that is FINISHED only once its artifacts are stored, else FAILED or KILLED.
 
-    `reopen` is the id of an earlier run to go on with.
+    `data` has the names and fingerprints of its data sets. `reopen` is a run to go on with.
     """
     client = store.client
     own = {
         Tag.FORMAT: str(RUN_FORMAT),
+        Tag.USER: current_user(),
         Tag.OWNER: Owner.this_process().to_tag(),
         Tag.HEARTBEAT: str(int(time.time())),
     }
     stored = {str(key): value[:_MAX_TEXT] for key, value in {**tags, **own}.items()}
     with store_errors():
-        if run_id := reopen:
+        if reopen:
+            run_id, uri = reopen.id, reopen.artifact_uri
             client.log_batch(run_id, tags=[RunTag(key, value) for key, value in stored.items()])
             client.update_run(run_id, Status.RUNNING)
         else:
-            run_id = client.create_run(experiment_id, tags=stored, run_name=name[:250]).info.run_id
+            info = client.create_run(experiment_id, tags=stored, run_name=name[:250]).info
+            run_id, uri = info.run_id, info.artifact_uri
     try:
         with store_errors():
-            with _heartbeat(store, run_id), TemporaryDirectory(prefix="nnexp-") as folder:
-                recorder = Recorder(store, run_id, Path(folder))
+            with _heartbeat(store, run_id), _artifact_folder(store, run_id, uri) as folder:
+                recorder = Recorder(store, run_id, folder)
                 recorder.log_params(params or {})
-                yield recorder
-                recorder.upload()
+                for name_and_fingerprint in data:
+                    recorder.log_data(*name_and_fingerprint)
+                try:
+                    yield recorder
+                finally:
+                    recorder.flush()
             client.set_terminated(run_id, Status.FINISHED)
     except BaseException as error:
         killed = isinstance(error, KeyboardInterrupt | Stopped)
@@ -142,11 +167,31 @@ def record(
         raise
 
 
+@contextmanager
+def _artifact_folder(store: Store, run_id: str, uri: str) -> Iterator[Path]:
+    """The run's own where it is local, else one that is uploaded when the block ends."""
+    if folder := local_folder(uri):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            yield folder
+        except BaseException:
+            shutil.rmtree(
+                folder / Artifact.MODEL, ignore_errors=True
+            )  # it may have filled the disk
+            raise
+        return
+    with TemporaryDirectory(prefix="nnexp-") as scratch:
+        yield Path(scratch)
+        store.client.log_artifacts(run_id, scratch)
+
+
 def reason_for(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
     if isinstance(error, NnexpError | Stopped):
         return str(error)
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
     return f"{type(error).__name__}: {error}"
 
 
@@ -159,7 +204,7 @@ def end_run(store: Store, run_id: str, status: Status, reason: str) -> None:
 @store_errors()
 def mark_reused(store: Store, runs: Iterable[Run]) -> None:
     """One run of each model, code and data set stands for the rest."""
-    for run in {(run.model, run.code, run.fingerprint): run for run in runs}.values():
+    for run in {(run.model, run.code, run.fingerprint, run.metric): run for run in runs}.values():
         store.client.set_tag(run.id, Tag.REUSED.value, str(int(time.time() * 1000)))
 
 

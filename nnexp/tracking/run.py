@@ -7,7 +7,7 @@ from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
 
 RUN_FORMAT = 2
-PRUNED = "Pruned"  # how the reason starts, for a trial that its search stopped
+PRUNED = "Pruned"  # how the reason starts, for a trial that was stopped or a model that was removed
 
 
 class Tag(StrEnum):
@@ -27,6 +27,9 @@ class Tag(StrEnum):
     SWEEP = "nnexp.sweep"
     SHOWN = "nnexp.shown"
     CLASS_SCORES = "nnexp.class_scores"
+    NO_MODEL = "nnexp.no_model"
+    MEMBERS = "nnexp.members"
+    LEAKS = "nnexp.leaks"
     USER = "mlflow.user"
     PARENT = "mlflow.parentRunId"
 
@@ -36,6 +39,7 @@ class Artifact(StrEnum):
     VERSIONS = "versions.json"
     DIAGNOSTICS = "data.json"
     MODEL = "model"
+    VIEW = "table-runs.json"
     # Of a run that groups a sweep:
     TABLE = "table.md"
     TABLE_SHAPE = "table-shape.json"
@@ -80,6 +84,10 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.status == Status.FINISHED and not self.deleted
+
+    @property
+    def failed(self) -> bool:
+        return self.status == Status.FAILED and not self.deleted
 
     @property
     def is_training(self) -> bool:
@@ -133,8 +141,21 @@ class Run:
         return metric_named(self.tags[Tag.METRIC])
 
     @property
+    def is_ensemble(self) -> bool:
+        return "model.members" in self.params
+
+    @property
+    def is_refitted(self) -> bool:
+        return self.params.get("refit") == "true"
+
+    @property
     def has_class_scores(self) -> bool:
         return Tag.CLASS_SCORES in self.tags
+
+    @property
+    def has_model(self) -> bool:
+        """Where it has none, the tag says why."""
+        return Tag.NO_MODEL not in self.tags
 
     @property
     def is_trial(self) -> bool:

@@ -1,17 +1,20 @@
 """Opening a store, and reading what is in it."""
 
+import getpass
 import json
 import logging
 import os
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import mlflow.entities
 import safetensors
+from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -21,9 +24,11 @@ from mlflow.utils.uri import is_local_uri
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.catalogue import predictions_from
 from nnexp.evaluation.predictions import Classified, Predictions
+from nnexp.models.folder import MODEL_FILES
 from nnexp.tracking import local, remote
-from nnexp.tracking.run import RUN_FORMAT, Run, Tag, predictions_file, probabilities_file
+from nnexp.tracking.run import RUN_FORMAT, Artifact, Run, Tag, predictions_file, probabilities_file
 
+log = logging.getLogger(__name__)
 # It logs a traceback for each database error, which it then raises as well.
 logging.getLogger("mlflow.store.db.utils").disabled = True
 
@@ -110,17 +115,42 @@ class Store:
         return [run for run in found if not run.deleted]
 
     def latest(self) -> Run:
-        """The newest finished training run of any experiment."""
+        """The newest finished training run of any experiment: one's own, if there is one."""
         where = f"attributes.status = 'FINISHED' AND tags.`{Tag.SETTING}` LIKE '%'"
-        for run in self.search(list(self.experiments()), where, page_size=10):
-            if not run.deleted:
+        others = None
+        for run in self.search(list(self.experiments()), where, page_size=20):
+            if not run.deleted and is_own(run):
                 return run
-        raise NnexpError("The store holds no finished run. Try: nnexp sweep baselines")
+            others = others or (None if run.deleted else run)
+        if not others:
+            raise NnexpError("The store holds no finished run. Try: nnexp sweep baselines")
+        log.warning("You have no run in this store, so this is by %r.", others.tags[Tag.USER])
+        return others
 
     def last_used(self) -> Run:
         """A run of the last command, even if that was a sweep with nothing left to train."""
         reused = self.runs(list(self.experiments()), f"tags.`{Tag.REUSED}` LIKE '%'")
-        return max([self.latest(), *(r for r in reused if r.finished)], key=lambda run: run.used)
+        own = (run for run in reused if run.finished and is_own(run))
+        return max([self.latest(), *own], key=lambda run: run.used)
+
+    def is_whole(self, run: Run) -> bool:
+        """Whether it finished, and still has the artifacts that tables and `predict` read."""
+        if not run.finished:
+            return False
+        splits = [split for split in ("dev", "test") if run.metric.key(split) in run.metrics]
+        needed = {Artifact.CONFIG, *map(predictions_file, splits)}
+        needed |= {*map(probabilities_file, splits * run.has_class_scores)}
+        if folder := local_folder(run.artifact_uri):
+            needed |= {f"{Artifact.MODEL}/{name}" for name in MODEL_FILES * run.has_model}
+            return all((folder / name).exists() for name in needed)
+        with store_errors():
+            found = {file.path for file in self.client.list_artifacts(run.id)}
+        return found >= needed | {*[Artifact.MODEL] * run.has_model}
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        """Held by one of this user's processes on this machine at a time."""
+        stripe = zlib.crc32(f"{self.uri} {name}".encode()) % 64
+        return FileLock(Path(gettempdir(), f"nnexp-{zlib.crc32(current_user().encode())}-{stripe}"))
 
     def search(
         self, experiments: Sequence[str], where: str, page_size: int = 1000
@@ -169,8 +199,8 @@ class Store:
         """The file or folder itself where it is local, else a copy for as long as the block."""
         with TemporaryDirectory() as scratch:
             path = Path(scratch, name)
-            if is_local_uri(run.artifact_uri, is_tracking_or_registry_uri=False):
-                path = Path(local_file_uri_to_path(run.artifact_uri), name)
+            if folder := local_folder(run.artifact_uri):
+                path = folder / name
             else:
                 with suppress(MlflowException):
                     repository = get_artifact_repository(run.artifact_uri, tracking_uri=self.uri)
@@ -181,6 +211,24 @@ class Store:
                     f"move the {local.ARTIFACT_FOLDER} folder along with it."
                 )
             yield path
+
+
+def local_folder(artifact_uri: str) -> Path | None:
+    if is_local_uri(artifact_uri, is_tracking_or_registry_uri=False):
+        return Path(local_file_uri_to_path(artifact_uri))
+    return None
+
+
+def current_user() -> str:
+    try:
+        return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a user with no name
+        return "unknown"
+
+
+def is_own(run: Run) -> bool:
+    """Runs of format 1 name no user."""
+    return run.tags.get(Tag.USER) in (None, current_user())
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def test_a_damaged_file_is_named_as_such(folder, name, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
-    edit_manifest(folder, lambda manifest: manifest.update(format_version=2))
+    edit_manifest(folder, lambda manifest: manifest.update(format_version=99))
     with pytest.raises(NnexpError, match="Upgrade nnexp"):
         load_model(folder)
 

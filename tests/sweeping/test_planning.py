@@ -1,10 +1,8 @@
 import pytest
 
 from nnexp import bundled
-from nnexp.config.planning import make_jobs
 from nnexp.config.request import Request
 from nnexp.errors import NnexpError
-from nnexp.runs.spec import JobMaker
 from tests.support import as_labeled, topics
 
 STUDY = """
@@ -19,7 +17,7 @@ STUDY = """
 def jobs(here):
     def plan(*overrides, study=STUDY):
         here.write("sweeps/study.yaml", study)
-        return make_jobs(Request.read("study", overrides, None, 1).points(), JobMaker())
+        return Request.of_sweep("study", overrides, None).specs()
 
     return plan
 
@@ -50,7 +48,7 @@ def test_naming_models_keeps_their_grids_and_adds_others_at_their_defaults(jobs)
 
 
 def test_an_override_replaces_an_axis_wherever_its_key_exists(jobs):
-    models = [job.config["model"] for job in jobs("seed=0", "model.C=5", "model/schedule=step")]
+    models = [job.values["model"] for job in jobs("seed=0", "model.C=5", "model/schedule=step")]
     assert [model.get("C") for model in models] == [5, None, None]
     assert [model.get("schedule", {}).get("name") for model in models] == [None, "step", "step"]
 
@@ -66,7 +64,7 @@ def test_a_group_may_be_written_as_mlflow_shows_it(jobs):
         jobs("model=logreg", "seed=0", "model.features.name=counts,tfidf"),
         jobs(study="every: {model.features: [counts, tfidf]}"),
     ):
-        assert [job.config["model"]["features"]["weighting"] for job in planned] == [
+        assert [job.values["model"]["features"]["weighting"] for job in planned] == [
             "count",
             "tfidf",
         ]
@@ -76,7 +74,7 @@ def test_other_data_leaves_the_files_paths_behind(jobs):
     [job] = jobs(
         "data=sample", study="every: {data: files, data.train: mine.csv, data.split_seed: 3}"
     )
-    assert (job.config["data"]["train"], job.config["data"]["split_seed"]) == (
+    assert (job.values["data"]["train"], job.values["data"]["split_seed"]) == (
         "bundled:sample/train.labeled",
         3,
     )
@@ -108,7 +106,7 @@ def test_folds_are_an_axis(jobs, here):
 
 def test_an_interpolation_follows_the_swept_value(jobs):
     study = "grids: [{model: mlp, model.lr: [0.2, 0.3], model.init_range: '${model.lr}'}]"
-    assert [job.config["model"]["init_range"] for job in jobs(study=study)] == [0.2, 0.3]
+    assert [job.values["model"]["init_range"] for job in jobs(study=study)] == [0.2, 0.3]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +167,7 @@ def test_a_mistake_in_the_file_stops_the_sweep(jobs, study, message):
 
 @pytest.mark.parametrize("file", sorted(bundled.SWEEPS.glob("*.yaml")), ids=lambda file: file.stem)
 def test_every_bundled_sweep_plans(here, file):
-    points = Request.read(file.stem, [], None, 1).points()
+    points = Request.of_sweep(file.stem, [], None).points()
     assert {point.config.experiment for point in points} == {file.stem}
 
 

@@ -171,11 +171,10 @@ def test_a_worker_needs_nothing_from_the_launchers_folder(moody, tmp_path_factor
     pack = f"""
         import pickle
         from nnexp.config.composer import single_config
-        from nnexp.runs.spec import JobMaker
-        from nnexp.runs.runner import open_experiment
+                from nnexp.runs.runner import open_experiment
         from nnexp.sweeping.worker import Task
 
-        config, _ = single_config(["model=moody", "data=files", "data.train=all.labeled"])
+        config = single_config(["model=moody", "data=files", "data.train=all.labeled"])
         store, experiment = open_experiment("far")
         task = Task([JobMaker().make(config, "job")], store.uri, experiment, {{}})
         open({str(elsewhere / "task")!r}, "wb").write(pickle.dumps(task))

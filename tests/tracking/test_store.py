@@ -13,11 +13,11 @@ import pytest
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.one_label import LabelPredictions
+from nnexp.lookup import find_run
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking import local
 from nnexp.tracking.liveness import Owner
-from nnexp.tracking.lookup import find_run
 from nnexp.tracking.recording import close_dead_runs, record
 from nnexp.tracking.run import Tag
 from nnexp.tracking.store import Store

@@ -1,14 +1,46 @@
-"""The table shapes and published figures that sweeps leave in the store when they end."""
+"""What sweeps leave in the store when they end: the table that they showed, and its shape."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.runs.keys import known_keys, plain
-from nnexp.settings import validate
+from nnexp.settings import Settings, validate
 from nnexp.tables.shape import EVERY_SETTING, TableShape
-from nnexp.tracking.run import Artifact, Run
-from nnexp.tracking.store import Store
+from nnexp.tracking.run import Artifact, Run, Tag
+from nnexp.tracking.store import Store, is_own, store_errors
+
+
+class View(Settings):
+    """The table that a command printed. `data` is the fingerprint of its last data set."""
+
+    command: str
+    shape: TableShape
+    runs: list[str]
+    data: str
+    notes: list[str] = []
+
+
+@store_errors()
+def remember(store: Store, run_id: str, view: View) -> None:
+    store.client.log_text(run_id, view.model_dump_json(exclude_defaults=True), Artifact.VIEW)
+    store.client.set_tag(run_id, Tag.SHOWN.value, str(int(time.time() * 1000)))
+
+
+def last_command(store: Store) -> tuple[Run, View | None]:
+    """A run of the user's last command, and that command's table if it printed one."""
+    last = store.last_used()
+    shown = store.search(list(store.experiments()), f"tags.`{Tag.SHOWN}` LIKE '%'")
+    later = (run for run in shown if int(run.tags[Tag.SHOWN]) >= last.used and not run.deleted)
+    own = [run for run in later if is_own(run) or not is_own(last)]
+    if not own:
+        return last, None
+    holder = max(own, key=lambda run: run.tags[Tag.SHOWN])
+    try:
+        return holder, validate(View, store.read_json(holder, Artifact.VIEW))
+    except NnexpError:  # its artifacts are lost
+        return last, None
 
 
 def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str, Any]]:

@@ -1,0 +1,61 @@
+"""The run or model that RUN names: an id or its start, `latest`, `best` or a model's folder."""
+
+import logging
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nnexp.config.workspace import Workspace
+from nnexp.errors import NnexpError
+from nnexp.models.folder import MANIFEST, load_model
+from nnexp.models.model import Model
+from nnexp.tracking.run import Artifact, Run, Tag
+
+if TYPE_CHECKING:
+    from nnexp.tracking.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def open_model(reference: str | Path, *, trust_code: bool = False) -> Model[Any]:
+    if trust_code:
+        Workspace.at()  # a model of format 1 may have been saved without its source
+    folder = Path(reference).expanduser()
+    if (folder / MANIFEST).exists() or (folder.is_dir() and reference not in ("latest", "best")):
+        return load_model(folder, trust_code=trust_code)
+
+    # A folder opens without the seconds that importing MLflow takes.
+    from nnexp.tracking.store import Store
+
+    store = Store.open()
+    run = find_run(store, str(reference))
+    if not run.has_model:
+        raise NnexpError(f"Run {run.id} ({run.name}) has no model. {run.tags[Tag.NO_MODEL]}")
+    with store.artifact(run, Artifact.MODEL) as folder:
+        return load_model(folder, trust_code=trust_code)
+
+
+def find_run(store: "Store", reference: str) -> Run:
+    if reference == "latest":
+        return store.latest()
+    if reference == "best":
+        from nnexp.tables.table import best_run
+
+        best = best_run(store)
+        log.info("Recommended in %s: %s (run %s)", best.experiment, best.name, best.id)
+        return best
+    runs = []
+    if re.fullmatch("[0-9a-f]{1,32}", reference):
+        runs = store.runs(list(store.experiments()), f"attributes.run_id LIKE '{reference}%'")
+    if not runs:
+        raise NnexpError(
+            f"No training run's id starts with {reference!r}, and it is not a folder. "
+            "Give a run id or its start, latest, best, or a model's folder."
+        )
+    if len(runs) > 1:
+        ids = ", ".join(run.id for run in runs[:3])
+        raise NnexpError(f"{len(runs)} runs start with {reference} ({ids}). Give more of the id.")
+    if not (run := runs[0]).finished:
+        state = "deleted" if run.deleted else run.status
+        raise NnexpError(f"Run {run.id} is {state}. {run.tags.get(Tag.REASON, '')}".strip())
+    return run

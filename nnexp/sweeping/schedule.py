@@ -1,0 +1,98 @@
+"""Which job goes next, whether there is time for it, and how much is left to do."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from nnexp.grouping import group_by
+from nnexp.runs.spec import Job, RunSpec
+
+# What a job costs beside its fit: logging, and a share of its worker's imports.
+_OVERHEAD_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Failure:
+    spec: RunSpec
+    reason: str
+
+
+class Schedule:
+    """`deadline` is a time on the monotonic clock."""
+
+    def __init__(self, jobs: Sequence[Job], deadline: float = math.inf) -> None:
+        self.waiting = list(jobs) if deadline == math.inf else _most_needed_first(jobs)
+        self.deadline = deadline
+        self.total = sum(map(len, jobs))
+        self.finished = 0
+        self.failures: list[Failure] = []
+        self._paces: dict[str, list[float]] = {}
+        self._unfinished = {id(job): job for job in jobs}
+        self._has_begun = False
+
+    def take(self, *, gpu: bool | None = None) -> Job | None:
+        """The next job that should end in time; with `gpu`, among those that do or do not use one.
+
+        The very first is taken whatever the time, so that there is always a table.
+        """
+        for i, job in enumerate(self.waiting):
+            if gpu in (None, job[0].uses_gpu) and self._fits(job):
+                self._has_begun = True
+                return self.waiting.pop(i)
+        return None
+
+    def end(self, job: Job, reason: str | None, seconds: float | None = None) -> None:
+        """`reason` is why the job failed, if it did."""
+        del self._unfinished[id(job)]
+        if reason:
+            self.failures += [Failure(spec, reason) for spec in job]
+            return
+        self.finished += len(job)
+        if seconds:
+            paces = self._paces.setdefault(job[0].model, [])
+            paces[:] = [*paces[-9:], seconds / (job[0].effort + _OVERHEAD_SECONDS)]
+
+    @property
+    def ended(self) -> int:
+        return self.finished + len(self.failures)
+
+    @property
+    def has_time_for_more(self) -> bool:
+        return any(map(self._fits, self.waiting))
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.finished > 0 and time.monotonic() > self.deadline
+
+    @property
+    def left_out(self) -> list[RunSpec]:
+        return [spec for job in self._unfinished.values() for spec in job]
+
+    def expected_seconds(self, job: Job) -> float:
+        """Its model's guess, corrected by how the same model's jobs went, or else the others'."""
+        paces = self._paces.get(job[0].model) or [min(own) for own in self._paces.values()]
+        return (job[0].effort + _OVERHEAD_SECONDS) * median(paces or [1])
+
+    def _fits(self, job: Job) -> bool:
+        return not self._has_begun or time.monotonic() + self.expected_seconds(job) <= self.deadline
+
+    def time_left(self, workers: int) -> str:
+        if not self._paces:
+            return ""
+        work = sum(map(self.expected_seconds, self._unfinished.values())) / workers
+        seconds = max(min(work, self.deadline - time.monotonic()), 1)
+        return (
+            f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"
+        )
+
+
+def _most_needed_first(jobs: Sequence[Job]) -> list[Job]:
+    """A first setting of each model, cheapest first; then the other settings; then more seeds."""
+    place = {}
+    for of_model in group_by(jobs, lambda job: (job[0].model, job[0].split_key)).values():
+        for nth_setting, own in enumerate(group_by(of_model, lambda job: job[0].setting).values()):
+            for nth_seed, job in enumerate(own):
+                place[id(job)] = nth_seed, nth_setting, job[0].effort
+    return sorted(jobs, key=lambda job: place[id(job)])
