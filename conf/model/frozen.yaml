@@ -1,7 +1,7 @@
 # Logistic regression on a frozen Hugging Face encoder (the pretrained extra)
 name: frozen
 _target_: nnexp.models.frozen.Frozen
-encoder: sentence-transformers/all-MiniLM-L6-v2
+encoder: intfloat/e5-small-v2
 max_tokens: null  # the encoder's own limit
 prompt: null  # the encoder's own
 C: 10.0

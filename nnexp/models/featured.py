@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array
+from nnexp.data.examples import Examples
 from nnexp.features.choice import FeatureSettings, featurize, fit_featurizer, make_featurizer
+from nnexp.features.encoder import EncoderSettings
 from nnexp.features.terms import TermSettings
 from nnexp.models.classifier import Classifier, ClassifierSettings
 from nnexp.models.model import TextSettings
@@ -20,6 +22,12 @@ F = TypeVar("F", bound=FeaturedSettings)
 
 
 class FeaturedClassifier(Classifier[F]):
+    @classmethod
+    def effort(cls, settings: F, train: Examples) -> float:
+        features = settings.features
+        encoding = features.effort(train.texts) if isinstance(features, EncoderSettings) else 0
+        return super().effort(settings, train) + encoding
+
     def fit_features(self, texts: tuple[str, ...]) -> csr_matrix:
         """The training rows. They are shared with other jobs: never write to them."""
         settings = self.settings

@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array
-from nnexp.features.encoder import DEFAULT_ENCODER, EncoderSettings
+from nnexp.features.encoder import EncoderSettings
 from nnexp.features.sources import Source
 from nnexp.models.scikit import Logreg, LogregSettings, Solution
 
+_ENCODER = "intfloat/e5-small-v2"
 _FEATURE_KEYS = "encoder", "max_tokens", "prompt"
 
 
 class FrozenSettings(LogregSettings):
-    encoder: Source = DEFAULT_ENCODER
+    encoder: Source = _ENCODER
     max_tokens: PositiveInt | None = None
     prompt: str | None = None
     features: EncoderSettings = Field(EncoderSettings(), exclude=True)
@@ -26,7 +28,7 @@ class FrozenSettings(LogregSettings):
         if not isinstance(values, Mapping):
             return values
         features = {key: values[key] for key in _FEATURE_KEYS if key in values}
-        return {**values, "features": features}
+        return {**values, "features": {"encoder": _ENCODER} | features}
 
 
 class Frozen(Logreg):
@@ -34,5 +36,8 @@ class Frozen(Logreg):
     ignores_seed = True
 
     def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
-        """These rows have no zeros, and are several times quicker to multiply as an array."""
-        return super().solve(rows.toarray(), targets, importance)
+        """Solved on centred vectors of length 1 or so, so that one C suits every encoder."""
+        vectors = rows.toarray()
+        centre, spread = vectors.mean(axis=0), np.sqrt(vectors.var(axis=0).sum()) or 1.0
+        W, b = super().solve((vectors - centre) / spread, targets, importance)
+        return W / spread, b - centre @ W / spread

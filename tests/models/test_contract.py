@@ -15,7 +15,7 @@ from nnexp.models.folder import load_model, save_model
 from nnexp.models.toy_data import paired, skewed, tagged, topics
 from tests.support import ROOT, accuracy, configured
 
-NEED_AN_ENCODER = {"transformer"}  # and have test files of their own
+NEED_AN_ENCODER = {"frozen", "transformer"}  # and have test files of their own
 MODELS = sorted({file.stem for file in (bundled.CONF / "model").glob("*.yaml")} - NEED_AN_ENCODER)
 LANGUAGE_MODELS = [name for name in MODELS if name.endswith("_lm")]
 LEARNERS = [name for name in MODELS if name not in [*LANGUAGE_MODELS, "majority"]]

@@ -15,6 +15,7 @@ from nnexp.errors import NnexpError
 from nnexp.models.pytorch.modules import Activation, Net
 from nnexp.models.pytorch.optimizers import Adagrad, Lbfgs, Optimizer
 from nnexp.settings import Fraction
+from nnexp.stopwatch import paused
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.history import Epoch
 from nnexp.training.layers import NetworkSettings
@@ -96,7 +97,8 @@ class TorchParts:
         self.device = choose_device(self.settings.device)
         self.net.to(self.device).eval()
         learnt = [p for p in self.net.parameters() if p.requires_grad]
-        optimizer = self.settings.optimizer.build(learnt, self.settings.lr)
+        with paused():  # a process's first optimizer imports much of torch
+            optimizer = self.settings.optimizer.build(learnt, self.settings.lr)
 
         def run_epoch(lr: float) -> float:
             optimizer.param_groups[0]["lr"] = lr
