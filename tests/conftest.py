@@ -13,6 +13,7 @@ from nnexp.data.loading import load_dataset
 from nnexp.errors import NnexpError
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
+from tests.lab import Lab
 from tests.support import ROOT, Project, data_settings
 
 # Tests change directory, and must never log to the developer's own store.
@@ -87,3 +88,15 @@ def moody(project):
     )
     project.write("sweeps/moods.yaml", "grids: [{model: moody}]")
     return project
+
+
+@pytest.fixture(scope="session")
+def new_lab(tmp_path_factory):
+    database = tmp_path_factory.mktemp("labs") / "mlflow.db"
+    store = Store.open(f"sqlite:///{database}", create=True)
+    return lambda: Lab(store)
+
+
+@pytest.fixture
+def lab(new_lab):
+    return new_lab()

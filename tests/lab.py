@@ -2,15 +2,12 @@
 
 import uuid
 
-import pytest
-
 from nnexp.evaluation.language import SentencePredictions
 from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking.recording import record
 from nnexp.tracking.run import Artifact, Tag
-from nnexp.tracking.store import Store
 
 
 def answers(accuracy, size=200, labels=("no", "yes"), text="text"):
@@ -78,15 +75,3 @@ class Lab:
 
     def rows(self, **shape):
         return self.table(**shape).records()
-
-
-@pytest.fixture(scope="session")
-def new_lab(tmp_path_factory):
-    database = tmp_path_factory.mktemp("reporting") / "mlflow.db"
-    store = Store.open(f"sqlite:///{database}", create=True)
-    return lambda: Lab(store)
-
-
-@pytest.fixture
-def lab(new_lab):
-    return new_lab()
