@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from nnexp.cli.table_flags import add_table_flags, given_shape
-from nnexp.errors import NnexpError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from nnexp.report.page import build_report
+    from nnexp.report.page import write_report
     from nnexp.settings import validate
     from nnexp.tables.shape import TableShape
     from nnexp.tables.table import read_table
@@ -24,13 +23,6 @@ def run(args: argparse.Namespace) -> None:
 
     shape = validate(TableShape, given_shape(args))
     store = Store.open()
-    report = build_report(store, read_table(store, args.experiments, shape, like_sweep=True))
-    try:
-        report.write(args.output)
-        if args.plots:
-            report.save_plots(args.plots, args.plot_format)
-    except OSError as error:
-        raise NnexpError(
-            f"Cannot write {error.filename or args.output}: {error.strerror}. Choose another path."
-        ) from error
+    table = read_table(store, args.experiments, shape, like_sweep=True)
+    write_report(store, table, args.output, args.plots, args.plot_format)
     print(args.output)

@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from nnexp.errors import NnexpError
 from nnexp.report import classes, mistakes, provenance, score_plots, sweep_plots
 from nnexp.report.drawing import Plot, style
 from nnexp.report.study import Study, studies_of
@@ -39,6 +40,21 @@ class Report:
         with style():
             for name, plot in self.plots.items():
                 plot.save(folder / f"{name}.{format}")
+
+
+def write_report(
+    store: Store, table: Table, path: Path, plots: Path | None = None, plot_format: str = "pdf"
+) -> None:
+    """Write the page to `path` and, if asked, each plot to the folder `plots`."""
+    report = build_report(store, table)
+    try:
+        report.write(path)
+        if plots:
+            report.save_plots(plots, plot_format)
+    except OSError as error:
+        raise NnexpError(
+            f"Cannot write {error.filename or path}: {error.strerror}. Choose another path."
+        ) from error
 
 
 def build_report(store: Store, table: Table) -> Report:
