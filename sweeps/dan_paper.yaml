@@ -8,6 +8,7 @@ every:
   model.hidden_size: 100
   model.layers: 2
   model.init: glorot
+  model.lr: 0.01
   model.batch_size: 128
   model.epochs: 6
 grids:

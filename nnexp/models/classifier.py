@@ -14,6 +14,7 @@ from nnexp.data.frames import as_texts
 from nnexp.errors import NnexpError
 from nnexp.evaluation.calibration import Calibration
 from nnexp.evaluation.catalogue import LABEL_TASKS
+from nnexp.evaluation.label_metrics import ACCURACY
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.task import SMALLEST_SCORE, LabelTask
@@ -136,9 +137,17 @@ class Classifier(Model[S]):
         if len(self.classes) < 2:
             raise NnexpError(f"Training needs two classes or more, and has only {self.classes}.")
         targets = self.labelling.targets(train.labels, self.classes)
-        if getattr(self.settings, "class_weight", None):
-            return TrainingSet(train.texts, targets, self.labelling.balancing_weights(targets))
-        return TrainingSet(train.texts, targets, np.ones(len(targets)))
+        return TrainingSet(train.texts, targets, self._importance(train))
+
+    @property
+    def _weighs_classes(self) -> bool:
+        return bool(getattr(self.settings, "class_weight", None))
+
+    def _importance(self, examples: Examples) -> Array:
+        task, labels = self.labelling, examples.labels
+        if self._weighs_classes:
+            return task.balancing_weights(task.targets(labels, task.classes(labels)))
+        return np.ones(len(labels))
 
     def _graded(self, examples: Examples, scores: Array) -> Classified:
         return self.labelling.graded(examples, self.classes, scores, self.labels_for(scores))
@@ -150,13 +159,18 @@ class Classifier(Model[S]):
     def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade:
         task, scores = self.labelling, self.scores(dev.texts)
         marks = task.marks(dev.labels, self.classes)
-        loss = float(task.log_losses(np.maximum(scores, SMALLEST_SCORE), marks).mean())
+        losses = task.log_losses(np.maximum(scores, SMALLEST_SCORE), marks)
+        loss = float((self._importance(dev) * losses).mean())
         if not np.isfinite(loss):
             return DevGrade(np.nan, loss)
         if metric.needs_scores:
             scores = Calibration.fit(task, scores, marks).probabilities(task, scores)
-        score = metric.value(self._graded_on_dev(dev, scores, metric))
-        return DevGrade(score, loss, metric.higher_is_better)
+        graded = self._graded_on_dev(dev, scores, metric)
+        grade = DevGrade(metric.value(graded), loss, metric.higher_is_better)
+        if self._weighs_classes and metric == ACCURACY:
+            # Plain accuracy would keep the epoch that has least heeded the weights.
+            return replace(grade, balanced_score=float(self._importance(dev) @ graded.is_right))
+        return grade
 
 
 def _taking_any_texts(scores: Callable[..., Array]) -> Callable[..., Array]:

@@ -15,7 +15,7 @@ from nnexp.models.folder import load_model, save_model
 from nnexp.models.toy_data import paired, skewed, tagged, topics
 from tests.support import ROOT, accuracy, configured
 
-NEED_AN_ENCODER = {"frozen", "transformer"}  # and have test files of their own
+NEED_AN_ENCODER = {"frozen", "transformer"}  # tests/full holds them to the contract
 MODELS = sorted({file.stem for file in (bundled.CONF / "model").glob("*.yaml")} - NEED_AN_ENCODER)
 LANGUAGE_MODELS = [name for name in MODELS if name.endswith("_lm")]
 LEARNERS = [name for name in MODELS if name not in [*LANGUAGE_MODELS, "majority"]]
@@ -85,9 +85,8 @@ def test_a_net_learns_many_sparse_labels_with_its_defaults(name):
 @pytest.mark.parametrize("name", ["mlp", "torch_mlp", "dan"])
 def test_balanced_weights_give_a_net_what_repeating_the_rare_rows_gives(name):
     models = [
-        untrained(name).fit(skewed(360, 40)),
-        untrained(name, class_weight="balanced").fit(skewed(360, 40)),
-        untrained(name).fit(skewed(360, 40, copies=9)),
+        untrained(name, class_weight=weight).fit(skewed(360, 40, 0, n), skewed(90, 10, 2, n))
+        for weight, n in [(None, 1), ("balanced", 1), (None, 9)]
     ]
     plain, weighed, repeated = (accuracy(model, skewed(0, 300, seed=1)) for model in models)
     assert plain + 0.3 < weighed == pytest.approx(repeated, abs=0.15)

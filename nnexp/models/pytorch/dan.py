@@ -5,7 +5,7 @@ Of a pair it averages each text, to u and v, and its layers read u, v, |u - v| a
 
 import logging
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -41,8 +41,6 @@ log = logging.getLogger(__name__)
 
 
 class DanSettings(ClassifierSettings, TextSettings, TorchSettings):
-    suitable_rates: ClassVar = TorchSettings.suitable_rates | {"adagrad": 0.01}
-
     embedding_size: Width = 100
     activation: Activation = "relu"
     pooling: Literal["mean", "sum"] = "mean"
