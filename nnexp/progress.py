@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from nnexp.wording import printable
+
 Update = Callable[[int, str], None]
 """Takes how many steps are done, and a note to show beside the bar."""
 
@@ -49,8 +51,8 @@ def inner_bar(title: str, total: int | None) -> Iterator[Update]:
     if (bar := _shown.get()) is None:
         yield lambda done, note: None
         return
-    task = bar.add_task(title, total=total, note="")
+    task = bar.add_task(printable(title), total=total, note="")
     try:
-        yield lambda done, note: bar.update(task, completed=done, note=note)
+        yield lambda done, note: bar.update(task, completed=done, note=printable(note))
     finally:
         bar.remove_task(task)

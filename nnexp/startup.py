@@ -2,8 +2,30 @@
 
 import atexit
 import gc
+import logging
 import sys
 from importlib import import_module
+
+from nnexp.wording import printable_lines
+
+
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        return prefix + record.message
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
+
+
+def show_log() -> None:
+    """Messages go to standard error. Any of them may hold a label, a name or a server's answer."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log = logging.getLogger("nnexp")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
 
 
 def collect_garbage_rarely() -> None:

@@ -10,32 +10,47 @@ from importlib import import_module
 from typing import NoReturn
 
 from nnexp.errors import OUT_OF_MEMORY, NnexpError, suggest
-from nnexp.startup import collect_garbage_rarely
+from nnexp.startup import collect_garbage_rarely, show_log
 
-COMMANDS = {
-    "sweep": "run a study on every core, then print its table",
-    "train": "train one config, or several with -m",
-    "search": "look for the best settings on dev, with Optuna",
-    "table": "print an experiment's baseline table",
-    "report": "write tables, plots and mistakes to one HTML file",
-    "ui": "open the runs in MLflow's UI",
-    "check": "show what is read from a data file, and what is suspect",
-    "predict": "label texts with a trained model",
-    "grade": "score answers against gold labels",
-    "generate": "sample sentences from a language model",
-    "inspect": "show a trained model's weights",
-    "trace": "show every number in a small MLP's updates",
-    "gradcheck": "check a model's gradients by finite differences",
-    "reproduce": "train a stored run again and compare",
-    "list": "list the models, data sets and sweeps",
+_JOBS = {
+    "Get the data ready": {
+        "check": "show what is read from a data file, and what is suspect",
+        "list": "list the models, data sets and sweeps",
+    },
+    "Train": {
+        "sweep": "run a study on every core, then print its table",
+        "train": "train one config, or several with -m",
+        "search": "look for the best settings on dev, with Optuna",
+    },
+    "Compare": {
+        "table": "print an experiment's baseline table",
+        "report": "write tables, plots and mistakes to one HTML file",
+        "grade": "score answers against gold labels",
+    },
+    "Use a model": {
+        "predict": "label texts with a trained model",
+        "generate": "sample sentences from a language model",
+    },
+    "Look after the runs": {
+        "ui": "open the runs in MLflow's UI",
+        "reproduce": "train a stored run again and compare",
+    },
+    "See how a model works": {
+        "inspect": "show a trained model's weights",
+        "trace": "show every number in a small MLP's updates",
+        "gradcheck": "check a model's gradients by finite differences",
+    },
 }
+COMMANDS = [name for commands in _JOBS.values() for name in commands]
 
 log = logging.getLogger("nnexp")
 
 
 def main() -> int:
     collect_garbage_rarely()
-    _prepare_streams()
+    show_log()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, _interrupt)
     try:
         status = run_command(sys.argv[1:])
@@ -72,28 +87,14 @@ def run_command(arguments: list[str]) -> int | None:
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
-    return (
-        "usage: nnexp COMMAND [ARGUMENTS]\n\n"
-        "From labelled text to a baseline table. Start with: nnexp sweep baselines\n\n"
-        f"{commands}\n\nnnexp COMMAND --help says more."
-    )
-
-
-class _Prefixed(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return prefix + record.message
-
-
-def _prepare_streams() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Prefixed())
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    lines = [
+        "usage: nnexp COMMAND [ARGUMENTS]",
+        "",
+        "From labelled text to a baseline table. Start with: nnexp sweep baselines",
+    ]
+    for job, commands in _JOBS.items():
+        lines += ["", job, *(f"  {name:<11}{summary}" for name, summary in commands.items())]
+    return "\n".join([*lines, "", "nnexp COMMAND --help says more."])
 
 
 def _interrupt(_signal: int, _frame: object) -> NoReturn:

@@ -18,7 +18,7 @@ from nnexp.config.hydra_internals import VERSION_BASE, app_flags, explained
 from nnexp.config.overrides import for_hydra, is_hydras_own, is_sweep
 from nnexp.config.workspace import Workspace
 from nnexp.errors import OUT_OF_MEMORY, NnexpError
-from nnexp.wording import printable
+from nnexp.wording import printable, printable_lines
 
 if TYPE_CHECKING:
     from nnexp.config.request import Request
@@ -74,7 +74,8 @@ def train_one(_: DictConfig) -> None:
         train(request.one_run(), _invocation.get().command, _print)
     except (NnexpError, OSError, MemoryError) as error:
         # Hydra would head it with a line of its own, showing the overrides as rewritten above.
-        sys.exit(f"error: {OUT_OF_MEMORY if isinstance(error, MemoryError) else error}")
+        reason = OUT_OF_MEMORY if isinstance(error, MemoryError) else error
+        sys.exit(f"error: {printable_lines(reason)}")
 
 
 def train_many(config: DictConfig, loader: ConfigLoader, axes: Sequence[str]) -> None:

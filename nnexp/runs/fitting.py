@@ -27,6 +27,7 @@ class Fitted:
     model: Model[Any]
     predictions: dict[str, Predictions]
     seconds: float
+    test_seconds: float  # from the test split's raw texts to its answers
 
     def scores(self, select_by: Metric) -> dict[tuple[str, Metric], float]:
         """By split, the task's usual metrics and the one that chose."""
@@ -48,14 +49,15 @@ def fit_and_grade(config: RunConfig, dataset: Dataset, on_epoch: OnEpoch | None 
                 predictions["dev"] = model.grade_dev(dataset.dev)
                 if config.refit:
                     model.refit(dataset.train + dataset.dev)
-        predictions["test"] = model.grade(dataset.test)
+        with stopwatch.timed() as testing:
+            predictions["test"] = model.grade(dataset.test)
     if not predictions["test"].is_finite:
         raise NnexpError("The trained model's scores are not finite. Try a lower model.lr.")
-    return Fitted(model, predictions, watch.seconds)
+    return Fitted(model, predictions, watch.seconds, testing.seconds)
 
 
 def combine(config: RunConfig, dataset: Dataset, members: Sequence[Fitted]) -> Fitted:
-    """An ensemble of models that are trained and graded already. Its time includes theirs."""
+    """An ensemble of models that are trained and graded already. Its times include theirs."""
     ensemble = _build(config, dataset)
     ensemble.members = [member.model for member in members]
     on_dev, on_test = (
@@ -63,9 +65,12 @@ def combine(config: RunConfig, dataset: Dataset, members: Sequence[Fitted]) -> F
     )
     with _thread_limit(config.threads), stopwatch.timed() as watch:
         ensemble.weigh(dataset.dev, on_dev, config.select_by)
-        test = ensemble.grade_opinions(dataset.test, on_test)
+        with stopwatch.timed() as testing:
+            test = ensemble.grade_opinions(dataset.test, on_test)
     predictions = {"dev": ensemble.grade_dev(dataset.dev), "test": test}
-    return Fitted(ensemble, predictions, watch.seconds + sum(m.seconds for m in members))
+    seconds = watch.seconds + sum(member.seconds for member in members)
+    test_seconds = testing.seconds + sum(member.test_seconds for member in members)
+    return Fitted(ensemble, predictions, seconds, test_seconds)
 
 
 def _build(config: RunConfig, dataset: Dataset) -> Any:

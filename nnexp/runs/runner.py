@@ -127,7 +127,8 @@ def _member(store: Store, spec: RunSpec, config: RunConfig, index: int) -> Fitte
     with store.artifact(run, Artifact.MODEL) as folder:
         model = restore_model(own.model.build(own.seed), folder)
     said = {split: store.predictions(run, split, with_scores=True) for split in ("dev", "test")}
-    return Fitted(model, said, run.metrics["train/seconds"])
+    test_seconds = len(spec.dataset.test) / run.metrics["test/texts_per_second"]
+    return Fitted(model, said, run.metrics["train/seconds"], test_seconds)
 
 
 def _recipe(member: Run) -> dict[str, Any]:
@@ -143,14 +144,16 @@ def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> N
         run.tags[Tag.MEMBERS] = json.dumps({member.id: _recipe(member) for member in spec.members})
     for split, predictions in fitted.predictions.items():
         run.write_predictions(split, predictions)
+    facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
+    facts["test/texts_per_second"] = len(spec.dataset.test) / fitted.test_seconds
     try:
         save_model(model, folder, spec.code.sources)
+        facts["train/model_bytes"] = sum(file.stat().st_size for file in folder.iterdir())
         if isinstance(model, Classifier):
             add_mlflow_flavor(folder, model.requirements())
     except NotStorable as error:
         log.warning("%s has its scores, but no stored model. %s", spec.name, error)
         run.tags[Tag.NO_MODEL] = str(error)
-    facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
     if isinstance(dev := fitted.predictions.get("dev"), Classified) and config.metric != LOG_LOSS:
         facts[LOG_LOSS.key("dev")] = LOG_LOSS.value(dev)
     run.log_metrics({0: facts})

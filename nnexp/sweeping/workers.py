@@ -20,7 +20,7 @@ from joblib.externals.loky.backend import resource_tracker
 from nnexp.errors import NnexpError
 from nnexp.progress import Update
 from nnexp.runs.spec import Job
-from nnexp.startup import collect_garbage_rarely, preload
+from nnexp.startup import collect_garbage_rarely, preload, show_log
 from nnexp.sweeping.schedule import Schedule
 from nnexp.tracking.liveness import Owner
 from nnexp.tracking.run import Status, Tag
@@ -156,6 +156,7 @@ def start_worker(launcher: Owner) -> None:
     """Leave Ctrl-C to the launcher, and end when it does, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     collect_garbage_rarely()
+    show_log()
     # loky would take torch and the feature cache for a leak, and restart the worker without them.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
