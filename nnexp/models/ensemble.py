@@ -1,6 +1,7 @@
 """Several classifiers combined: a weighted sum of their logits, with weights fitted on dev."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from nnexp.training.history import OnEpoch
 from nnexp.training.loop import Supervision
 
 # How strong the belief is, against dev's log loss, that the members deserve equal weights.
-_PULL_TO_EQUAL = 20.0
+_PULL_TO_EQUAL = 5.0
 # The shares of the weight that the best member takes over, in turn, while the mix trails it.
 _RETREATS = (0, 0.5, 0.75, 0.9, 1)
 
@@ -48,7 +49,7 @@ class Ensemble(Classifier[EnsembleSettings]):
 
     def __init__(self, seed: int = 0, **values: Any) -> None:
         super().__init__(seed, **values)
-        self.members: list[Any] = [member.build(seed) for member in self.settings.members]
+        self.members: list[Any] = [self._weighted(m).build(seed) for m in self.settings.members]
 
     def fit(
         self,
@@ -123,7 +124,7 @@ class Ensemble(Classifier[EnsembleSettings]):
         return {name for member in self.members for name in member.requirements()}
 
     def facts(self) -> dict[str, float]:
-        return {"parameters": sum(member.facts()["parameters"] for member in self.members)}
+        return {"parameters": sum(member.facts().get("parameters", 0) for member in self.members)}
 
     def weights(self) -> dict[str, Array]:
         return {"mix": self.mix} | {
@@ -142,6 +143,13 @@ class Ensemble(Classifier[EnsembleSettings]):
         for i, member in enumerate(self.members):
             own = {k.partition("/")[2]: w for k, w in weights.items() if k.startswith(f"{i}/")}
             member.restore(state["members"][i], own)
+
+    def _weighted(self, member: ModelSpec) -> ModelSpec:
+        """The ensemble's `class_weight` holds for each member that takes the key."""
+        weight = self.settings.class_weight
+        if not (weight and hasattr(member.settings, "class_weight")):
+            return member
+        return replace(member, settings=member.settings.model_copy(update={"class_weight": weight}))
 
     def _logits(self, scores: Sequence[Array]) -> Array:
         """Texts × classes × members."""

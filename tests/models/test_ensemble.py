@@ -3,7 +3,10 @@ import pytest
 
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
+from nnexp.evaluation.catalogue import LABEL_TASKS
+from nnexp.models import ensemble
 from nnexp.models.ensemble import Ensemble
+from nnexp.models.scikit import Svm
 from tests.support import accuracy, topics
 
 SVM = {"name": "svm", "_target_": "nnexp.models.scikit.Svm"}
@@ -19,11 +22,12 @@ def test_a_useless_member_gets_little_say():
     assert accuracy(model, test) > 0.98
 
 
-def test_a_dev_examples_own_label_has_no_say_in_its_dev_prediction():
+def test_a_dev_examples_own_label_has_no_say_in_the_weights_that_grade_it(monkeypatch):
+    monkeypatch.setattr(ensemble, "_RETREATS", (0,))
     dev = topics(40, seed=1)
     flipped = Examples(dev.texts, ("c1", *dev.labels[1:]))
     confidences, mixes = [], []
-    model = Ensemble(members=[SVM, MLP]).fit(topics(100), dev)
+    model = Ensemble(members=[SVM, UNTRAINED]).fit(topics(100), dev)
     opinions = [member.grade_dev(dev) for member in model.members]
     for labelled in dev, flipped:
         model.weigh(labelled, opinions, "accuracy")
@@ -37,3 +41,49 @@ def test_a_dev_examples_own_label_has_no_say_in_its_dev_prediction():
 def test_it_needs_a_dev_split():
     with pytest.raises(NnexpError, match="dev_fraction"):
         Ensemble(members=[SVM]).fit(topics(10))
+
+
+def weighed(size, signals, seed, classes=23):
+    """The accuracies, on dev and on new examples, of members and last of their ensemble.
+
+    The members after the first share their mistakes, and are far too sure of themselves.
+    """
+    rng, task = np.random.default_rng(seed), LABEL_TASKS["classification"]
+    names = [f"c{i:02}" for i in range(classes)]
+    splits = []
+    for count in size, 3000:
+        gold = rng.integers(classes, size=count)
+        examples = Examples(("",) * count, tuple(names[i] for i in gold))
+        own, shared = rng.normal(size=(2, count, classes))
+        noises = [own, *[shared] * (len(signals) - 1)]
+        logits = [s * (s * np.eye(classes)[gold] + n) for s, n in zip(signals, noises, strict=True)]
+        scores = map(task.to_scores, [logits[0], *(3 * rest for rest in logits[1:])])
+        said = [task.graded(examples, names, s, task.choose(s, names, {})) for s in scores]
+        splits.append((examples, said))
+    (dev, on_dev), (test, on_test) = splits
+    model = Ensemble(members=[SVM] * len(signals))
+    model.members[0].classes = names
+    model.weigh(dev, on_dev, "accuracy")
+    on_dev.append(model.grade_dev(dev))
+    on_test.append(model.grade_opinions(test, on_test))
+    return [[said.scores()["accuracy"] for said in split] for split in (on_dev, on_test)]
+
+
+@pytest.mark.parametrize("size", [100, 600])
+def test_four_weak_members_that_agree_do_not_drag_it_below_a_strong_one(size):
+    for seed in range(3):
+        on_dev, on_test = weighed(size, [3, 1, 1, 1, 1], seed)
+        assert on_test[1] < on_test[0] - 0.3
+        assert on_test[-1] > on_test[0] - 0.01
+        assert on_dev[-1] > on_dev[0] - 0.035
+
+
+def test_members_that_err_differently_add_up():
+    _, (first, second, both) = weighed(100, [2, 2], seed=0)
+    assert both > max(first, second) + 0.1
+
+
+def test_its_class_weight_reaches_the_members_that_take_one():
+    majority = {"name": "majority", "_target_": "nnexp.models.majority.Majority"}
+    svm, _ = Ensemble(members=[SVM, majority], class_weight="balanced").members
+    assert svm.settings == Svm(class_weight="balanced").settings
