@@ -69,8 +69,7 @@ def token_limit(tokenizer: Any, network: Any) -> int:
     positions = getattr(network.config, "max_position_embeddings", 0)
     # RoBERTa and its kin count positions from after the padding token's id.
     reserved = getattr(getattr(network, "embeddings", None), "padding_idx", -1) + 1
-    limit = min(tokenizer.model_max_length, 2**20)
-    return int(min(limit, positions - reserved) if positions > 0 else limit)
+    return int(positions - reserved if positions > 0 else min(tokenizer.model_max_length, 2**20))
 
 
 def unknown_shares(tokenizer: Any, texts: Sequence[str]) -> list[float]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, PlainSerializer, SerializationInfo
 
 from nnexp.errors import NnexpError, require_extra
+from nnexp.progress import is_visible
 
 BY_CONTENT = {"by_content": True}
 """The context in which `model_dump` gives a source's revision in place of its name or path."""
@@ -38,9 +39,7 @@ class Checkpoint:
     def folder(self) -> Path:
         """Its files, downloaded if need be."""
         if not _is_local(self.source):
-            with _hub(self.source) as hub:
-                patterns = {"allow_patterns": _WANTED, "ignore_patterns": _UNWANTED}
-                return Path(hub.snapshot_download(self.source, revision=self.revision, **patterns))
+            return self._snapshot()
         if revision_of(self.source) != self.revision:
             raise NnexpError(
                 f"The encoder in {self.source} has changed since this model was trained. "
@@ -57,6 +56,16 @@ class Checkpoint:
         width = next((config[key] for key in _WIDTH if key in config), 768)
         depth = next((config[key] for key in _DEPTH if key in config), 12)
         return int(12 * depth * width**2)
+
+    def _snapshot(self) -> Path:
+        name, commit = self.source, self.revision
+        with _hub(name) as hub:
+            is_new = not hub.try_to_load_from_cache(name, "model.safetensors", revision=commit)
+            with nullcontext() if is_new and is_visible() else hub.utils.disable_progress_bars():
+                folder = hub.snapshot_download(
+                    name, revision=commit, allow_patterns=_WANTED, ignore_patterns=_UNWANTED
+                )
+        return Path(folder)
 
 
 def revision_of(source: str) -> str:

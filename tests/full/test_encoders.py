@@ -267,7 +267,7 @@ def watched(self, texts, encode=Encoder._encode):
     return encoded
 
 Encoder._encode = watched
-nnexp.train("model=frozen", "threads=1", *sys.argv[1:])
+nnexp.train("model=frozen", "threads=1", "data=files", *sys.argv[1:])
 """
 
 

@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -8,10 +9,12 @@ import pytest
 import safetensors.numpy
 import torch
 
+import nnexp
 from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
 from nnexp.models.ensemble import Ensemble
 from nnexp.models.folder import load_model, save_model
+from nnexp.models.frozen import Frozen
 from nnexp.models.pytorch.transformer import Transformer
 from nnexp.models.toy_data import paired, tagged, topics
 from nnexp.progress import progress_bar
@@ -29,6 +32,11 @@ def encoder(tmp_path_factory):
     return tiny_encoders.bert(tmp_path_factory.mktemp("encoder"))
 
 
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("NNEXP_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def rates(monkeypatch):
     """The encoder's learning rate at each step."""
@@ -40,6 +48,29 @@ def rates(monkeypatch):
 
     monkeypatch.setattr(torch.optim.AdamW, "step", watched)
     return seen
+
+
+@pytest.mark.parametrize(("family", "values"), [(Transformer, {"epochs": 4}), (Frozen, {})])
+def test_it_keeps_the_contract(encoder, family, values):
+    nnexp.check_model(family, encoder=encoder, **values)
+
+
+def test_planning_does_not_import_transformers(encoder, here):
+    code = (
+        "import sys; from nnexp.cli.main import run_command; run_command(sys.argv[1:]); "
+        "sys.exit('transformers' in sys.modules)"
+    )
+    command = "sweep", "pretrained", f"model.encoder={encoder}", "--dry-run"
+    subprocess.run([sys.executable, "-c", code, *command], check=True, capture_output=True)
+
+
+def test_a_larger_encoder_and_more_epochs_are_more_effort(encoder, tmp_path):
+    def effort(source, epochs):
+        return Transformer.effort(Transformer(encoder=source, epochs=epochs).settings, TRAIN)
+
+    shutil.copytree(encoder, tmp_path / "deep")
+    (tmp_path / "deep" / "config.json").write_text('{"dim": 32, "n_layers": 5}')
+    assert effort(str(tmp_path / "deep"), 2) == pytest.approx(10 * effort(encoder, 1))
 
 
 @pytest.mark.parametrize("make", [topics, tagged, paired])
@@ -151,7 +182,7 @@ def test_a_bar_follows_the_steps_of_each_epoch(encoder, monkeypatch):
 def test_one_override_swaps_the_encoder_of_the_pretrained_sweep(encoder, here, command):
     data = here.write("topics.tsv", as_labeled(topics(200, 3)))
     chosen = "model=frozen,transformer,svm,ensemble", f"model.encoder={encoder}", "seed=0"
-    command("sweep", "pretrained", f"data.train={data}", *chosen, "--jobs", 1)
+    command("sweep", "pretrained", "data=files", f"data.train={data}", *chosen, "--jobs", 1)
     rows = json.loads(command("table", "pretrained", "--format", "json"))
     assert {"frozen", "transformer", "ensemble"} <= {row["model"] for row in rows}
     runs = {run.params["model.name"]: run for run in here.runs()}
