@@ -11,6 +11,7 @@ _HOMES = {
     "train": "nnexp.api",
     "load": "nnexp.api",
     "table": "nnexp.api",
+    "TextClassifier": "nnexp.estimator",
     "check_model": "nnexp.models.contract",
     "NnexpError": "nnexp.errors",
     "Examples": "nnexp.data.examples",

@@ -12,12 +12,17 @@ from nnexp.arrays import Array
 
 Activation = Literal["tanh", "relu", "sigmoid", "clamp"]
 
+
+def _clamp(z: Tensor) -> Tensor:
+    """ReLU with a gradient of 1 at 0, as clamp(min=0) had when the lecture used it."""
+    return torch.where(z >= 0, z, 0)
+
+
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
     "sigmoid": torch.sigmoid,
-    # ReLU with a gradient of 1 at 0, as clamp(min=0) had when the lecture used it.
-    "clamp": lambda z: torch.where(z >= 0, z, 0),
+    "clamp": _clamp,
 }
 
 

@@ -1,0 +1,161 @@
+"""A trained estimator as bytes, by skops, which unlike pickle runs only what is trusted."""
+
+import inspect
+import json
+import logging
+import sys
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from importlib.metadata import packages_distributions
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+
+from nnexp.errors import NnexpError
+from nnexp.models import code
+from nnexp.models.definitions import digest_of, is_importable
+from nnexp.models.model import NotStorable
+from nnexp.wording import listing
+
+log = logging.getLogger(__name__)
+
+
+def dump(estimator: Any) -> bytes:
+    """Only of one that will load again."""
+    if nameless := [d.__name__ for path, d in _definitions(estimator).items() if "<" in path]:
+        raise NotStorable(
+            f"No other process could find its {listing(nameless)}. "
+            "Use functions and classes from the top level of a module."
+        )
+    try:
+        with _packed_vocabularies(estimator):
+            data = _skops().dumps(estimator, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+        with finding_definitions_of(estimator):
+            _skops().loads(data, trusted=_skops().get_untrusted_types(data=data))
+    except Exception as error:
+        raise NotStorable(f"skops cannot store the estimator and load it again: {error}") from error
+    if in_script := _in_script(estimator):
+        log.warning(
+            "The stored model will load only in a notebook or script that defines %s. "
+            "To load it anywhere else, move that to a module.",
+            listing(in_script),
+        )
+    return data
+
+
+def load(data: bytes, trained_with: Mapping[str, str]) -> Any:
+    """`trained_with` is what `digests` gave."""
+    untrusted = _skops().get_untrusted_types(data=data)
+    if untrusted and not code.is_trusted():
+        raise NnexpError(
+            f"The model holds types that skops cannot vouch for: {listing(untrusted)}. "
+            "If you trust it, pass --trust-code (in Python, trust_code=True)."
+        )
+    try:
+        estimator = _skops().loads(data, trusted=untrusted)
+    except (ImportError, AttributeError) as error:
+        raise NnexpError(
+            f"The model needs code that this process lacks ({error}). Install its module, or "
+            "define it as it was in training."
+        ) from error
+    now = digests(estimator)
+    if changed := [path for path, digest in trained_with.items() if now.get(path) != digest]:
+        raise NnexpError(
+            f"The model was trained with another definition of {listing(changed)} than this "
+            "process has. Define it as it was, or train the model again."
+        )
+    for vectorizer in _vectorizers(estimator):
+        vectorizer.vocabulary_ = json.loads(vectorizer.vocabulary_.tobytes())
+    return estimator
+
+
+@contextmanager
+def finding_definitions_of(estimator: Any) -> Iterator[None]:
+    """skops looks for a notebook's functions in `__main__`, which in a worker has none of them."""
+    script, definitions = vars(sys.modules["__main__"]), _in_script(estimator)
+    lacking = {name: definition for name, definition in definitions.items() if name not in script}
+    script.update(lacking)
+    try:
+        yield
+    finally:
+        for name in lacking:
+            del script[name]
+
+
+def digests(estimator: Any) -> dict[str, str]:
+    """Of the user's own functions and classes in it, which skops stores only by name."""
+    return {
+        path: digest_of(inspect.getsource(definition) if is_importable(definition) else definition)
+        for path, definition in _definitions(estimator).items()
+        if path.partition(".")[0] not in {"nnexp", *_installed()}
+    }
+
+
+def requirements(estimator: Any) -> set[str]:
+    modules = {path.partition(".")[0] for path in _definitions(estimator)} - {"nnexp"}
+    return {"scikit-learn", "skops"}.union(*(_installed().get(module, ()) for module in modules))
+
+
+def _definitions(estimator: Any) -> dict[str, Any]:
+    """Its functions and classes by path, less those of Python and of scikit-learn's own stack."""
+    found = (p if isinstance(p, type | FunctionType) else type(p) for p in _parts(estimator))
+    usual = {*sys.stdlib_module_names, "numpy", "scipy", "sklearn"}
+    return {code.path_of(d): d for d in found if d.__module__.partition(".")[0] not in usual}
+
+
+def _in_script(estimator: Any) -> dict[str, Any]:
+    return {d.__name__: d for d in _definitions(estimator).values() if d.__module__ == "__main__"}
+
+
+def _vectorizers(estimator: Any) -> list[Any]:
+    parts = _parts(estimator)
+    return [p for p in parts if isinstance(p, CountVectorizer) and hasattr(p, "vocabulary_")]
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """Every object that it holds, at any depth."""
+    seen, waiting = {}, [estimator]
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen or isinstance(part, str | int | float | np.generic | ModuleType):
+            continue
+        seen[id(part)] = part
+        if isinstance(part, list | tuple | dict):
+            waiting += part.values() if isinstance(part, dict) else part
+        elif not isinstance(part, type | FunctionType):
+            waiting += getattr(part, "__dict__", {}).values()
+    return list(seen.values())
+
+
+@contextmanager
+def _packed_vocabularies(estimator: Any) -> Iterator[None]:
+    """skops would spend 600 bytes on each term, and seconds on them all."""
+    vocabularies = {vectorizer: vectorizer.vocabulary_ for vectorizer in _vectorizers(estimator)}
+    try:
+        for vectorizer, vocabulary in vocabularies.items():
+            packed = json.dumps(vocabulary, default=int).encode()
+            vectorizer.vocabulary_ = np.frombuffer(packed, np.uint8)
+        yield
+    finally:
+        for vectorizer, vocabulary in vocabularies.items():
+            vectorizer.vocabulary_ = vocabulary
+
+
+_installed = cache(packages_distributions)
+
+
+@cache
+def _skops() -> Any:
+    """It looks through all of scikit-learn, one corner of which would import torch."""
+    corner = "sklearn.externals.array_api_compat.torch"
+    sys.modules.setdefault(corner, None)  # type: ignore[arg-type]
+    try:
+        return import_module("skops.io")
+    finally:
+        if sys.modules[corner] is None:
+            del sys.modules[corner]
