@@ -64,9 +64,10 @@ def test_it_passes_scikit_learns_checks_of_any_estimator():
 
 
 def test_it_passes_those_that_train_once_their_numbers_are_spelt_as_words():
+    """But for those of sparse matrices, which cannot hold texts."""
     results = estimator_checks.check_estimator(Spelling("logreg"), on_fail=None, on_skip=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    assert not failed
+    assert not {name for name in failed if not name.startswith("check_estimator_sparse")}, failed
     assert sum(r["status"] == "passed" for r in results) > 30
 
 

@@ -1,10 +1,12 @@
 """A trained model's weights, for people to read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from nnexp.arrays import Array
+from nnexp.data.examples import Pair, names_of
 from nnexp.errors import NnexpError
 from nnexp.models.classifier import Classifier
 from nnexp.models.ensemble import Ensemble
@@ -19,33 +21,46 @@ _MOST_UNITS_SHOWN = 4
 
 
 def describe(model: Model[Any], top: int) -> str:
-    weights = model.weights()
+    weights = numbers_in(model)
     parameters = sum(block.size for block in weights.values())
     parts = [f"{type(model).__name__} with {parameters:,} stored numbers"]
+    if not weights and hasattr(model, "estimator"):
+        parts = ["\n".join(map(printable, repr(model.estimator).splitlines()))]
     if isinstance(model, Classifier):
         parts[0] += f"; classes {printable(', '.join(model.classes))}"
     if isinstance(model, LinearClassifier):
         parts += _strongest_features(model, top)
     elif isinstance(model, Ensemble):
-        names = [member.name for member in model.settings.members]
-        parts.append(columns([["member", "weight"], *zip(names, model.mix.tolist(), strict=True)]))
+        parts.append(columns(_members(model)))
     elif parameters <= SMALL_NET and "W0" in weights:
         parts += layer_tables(weights, input_names(model))
-    else:
+    elif weights:
         parts.append(_statistics(weights))
     return "\n\n".join(parts)
 
 
-def explain(model: Model[Any], text: str) -> str:
-    """The first weighted sum term by term, and then the answer."""
+def explain(model: Model[Any], text: str, second: str | None = None) -> str:
+    """The first weighted sum term by term, or each member's answer, and then the model's."""
     if not isinstance(model, Classifier):
         raise NnexpError("--text is for classifiers. For a language model, try: nnexp generate")
-    parts = [_weighted_sum(model, text)] if isinstance(model, FeaturedClassifier) else []
-    scores = model.predict_proba([text])
-    parts.append(
-        columns([["class", "score"], *zip(model.classes, scores[0].tolist(), strict=True)])
-    )
-    return "\n\n".join([*parts, f"Answer: {printable(model.labels_for(scores)[0])}"])
+    if model.takes_pairs and second is None:
+        raise NnexpError("This model takes pairs: give the second text with --pair.")
+    if not model.takes_pairs and second is not None:
+        raise NnexpError("This model takes single texts: leave out --pair.")
+    text, parts = text if second is None else Pair(text, second), []
+    if isinstance(model, Ensemble):
+        answers = ["answer", *(_answer(member, text) for member in model.members)]
+        parts.append(columns([*row, a] for row, a in zip(_members(model), answers, strict=True)))
+    elif isinstance(model, FeaturedClassifier) and (
+        isinstance(model, LinearClassifier) or "W0" in model.weights()
+    ):
+        parts.append(_weighted_sum(model, text))
+    return "\n\n".join([*parts, _scores(model, text), f"Answer: {_answer(model, text)}"])
+
+
+def numbers_in(model: Model[Any]) -> dict[str, Array]:
+    """Its weights, less any scikit-learn estimator, which is stored among them as bytes."""
+    return {name: block for name, block in model.weights().items() if not name.endswith("skops")}
 
 
 def input_names(model: Model[Any]) -> list[str]:
@@ -62,6 +77,22 @@ def layer_tables(weights: dict[str, Array], inputs: list[str], prefix: str = "")
         rows = ([name, *row] for name, row in zip(names, W.tolist(), strict=True))
         tables.append(columns([header, *rows, [f"{prefix}b{i}", *b.tolist()]], indent=2))
     return tables
+
+
+def _members(model: Ensemble) -> list[Sequence[object]]:
+    names = [member.name for member in model.settings.members]
+    return [["member", "weight"], *zip(names, model.mix.tolist(), strict=True)]
+
+
+def _answer(model: Classifier[Any], text: str) -> str:
+    return printable(", ".join(names_of(model.predict([text])[0]))) or "(no label)"
+
+
+def _scores(model: Classifier[Any], text: str) -> str:
+    table = {"class": model.classes, "score": model.predict_proba([text])[0].tolist()}
+    if thresholds := model.calibration.thresholds:
+        table["threshold"] = [thresholds.get(label, "") for label in model.classes]
+    return columns([table, *zip(*table.values(), strict=True)])
 
 
 def _statistics(weights: dict[str, Array]) -> str:

@@ -1,5 +1,6 @@
 from itertools import product
 
+import numba
 import numpy as np
 import pytest
 
@@ -107,3 +108,10 @@ def test_given_weights_must_fit():
 def test_a_model_too_large_for_memory_is_refused():
     with pytest.raises(NnexpError, match="GiB"):
         Mlp(hidden_size=1_000_000, layers=3)
+
+
+def test_it_compiles_where_no_folder_can_hold_numbas_cache(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    with pytest.raises(RuntimeError, match="cannot cache"):
+        numba.njit(mlp_compiled._tanh.py_func, cache=True)
+    assert mlp_compiled._compiled(mlp_compiled._tanh.py_func)(0.0) == 0

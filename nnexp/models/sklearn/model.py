@@ -42,7 +42,7 @@ def estimator_config(name: str, estimator: Any) -> dict[str, Any]:
 class _EstimatorModel(Classifier[E]):
     """The estimator learns the indices of `classes`, which every library takes."""
 
-    estimator: Any
+    estimator: Any = None
     _stored: bytes | None = None
 
     @abstractmethod
