@@ -28,6 +28,10 @@ class FeaturedClassifier(Classifier[F]):
         encoding = features.effort(train.texts) if isinstance(features, EncoderSettings) else 0
         return super().effort(settings, train) + encoding
 
+    @classmethod
+    def uses_gpu(cls, settings: F) -> bool:
+        return isinstance(settings.features, EncoderSettings) or super().uses_gpu(settings)
+
     def fit_features(self, texts: tuple[str, ...]) -> csr_matrix:
         """The training rows. They are shared with other jobs: never write to them."""
         settings = self.settings

@@ -100,6 +100,9 @@ def test_a_pair_is_the_tokenizers_pair(encoder):
     words = [net.tokenizer.id_to_token(i) for i in tokens.ids.tolist()]
     assert words == ["[CLS]", "w1", "w2", "[SEP]", "w3", "[SEP]"]
     assert tokens.segments.tolist() == [0, 0, 0, 0, 1, 1]
+    (long,) = net.tokenize([Pair("w1 " * 100_000, "w2 " * 100_000)])
+    assert long.is_cut
+    assert (len(long), long.segments.sum()) == (tiny_encoders.POSITIONS, pytest.approx(20, abs=1))
 
 
 def test_the_seed_alone_decides_the_result(encoder):
@@ -192,7 +195,7 @@ def test_one_override_swaps_the_encoder_of_the_pretrained_sweep(encoder, here, c
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
-def test_it_learns_in_mixed_precision_on_a_gpu(encoder, tmp_path):
+def test_it_learns_in_mixed_precision_on_cuda(encoder, tmp_path):
     model = Transformer(encoder=encoder, device="cuda").fit(TRAIN, DEV)
     assert model.device == "cuda"
     assert accuracy(model, DEV) > 0.9

@@ -69,7 +69,9 @@ class EncoderNet(nn.Module):
         return self.body.num_parameters(exclude_embeddings=True)
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        parts = ((t.first, t.second) if isinstance(t, Pair) else (t,) for t in texts)
+        parts = (
+            map(self._start_of, (t.first, t.second)) if isinstance(t, Pair) else (t,) for t in texts
+        )
         encodings = (self.tokenizer.encode(*both) for both in parts)
         # GPT-2 and its kin give an empty text no token at all.
         return [
@@ -99,6 +101,11 @@ class EncoderNet(nn.Module):
         for batch in np.split(by_length, range(batch_size, len(texts), batch_size)):
             logits[batch] = self([tokens[i] for i in batch]).cpu().numpy()
         return logits
+
+    def _start_of(self, text: str) -> str:
+        """The tokenizer would pair each overflowing piece of one text with each of the other."""
+        kept = self.tokenizer.encode(text, add_special_tokens=False)
+        return text[: kept.offsets[-1][1]] if kept.overflowing else text
 
     @property
     def _padding(self) -> int:
