@@ -1,7 +1,10 @@
-"""Where the configs, sweeps and sample data that ship with nnexp lie."""
+"""Where the configs, sweeps and sample data that ship with nnexp lie, and where it keeps things."""
 
+import os
 import time
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 PACKAGE = Path(__file__).resolve().parent
 IMPORTED_AT = time.time()
@@ -12,3 +15,8 @@ _ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.par
 CONF = _ROOT / "conf"
 SWEEPS = _ROOT / "sweeps"
 DATA = _ROOT / "data"
+
+
+def cache_home() -> Path:
+    """For what can always be made again."""
+    return Path(os.environ.get("NNEXP_CACHE_DIR") or user_cache_path("nnexp"))

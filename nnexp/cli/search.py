@@ -18,9 +18,9 @@ def run(args: argparse.Namespace) -> None:
     require_extra("optuna", "search")
     from nnexp.config.request import Request
     from nnexp.config.sweep_file import Search
-    from nnexp.sweeping.executors import executor_for
     from nnexp.sweeping.search import search
     from nnexp.sweeping.sweep import Sweep
+    from nnexp.sweeping.workers import executor_for
 
     request = Request.of_sweep(args.name, args.overrides, args.config_dir)
     if not (written := request.file.search):

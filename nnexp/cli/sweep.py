@@ -3,6 +3,7 @@
 import argparse
 import math
 import time
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from nnexp.cli.flags import above_zero, add_overrides, command_line, positive
@@ -12,6 +13,7 @@ from nnexp.wording import printable
 if TYPE_CHECKING:
     from nnexp.runs.spec import RunSpec
     from nnexp.sweeping.execution import Outcome
+    from nnexp.sweeping.process import Process
     from nnexp.tables.table import Table
 
 
@@ -32,10 +34,19 @@ def add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from nnexp.sweeping.process import Process
+
     deadline = time.monotonic() + 60 * args.minutes
+    # A worker takes longer to import its libraries than this process takes to plan.
+    needs_worker = not (args.dry_run or any("hydra" in word[:7] for word in args.overrides))
+    with Process() if needs_worker else nullcontext() as started:
+        _sweep(args, deadline, started)
+
+
+def _sweep(args: argparse.Namespace, deadline: float, started: "Process | None") -> None:
     preload("nnexp.config.request")
     from nnexp.config.request import Request
-    from nnexp.sweeping.executors import executor_for
+    from nnexp.sweeping.workers import executor_for
 
     request = Request.of_sweep(args.name, args.overrides, args.config_dir)
     command = command_line(["sweep", args.name, *args.overrides], args.config_dir)
@@ -46,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     if args.dry_run:
         _list_runs(specs, is_forced=args.force)
         return
-    with executor_for(specs, request.launcher(args.jobs), args.jobs) as executor:
+    with executor_for(specs, request.launcher(args.jobs), args.jobs, started) as executor:
         preload("nnexp.sweeping.sweep")
         from nnexp.sweeping.sweep import Sweep
 

@@ -60,7 +60,7 @@ def _left_to_nnexp(override: str, multirun: bool) -> str:
         return override
     if multirun:
         # Hydra leaves a sweep, even of one value, to the sweeper.
-        return f"{key}=choice({value})"
+        return f"{key}=choice({value})".replace("(null)", "('null')")
     return override if "/" in key else f"++{override}"
 
 

@@ -33,7 +33,7 @@ def for_hydra(argument: str) -> str:
     if re.fullmatch(r"[\w,]+", value):
         key = as_group(key)
     name = key.lstrip("+")
-    is_quoted = re.fullmatch(r"""(choice\()?(['"]).*\2\)?|choice\(null\)""", value, re.DOTALL)
+    is_quoted = re.fullmatch(r"""(choice\()?(['"]).*\2\)?""", value, re.DOTALL)
     if is_quoted or value == "null":
         return f"{key}={value}"
     if name in _LITERAL_KEYS:

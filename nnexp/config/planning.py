@@ -30,7 +30,8 @@ def plan(file: SweepFile, overrides: Axes, composer: Composer) -> list[Point]:
     """Every config is checked here, so a bad one stops the sweep before anything trains."""
     grids = _expand(file, overrides, composer)
     # The overrides may have left out the only models that have one of the file's keys.
-    _check_keys(file.every, _expand(file, {}, composer) + grids, composer)
+    if unused := [key for key in file.every if not any(key in axes for axes in grids)]:
+        _check_keys(unused, _expand(file, {}, composer) + grids, composer)
     _check_keys(overrides, grids, composer)
     _check_count(sum(math.prod(map(len, axes.values())) for axes in grids))
     points = []

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from operator import is_
+from functools import lru_cache
 from typing import Any
 
 from nnexp.data.cells import normalized, plain
@@ -26,6 +26,12 @@ def as_texts(given: Any, columns: Mapping[str, Any], *, pairs: bool) -> tuple[st
     """
     if isinstance(given, Examples):
         given = given.texts
+    if (
+        type(given) is tuple
+        and set(map(type, given)) == {Pair if pairs else str}
+        and _are_clean(given)
+    ):
+        return given
     if not (table := _Table.of(given)):
         given = items_of(given, "texts")
         table = _Table.of(given)  # What a generator yields may be records.
@@ -38,7 +44,13 @@ def as_texts(given: Any, columns: Mapping[str, Any], *, pairs: bool) -> tuple[st
         raise NnexpError("This model takes pairs of texts, such as [(first, second)].")
     if not pairs and Pair in kinds:
         raise NnexpError("This model takes single texts, not pairs: give [text, text].")
-    return given if all(map(is_, texts, given)) else texts
+    return texts
+
+
+@lru_cache(maxsize=4)
+def _are_clean(texts: tuple[str, ...]) -> bool:
+    """A data set's splits come back with every epoch."""
+    return converted(texts, "texts", text_or_pair) == texts
 
 
 def read_given(

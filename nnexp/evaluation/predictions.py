@@ -125,10 +125,11 @@ class Classified(Predictions):
     def marked(cls, labels: Sequence[Label], columns: Sequence[str]) -> csr_matrix:
         """A row per label, with a 1 in the column of each name that it has."""
         place = {name: i for i, name in enumerate(columns)}
-        own = {y: [place[name] for name in cls.names_in(y) if name in place] for y in set(labels)}
-        ends = np.cumsum([0, *(len(own[y]) for y in labels)])
-        indices = np.fromiter(chain.from_iterable(own[y] for y in labels), np.int64)
-        return csr_matrix((np.ones(len(indices)), indices, ends), (len(labels), len(columns)))
+        distinct = {label: i for i, label in enumerate(set(labels))}
+        own = [[place[name] for name in cls.names_in(y) if name in place] for y in distinct]
+        ends, indices = np.cumsum([0, *map(len, own)]), np.fromiter(chain(*own), np.int64)
+        rows = csr_matrix((np.ones(len(indices)), indices, ends), (len(own), len(columns)))
+        return rows[np.fromiter(map(distinct.__getitem__, labels), np.int64)]
 
     def scored(self) -> tuple[Array, Array]:
         """Examples × classes: whether the class is gold, and its probability."""

@@ -12,7 +12,7 @@ from nnexp.evaluation import label_metrics, score_metrics
 from nnexp.evaluation.label_metrics import Counts
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
-from nnexp.evaluation.task import LabelTask, Thresholds
+from nnexp.evaluation.task import LabelTask, Thresholds, dev_parts
 
 _SHARED_THRESHOLDS_TRIED = 40
 # A label with this many dev examples gets a threshold halfway between its own and the shared one.
@@ -78,6 +78,18 @@ class SeveralLabels(LabelTask):
     def confidence(self, scores: Array, chosen: Array) -> Array:
         """That of its least sure label."""
         return np.where(chosen, scores, 1 - scores).min(axis=1).astype(float)
+
+    def choose_on_dev(
+        self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
+    ) -> list[Label]:
+        """Each label comes from thresholds that were fitted without its example."""
+        chosen: dict[int, Label] = {}
+        for held, kept in dev_parts(len(gold)):
+            thresholds = self.fit_thresholds(scores[kept], [gold[i] for i in kept], classes, metric)
+            chosen |= zip(
+                held.tolist(), self.choose(scores[held], classes, thresholds), strict=True
+            )
+        return [chosen[i] for i in range(len(gold))]
 
     def fit_thresholds(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric

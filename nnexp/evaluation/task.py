@@ -84,14 +84,8 @@ class LabelTask(Task, ABC):
     def choose_on_dev(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
     ) -> list[Label]:
-        """Each label comes from thresholds that were fitted without its example."""
-        chosen: dict[int, Label] = {}
-        for held, kept in dev_parts(len(gold)):
-            thresholds = self.fit_thresholds(scores[kept], [gold[i] for i in kept], classes, metric)
-            chosen |= zip(
-                held.tolist(), self.choose(scores[held], classes, thresholds), strict=True
-            )
-        return [chosen[i] for i in range(len(gold))]
+        """As `choose`, for the very examples that any thresholds are fitted on."""
+        return self.choose(scores, classes, {})
 
     def graded(
         self, examples: Examples, classes: Sequence[str], scores: Array, chosen: Sequence[Label]

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import re
 import sqlite3
 import time
@@ -14,11 +13,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 from pydantic import PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
 from nnexp.arrays import Array
+from nnexp.bundled import cache_home
 from nnexp.data.examples import Pair
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.sources import Checkpoint, Source
@@ -149,7 +148,7 @@ class Encoder(Featurizer):
         return [_Encoded(vector.tobytes(), seconds, share) for vector, share in both]
 
     def _cache_file(self) -> Path:
-        folder = Path(os.environ.get("NNEXP_CACHE_DIR") or user_cache_path("nnexp"), "encodings")
+        folder = cache_home() / "encodings"
         folder.mkdir(parents=True, exist_ok=True)
         recipe = repr((self.checkpoint.revision, self.settings.max_tokens, self.settings.prompt))
         return folder / f"v2-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.db"

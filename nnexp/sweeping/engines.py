@@ -1,6 +1,7 @@
 """What Hydra's launchers leave undone: ending a launch's workers, and waiting for them."""
 
 import logging
+import os
 import shutil
 import subprocess
 import time
@@ -10,8 +11,7 @@ from typing import Any
 
 import psutil
 
-from nnexp.sweeping.workers import start_worker
-from nnexp.tracking.liveness import Owner
+from nnexp.sweeping.process import start_worker
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def _prepare(
     launcher: Any, launch: str, has_live_runs: Callable[[], bool]
 ) -> _ChildProcesses | _Slurm:
     if joblib_options := getattr(launcher, "joblib", None):
-        joblib_options.update(initializer=start_worker, initargs=(Owner.this_process(),))
+        joblib_options.update(initializer=start_worker, initargs=(os.getpid(),))
         return _Joblib(has_live_runs)
     # Where there is no Slurm, submitit says so.
     if type(launcher).__name__ == "SlurmLauncher" and shutil.which("squeue"):

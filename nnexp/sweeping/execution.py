@@ -6,14 +6,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from nnexp.errors import NnexpError
 from nnexp.progress import Update, progress_bar
 from nnexp.runs.runner import Destination, Result, run_job
 from nnexp.runs.spec import RunSpec, as_jobs
 from nnexp.sweeping.ensembling import with_members
-from nnexp.sweeping.schedule import Failure, Schedule
+from nnexp.sweeping.schedule import Executor, Failure, Schedule
 from nnexp.tracking.recording import close_dead_runs, mark_reused
 from nnexp.tracking.run import Run, Tag
 from nnexp.tracking.store import MissingStore, Store
@@ -24,11 +23,6 @@ log = logging.getLogger(__name__)
 
 # Of a time limit, this much is kept for the ensemble and the table.
 _KEPT_FOR_THE_END = 0.1
-
-
-class Executor(Protocol):
-    def run(self, schedule: Schedule, to: Destination, show: Update) -> None:
-        """Take jobs from the schedule until it gives no more, and tell it how each one ends."""
 
 
 @dataclass

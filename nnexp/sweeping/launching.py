@@ -18,9 +18,8 @@ from nnexp.errors import NnexpError
 from nnexp.runs.runner import Destination
 from nnexp.runs.spec import Job
 from nnexp.sweeping.engines import supervised
-from nnexp.sweeping.schedule import Schedule
+from nnexp.sweeping.schedule import DIED, TRIED_AGAIN, Schedule
 from nnexp.sweeping.worker import Wave, close_launch, runs_of_launch
-from nnexp.sweeping.workers import DIED, TRIED_AGAIN
 from nnexp.tracking.liveness import is_alive
 from nnexp.tracking.run import Status, Tag
 

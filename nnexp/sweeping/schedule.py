@@ -5,9 +5,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import TYPE_CHECKING, Protocol
 
 from nnexp.grouping import group_by
+from nnexp.progress import Update
 from nnexp.runs.spec import Job, RunSpec
+
+if TYPE_CHECKING:
+    from nnexp.runs.runner import Destination
+
+DIED = "Its worker died, most often for lack of memory."
+TRIED_AGAIN = "A worker died while this ran, so it was tried again."
 
 # What a job costs beside its fit: logging, and a share of its worker's imports.
 _OVERHEAD_SECONDS = 1.0
@@ -86,6 +94,11 @@ class Schedule:
         return (
             f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"
         )
+
+
+class Executor(Protocol):
+    def run(self, schedule: Schedule, to: "Destination", show: Update) -> None:
+        """Take jobs from the schedule until it gives no more, and tell it how each one ends."""
 
 
 def _most_needed_first(jobs: Sequence[Job]) -> list[Job]:

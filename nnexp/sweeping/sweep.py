@@ -11,7 +11,8 @@ from nnexp.grouping import group_by
 from nnexp.runs.identity import digest
 from nnexp.runs.runner import Destination
 from nnexp.runs.spec import RunSpec
-from nnexp.sweeping.execution import Executor, Outcome, open_destination, run_specs
+from nnexp.sweeping.execution import Outcome, open_destination, run_specs
+from nnexp.sweeping.schedule import Executor
 from nnexp.tables.formats import render
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table, table_of_view

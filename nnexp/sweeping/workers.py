@@ -1,87 +1,90 @@
-"""Running jobs in processes on this machine. They start while the launcher still imports MLflow."""
+"""Sharing jobs among processes on this machine. They start before MLflow is imported here."""
 
 import os
 import shutil
-import signal
-import sys
-import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
-from joblib.externals.loky.backend import resource_tracker
+import joblib
+from joblib.externals.loky import BrokenProcessPool
+from omegaconf import DictConfig
 
 from nnexp.errors import NnexpError
 from nnexp.progress import Update
-from nnexp.runs.spec import Job
-from nnexp.startup import collect_garbage_rarely, preload, show_log
-from nnexp.sweeping.schedule import Schedule
-from nnexp.tracking.liveness import Owner
+from nnexp.runs.spec import Job, RunSpec, as_jobs
+from nnexp.sweeping.process import Process
+from nnexp.sweeping.schedule import DIED, TRIED_AGAIN, Executor, Schedule
 from nnexp.tracking.run import Status, Tag
 
 if TYPE_CHECKING:
     from nnexp.runs.runner import Destination
 
-DIED = "Its worker died, most often for lack of memory."
-TRIED_AGAIN = "A worker died while this ran, so it was tried again."
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+def executor_for(
+    specs: Sequence[RunSpec],
+    hydra: DictConfig | None,
+    workers: int | None,
+    started: Process | None = None,
+) -> AbstractContextManager[Executor]:
+    """One of Hydra's launchers if `hydra` names it, else workers, the first of them `started`."""
+    if hydra is not None:
+        from nnexp.sweeping.launching import Launcher
+
+        return nullcontext(Launcher(hydra))
+    count = min(workers or joblib.cpu_count(), len(as_jobs(specs)))
+    return Workers(count, _visible_gpus() if any(s.uses_gpu for s in specs) else [], started)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Turn:
     job: Job
     to: "Destination"
     started: float
-    is_alone: bool
 
 
+@dataclass
 class _Worker:
-    """A process that keeps its imports and fitted features from one job to the next."""
+    """`gpu` is None where the machine has none, and empty for a worker that gets none."""
 
-    def __init__(self, environment: dict[str, str], gpu: str | None) -> None:
-        self.environment, self.gpu = environment, gpu
-        self.start()
+    process: Process
+    gpu: str | None
+    turn: _Turn | None = None
 
-    def start(self) -> None:
-        self.turn: _Turn | None = None
-        self._pool = ProcessPoolExecutor(
-            1, initializer=start_worker, initargs=(Owner.this_process(),), env=self.environment
-        )
-        with _interrupts_held():
-            self.future: Future[Any] = self._pool.submit(int)
-
-    def give(self, turn: _Turn) -> None:
-        from nnexp.sweeping.worker import attempt
-
-        self.turn, self.future = turn, self._pool.submit(attempt, turn.job, turn.to)
+    def give(self, job: Job, to: "Destination") -> None:
+        self.turn = _Turn(job, to.tagged({Tag.LAUNCH: uuid.uuid4().hex}), time.monotonic())
+        self.process.call(_attempt_on, self.gpu, job, self.turn.to)
 
     def stop(self, status: Status = Status.KILLED, reason: str = "Interrupted.") -> None:
-        self._pool.shutdown(kill_workers=True)
+        self.process.kill()
         if turn := self.turn:
             from nnexp.sweeping.worker import close_launch
 
             self.turn = None
             close_launch(turn.to, status, reason)
 
+    def restart(self, status: Status, reason: str) -> None:
+        self.stop(status, reason)
+        self.process = Process()
+
 
 class Workers:
     """Each GPU belongs to one worker, and jobs that would use a GPU go only to those."""
 
-    def __init__(self, count: int, threads: int, gpus: Sequence[str] = ()) -> None:
-        self.count, self._threads, self._gpus = count, threads, gpus[:count]
+    def __init__(
+        self, count: int, gpus: Sequence[str] = (), started: Process | None = None
+    ) -> None:
+        self._gpus = [*gpus, *["" if gpus else None] * count][:count]
+        self._started = started
 
     def __enter__(self) -> Self:
-        self._workers = []
-        for gpu in [*self._gpus, *[None] * (self.count - len(self._gpus))]:
-            environment = dict.fromkeys(_THREAD_COUNTS, str(self._threads))
-            environment |= {"CUDA_VISIBLE_DEVICES": gpu or ""} if self._gpus else {}
-            self._workers.append(_Worker(environment, gpu))
+        self._workers = [_Worker(self._started or Process(), self._gpus[0])]
+        self._workers += [_Worker(Process(), gpu) for gpu in self._gpus[1:]]
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -90,94 +93,69 @@ class Workers:
                 stops.callback(worker.stop)
 
     def run(self, schedule: Schedule, to: "Destination", show: Update) -> None:
-        suspects = self._work(schedule, to, show, self._workers)
-        # A job may have died of its neighbours' hunger for memory, so it is tried alone.
-        schedule.waiting[:0] = suspects
-        self._work(schedule, to, show, self._workers[:1] if suspects else [])
-
-    def _work(
-        self, schedule: Schedule, to: "Destination", show: Update, workers: Sequence[_Worker]
-    ) -> list[Job]:
-        """Returns the jobs whose worker died while others were at work."""
-        suspects = []
-        while True:
-            for worker in workers:
-                if worker.turn and schedule.is_overdue and not worker.future.done():
-                    worker.stop(reason="The sweep's time ran out.")
-                    worker.start()
-                elif worker.future.done():
-                    suspects += self._collect(worker, schedule)
-                    if worker.future.done() and (job := self._next(worker, schedule)):
-                        launch = to.tagged({Tag.LAUNCH: uuid.uuid4().hex})
-                        worker.give(_Turn(job, launch, time.monotonic(), len(workers) == 1))
-            names = [worker.turn.job[0].name for worker in workers if worker.turn]
-            busy = [worker.future for worker in workers if worker.turn or not worker.future.done()]
-            notes = [
-                schedule.time_left(len(workers) or 1),
-                names[0] if names else "starting workers",
-            ]
-            show(schedule.ended, "  ".join(filter(None, notes)))
-            if not names and not (workers and schedule.has_time_for_more):
-                return suspects
-            wait(busy, timeout=1, return_when=FIRST_COMPLETED)
-
-    def _next(self, worker: _Worker, schedule: Schedule) -> Job | None:
-        if worker.gpu:
-            return schedule.take(gpu=True) or schedule.take()
-        return schedule.take(gpu=False if self._gpus else None)
-
-    def _collect(self, worker: _Worker, schedule: Schedule) -> list[Job]:
-        turn = worker.turn
-        try:
-            reason = worker.future.result()
-        except BrokenProcessPool as crash:
-            if not turn:
-                raise NnexpError(f"A worker cannot start. {crash}") from crash
-            worker.stop(*((Status.FAILED, DIED) if turn.is_alone else (Status.KILLED, TRIED_AGAIN)))
-            worker.start()
-            if not turn.is_alone:
-                return [turn.job]
-            reason = DIED
-        if turn:
-            worker.turn = None
-            schedule.end(turn.job, reason, time.monotonic() - turn.started)
-        return []
+        # A job may have died of its neighbours' hunger for memory, so it is tried again alone.
+        if suspects := _share_out(self._workers, schedule, to, show):
+            schedule.waiting[:0] = suspects
+            _share_out(self._workers[:1], schedule, to, show)
 
 
-def visible_gpus() -> list[str]:
+def _share_out(
+    workers: Sequence[_Worker], schedule: Schedule, to: "Destination", show: Update
+) -> list[Job]:
+    """Returns the jobs whose worker died while it had company."""
+    suspects = []
+    while True:
+        for worker in workers:
+            if worker.process.future.done():
+                suspects += _collect(worker, schedule, is_alone=len(workers) == 1)
+            elif worker.turn and schedule.is_overdue:
+                worker.restart(Status.KILLED, "The sweep's time ran out.")
+            is_free = worker.process.future.done() and not worker.turn
+            if is_free and (job := _next_for(worker, schedule)):
+                worker.give(job, to)
+        names = [worker.turn.job[0].name for worker in workers if worker.turn]
+        notes = schedule.time_left(len(workers)), names[0] if names else "starting workers"
+        show(schedule.ended, "  ".join(filter(None, notes)))
+        if not names and not schedule.has_time_for_more:
+            return suspects
+        busy = [w.process.future for w in workers if w.turn or not w.process.future.done()]
+        wait(busy, timeout=1, return_when=FIRST_COMPLETED)
+
+
+def _next_for(worker: _Worker, schedule: Schedule) -> Job | None:
+    if worker.gpu == "":
+        return schedule.take(gpu=False)
+    return (schedule.take(gpu=True) if worker.gpu else None) or schedule.take()
+
+
+def _collect(worker: _Worker, schedule: Schedule, *, is_alone: bool) -> list[Job]:
+    turn = worker.turn
+    try:
+        reason = worker.process.future.result()
+    except BrokenProcessPool as crash:
+        if not turn:
+            raise NnexpError(f"A worker died as it started. {crash}") from crash
+        if not is_alone:
+            worker.restart(Status.KILLED, TRIED_AGAIN)
+            return [turn.job]
+        worker.restart(Status.FAILED, reason := DIED)
+    if turn:
+        worker.turn = None
+        schedule.end(turn.job, reason, time.monotonic() - turn.started)
+    return []
+
+
+def _attempt_on(gpu: str | None, job: Job, to: "Destination") -> str | None:
+    from nnexp.sweeping.worker import attempt
+
+    if gpu is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+    return attempt(job, to)
+
+
+def _visible_gpus() -> list[str]:
     if not shutil.which("nvidia-smi"):  # spares the seconds that importing torch takes
         return []
     count = import_module("torch").cuda.device_count()
     named = os.environ.get("CUDA_VISIBLE_DEVICES")
     return named.split(",")[:count] if named else list(map(str, range(count)))
-
-
-def start_worker(launcher: Owner) -> None:
-    """Leave Ctrl-C to the launcher, and end when it does, however it ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    collect_garbage_rarely()
-    show_log()
-    # loky would take torch and the feature cache for a leak, and restart the worker without them.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
-
-    def watch() -> None:
-        while launcher.is_running_here():
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-    preload("nnexp.sweeping.worker")
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A process started in this block inherits the hold, so Ctrl-C cannot catch it importing."""
-    if sys.platform == "win32":
-        yield
-        return
-    resource_tracker.ensure_running()  # starting this later would lift the hold
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,10 +1,12 @@
 """A SQLite store on this machine: created whole or not at all, and free to move."""
 
+import shutil
 import sqlite3
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from shlex import quote as shell_quote
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import mlflow.store.db_migrations
@@ -14,6 +16,7 @@ from filelock import FileLock
 from mlflow.store.db.base_sql_model import Base
 from mlflow.store.db.utils import _initialize_tables
 
+from nnexp.bundled import cache_home
 from nnexp.errors import NnexpError
 
 ARTIFACT_FOLDER = "mlruns"
@@ -65,13 +68,26 @@ def _create(database: Path) -> None:
             return
         draft = database.with_name(f"{database.name}.draft")
         draft.unlink(missing_ok=True)
-        engine = sqlalchemy.create_engine(uri_of(draft))
-        sqlalchemy.event.listen(engine, "connect", _skip_journal)
-        _initialize_tables(engine)
-        engine.dispose()
+        _make_empty(draft)
         # A first client adds the default experiment, which two would race to do.
-        mlflow.MlflowClient(uri_of(draft))
-        draft.replace(database)
+        mlflow.MlflowClient(uri_of(draft))._tracking_client.store.engine.dispose()
+        draft.replace(database)  # Windows allows this only once it is closed
+
+
+def _make_empty(database: Path) -> None:
+    """The migrations take seconds, so what they make is kept for the next new store."""
+    kept = cache_home() / f"empty-mlflow-{mlflow.__version__}.db"
+    if kept.is_file():
+        shutil.copyfile(kept, database)
+        return
+    engine = sqlalchemy.create_engine(uri_of(database))
+    sqlalchemy.event.listen(engine, "connect", _skip_journal)
+    _initialize_tables(engine)
+    engine.dispose()
+    with suppress(OSError):  # there may be no writable home
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=kept.parent) as scratch:
+            Path(shutil.copy(database, scratch)).replace(kept)
 
 
 def _skip_journal(connection: sqlite3.Connection, _record: object) -> None:
