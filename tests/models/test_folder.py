@@ -47,3 +47,10 @@ def test_code_that_the_folder_names_is_not_imported_unasked(folder, monkeypatch,
     with pytest.raises(NnexpError, match="--trust-code"):
         load_model(folder)
     assert not (folder / "planted.py.ran").exists()
+
+
+@pytest.mark.parametrize(("key", "value"), [("lowercase", True), ("features", {"ngrams": 2})])
+def test_edited_settings_are_damage(folder, key, value):
+    edit_manifest(folder, lambda manifest: manifest["model"].update({key: value}))
+    with pytest.raises(NnexpError, match=r"is damaged.*settings"):
+        load_model(folder)

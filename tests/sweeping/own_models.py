@@ -32,3 +32,6 @@ class Moody(nnexp.Classifier):
 
     def weights(self):
         return {}
+
+    def facts(self):
+        return {"gpu": int(os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0] or -1)}

@@ -1,5 +1,6 @@
 import pytest
 
+import nnexp
 from nnexp import bundled
 from nnexp.config.request import Request
 from nnexp.errors import NnexpError
@@ -178,3 +179,52 @@ def test_a_file_that_a_bundled_one_would_shadow_is_reported(here, command, caplo
         command("sweep", "baselines", "--dry-run")
     command("list")
     assert name in caplog.text
+
+
+def test_a_sweep_can_include_another_and_have_grids_for_one_kind_of_data(jobs, here):
+    here.write("sweeps/base.yaml", "every: {seed: 4}\ngrids: [{model: svm}]")
+    here.write("pairs.csv", "text,b,label\n" + "".join(f"x{i},y,{i % 2}\n" for i in range(40)))
+    study = "include: base\ngrids: [{model: logreg, only_if: data.pair_column}]"
+    assert names(jobs(study=study)) == ["svm seed=4"]
+    pairs = ["data=files", "data.train=pairs.csv", "data.pair_column=b"]
+    assert names(jobs(*pairs, study=study)) == ["svm seed=4", "logreg seed=4"]
+
+
+def test_a_model_that_cannot_learn_several_labels_is_refused(jobs):
+    with pytest.raises(NnexpError, match=r"torch_mlp is a classifier, but .* several labels"):
+        jobs("model=torch_mlp", "data.multi_label=true")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("{négatif:neg,01:1.0}", {"négatif": "neg", "01": "1.0"}),
+        (
+            "{'a, b': \"x: y\", 数据 1: null, yes: 'null'}",
+            {"a, b": "x: y", "数据 1": None, "yes": "null"},
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    "start", [["train"], ["train", "-m"], ["sweep", "baselines", "hydra/launcher=basic"]]
+)
+def test_labels_are_literal_wherever_they_are_typed(command, here, start, typed, meant):
+    rows = as_labeled(topics(60, 3)).replace("c0\t", "très bon\t")
+    here.write("all.labeled", rows)
+    data = ["data=files", "data.train=all.labeled", f"data.relabel={typed}"]
+    command(*start, "model=majority", "seed=0", *data, "select_by=f1:très bon")
+    config = here.store.read_json(here.runs()[0], "config.json")
+    assert (config["data"]["relabel"], config["select_by"]) == (meant, "f1:très bon")
+
+
+def test_a_config_means_the_same_in_every_entry_point(command, here, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "team")
+    here.write("all.labeled", as_labeled(topics(60)))
+    here.write("conf/data/own.yaml", "name: own\ntrain: ${hydra:runtime.cwd}/all.labeled")
+    overrides = ["model=majority", "data=own"]
+    command("train", *overrides)
+    command("train", "-m", *overrides)
+    nnexp.train(*overrides)
+    command("sweep", "baselines", *overrides, "seed=0", "--force", "hydra/launcher=basic")
+    assert [(run.experiment, run.key) for run in here.runs()] == [("team", here.runs()[0].key)] * 4
+    assert nnexp.train(*overrides, "experiment=mine") and here.runs()[0].experiment == "mine"

@@ -7,13 +7,19 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from textwrap import dedent
 
 import psutil
 import pytest
 
+from nnexp.config.request import Request
+from nnexp.runs.spec import as_jobs
+from nnexp.sweeping.execution import open_destination
+from nnexp.sweeping.schedule import Schedule
+from nnexp.sweeping.workers import Workers
 from nnexp.tracking.run import Tag
-from tests.support import Project, as_labeled, free_port, topics, wait_for
+from tests.support import Project, free_port, wait_for
 
 WAITING = ["sweep", "moods", "model.mood=good,waits", "seed=0,1", "--jobs", "2"]
 
@@ -165,26 +171,52 @@ def test_editing_a_users_model_changes_its_identity_and_trust_is_asked_for(moody
     assert json.loads(answer)["scores"] == {"-1": 0.5, "1": 0.5}
 
 
-def test_a_worker_needs_nothing_from_the_launchers_folder(moody, tmp_path_factory):
-    elsewhere = tmp_path_factory.mktemp("elsewhere")
-    moody.write("all.labeled", as_labeled(topics(60)))
-    pack = f"""
-        import pickle
-        from nnexp.config.composer import single_config
-                from nnexp.runs.runner import open_experiment
-        from nnexp.sweeping.worker import Task
+def test_two_identical_sweeps_at_once_train_each_job_once(moody, waiting):
+    twin = moody.start(*WAITING)
+    assert "2 to train, 2 already done" in twin.stderr.readline()
+    wait_for(lambda: len(psutil.Process(twin.pid).children()) >= 2)
+    moody.write("gate", "")
+    assert "moody" in twin.communicate(timeout=120)[0]
+    assert [run.status for run in moody.runs()] == ["FINISHED"] * 4
 
-        config = single_config(["model=moody", "data=files", "data.train=all.labeled"])
-        store, experiment = open_experiment("far")
-        task = Task([JobMaker().make(config, "job")], store.uri, experiment, {{}})
-        open({str(elsewhere / "task")!r}, "wb").write(pickle.dumps(task))
-    """
-    subprocess.run([sys.executable, moody.write("pack.py", pack)], cwd=moody.folder, check=True)
-    for name in "all.labeled", "own_models.py":
-        (moody.folder / name).unlink()
-    work = "import pickle, types; pickle.load(open('task', 'rb'))(types.SimpleNamespace(job=0))"
-    subprocess.run([sys.executable, "-c", work], cwd=elsewhere, check=True)
-    assert [run.model for run in moody.runs("FINISHED")] == ["moody"]
+
+def test_an_interrupt_while_the_workers_start_is_quiet(project):
+    sweep = project.start("sweep", "baselines", start_new_session=True)
+    workers = wait_for(lambda: psutil.Process(sweep.pid).children()[1:])
+    os.killpg(sweep.pid, signal.SIGINT)
+    assert (sweep.communicate(timeout=60)[1], sweep.returncode) == ("Interrupted.\n", 130)
+    assert have_ended(workers)
+
+
+def test_a_job_that_overruns_the_time_limit_is_stopped(moody, here):
+    specs = Request.of_sweep("moods", ["model.mood=good,waits"], None).specs()
+    schedule = Schedule(as_jobs(specs))
+
+    def run_out_of_time(ended, _note):
+        if ended and moody.runs("RUNNING"):
+            schedule.deadline = 0
+
+    with Workers(1) as workers:
+        workers.run(schedule, open_destination("moods", {}, force=False), run_out_of_time)
+    assert (schedule.left_out, schedule.failures) == (specs[1:], [])
+    assert [run.status for run in moody.runs()] == ["KILLED", "FINISHED"]
+
+
+def test_a_gpu_gets_one_job_at_a_time_while_other_jobs_go_on(moody, here):
+    specs = Request.of_sweep("moods", ["model.mood=waits,good", "seed=0,1"], None).specs()
+    specs = [replace(spec, uses_gpu="waits" in spec.name) for spec in specs]
+    seen = []
+
+    def look(ended, _note):
+        if ended == 2 and not seen and (running := moody.runs("RUNNING")):
+            seen.extend(running)
+            moody.write("gate", "")
+
+    with Workers(2, gpus=["7"]) as workers:
+        workers.run(Schedule(as_jobs(specs)), open_destination("moods", {}, force=False), look)
+    assert len(seen) == 1
+    devices = {(run.params["model.mood"], run.metrics["train/gpu"]) for run in moody.runs()}
+    assert devices == {("waits", 7), ("good", -1)}
 
 
 def test_a_terminal_gets_one_progress_bar_and_standard_output_only_the_table(project):

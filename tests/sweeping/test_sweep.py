@@ -1,10 +1,12 @@
 """Resuming, identity and the second stage, with jobs run in this process."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from nnexp.errors import NnexpError
+from nnexp.features.terms import Terms
 from nnexp.tracking.run import Tag
 from tests.support import as_labeled, topics
 
@@ -36,7 +38,7 @@ def test_a_sweep_with_nothing_to_train_is_still_the_last_one_run(command):
 
 def test_after_an_edit_is_undone_the_table_shows_the_first_code_again(command, here, monkeypatch):
     for code in "first", "edited", "first":
-        monkeypatch.setattr("nnexp.runs.identity._code_hash", lambda _, code=code: code)
+        monkeypatch.setattr("nnexp.runs.identity.Code.hash", code)
         command("sweep", "baselines", "model=majority", "seed=0", HERE)
     [cell] = json.loads(command("table", "--format", "json"))
     assert [run.code for run in here.runs() if run.id in cell["run_ids"]] == ["first"]
@@ -137,3 +139,18 @@ def test_nbsvm_reproduces_the_published_figure(command, corpus):
     [cell] = json.loads(command("table", "--format", "json"))
     assert cell["n"] == 10
     assert cell["mean"] == pytest.approx(0.794, abs=0.01)
+
+
+def test_seconds_include_the_features_whichever_job_came_first(command, here, monkeypatch):
+    clock = [0.0]
+
+    def fit(self, texts, fit=Terms.fit):
+        clock[0] += 100
+        return fit(self, texts)
+
+    monkeypatch.setattr(Terms, "fit", fit)
+    monkeypatch.setattr("nnexp.stopwatch.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    here.write("all.labeled", as_labeled(topics(60, seed=99)))
+    command("sweep", "baselines", *FILES, "data.train=all.labeled", "model.name=a,b")
+    assert clock == [100]
+    assert {run.metrics["train/seconds"] for run in here.runs()} == {100}
