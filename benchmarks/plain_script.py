@@ -16,11 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 
-def classifier(name: str, seed: int) -> Any:
+def classifier(name: str, seed: int, C: float | None) -> Any:
     return {
         "perceptron": Perceptron(random_state=seed),
-        "svm": LinearSVC(C=0.1, random_state=seed),
-        "logreg": LogisticRegression(C=10, max_iter=1000),
+        "svm": LinearSVC(C=C or 0.1, random_state=seed),
+        "logreg": LogisticRegression(C=C or 10, max_iter=1000),
         "mlp": MLPClassifier((64,), max_iter=5, random_state=seed),
     }[name]
 
@@ -29,7 +29,7 @@ def classifier(name: str, seed: int) -> Any:
 def main(config: DictConfig) -> None:
     splits = json.loads(Path("splits.json").read_text(encoding="utf-8"))
     counts = CountVectorizer(token_pattern=r"\S+", lowercase=False)
-    model = make_pipeline(counts, classifier(config.model, config.seed))
+    model = make_pipeline(counts, classifier(config.model, config.seed, config.get("C")))
     mlflow.set_experiment("plain")
     with mlflow.start_run():
         mlflow.log_params(dict(config))

@@ -1,9 +1,11 @@
 """Whole sweep commands, each on a new store, against a plain script that may use every core too."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,11 +15,15 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.common import corpus, report, seconds
+from nnexp.data.corpora import locate
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
 
 SWEEP = ["-m", "nnexp", "sweep", "baselines"]
 PLAIN = [str(Path(__file__).with_name("plain_script.py")), "-m"]
+# Fills numba's cache and keeps an empty store, as any first use does.
+WARM_UP = [*SWEEP, "model=mlp", "seed=0"]
+FIRST_RELEASE = "be6d4ee"
 LINEAR = "perceptron,svm,logreg"
 
 
@@ -27,31 +33,78 @@ def new_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def start(folder: Path, *arguments: str) -> psutil.Popen:
-    store = {"MLFLOW_TRACKING_URI": local.uri_of(folder / "mlflow.db")}
+def start(folder: Path, *arguments: str, **variables: str) -> psutil.Popen:
+    variables["MLFLOW_TRACKING_URI"] = local.uri_of(folder / "mlflow.db")
     with (folder / "log").open("w") as log:
         command = [sys.executable, *arguments]
         return psutil.Popen(
-            command, cwd=folder, env=os.environ | store, stdout=log, stderr=subprocess.STDOUT
+            command, cwd=folder, env=os.environ | variables, stdout=log, stderr=subprocess.STDOUT
         )
 
 
-def timed(folder: Path, *arguments: str) -> float:
+def timed(folder: Path, *arguments: str, **variables: str) -> float:
     def run() -> None:
-        assert start(folder, *arguments).wait() == 0, (folder / "log").read_text()
+        assert start(folder, *arguments, **variables).wait() == 0, (folder / "log").read_text()
 
     return seconds(run)
 
 
-def against_plain(what: str, models: str, seeds: int, target: float, *own: str) -> None:
-    data, axes = corpus(), [f"model={models}", f"seed=range({seeds})"]
+def against_plain(what: str, target: float | None, ours: list[str], plain: list[str]) -> None:
+    data = corpus()
     with new_folder() as folder:
-        ours = timed(folder, *SWEEP, "data=titles_en", *axes, *own)
+        our_time = timed(folder, *SWEEP, "data=titles_en", *ours)
     with new_folder() as folder:
         splits = {"train": data.train, "dev": data.dev, "test": data.test}
         written = {name: [split.texts, split.labels] for name, split in splits.items() if split}
         (folder / "splits.json").write_text(json.dumps(written))
-        report(what, ours, timed(folder, *PLAIN, *(f"+{axis}" for axis in axes)), target)
+        report(what, our_time, timed(folder, *PLAIN, *(f"+{axis}" for axis in plain)), target)
+
+
+def against_the_plain_script() -> None:
+    linear = [f"model={LINEAR}", "seed=range(10)"]
+    against_plain("30 linear runs", 4, linear, linear)
+    distinct, values = (
+        ["model=svm,logreg", "seed=0"],
+        ",".join(f"{1.5**i / 50:.3g}" for i in range(15)),
+    )
+    against_plain(
+        "30 distinct settings", None, [*distinct, f"model.C={values}"], [*distinct, f"C={values}"]
+    )
+    nets = ["model=mlp", "seed=range(20)"]
+    against_plain("20 MLP runs", 15, [*nets, "model.epochs=5"], nets)
+
+
+def against_the_first_release() -> None:
+    """It is taken from this repository's history, and runs with today's libraries."""
+    corpus("banking77")
+    files = [
+        f"data.{split}={locate(f'corpus:banking77/{split}.csv')}" for split in ("train", "test")
+    ]
+    with new_folder() as first:
+        archive = subprocess.check_output(
+            ["git", "archive", FIRST_RELEASE], cwd=Path(__file__).parent.parent
+        )
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(first, filter="data")
+        with new_folder() as folder:
+            timed(folder, *WARM_UP, PYTHONPATH=str(first))
+        for name, data, target in (
+            ("titles_en", ["data=titles_en"], 1),
+            ("banking77", ["data=files", *files], 2),
+        ):
+            ours, theirs = strong(data), strong(data, PYTHONPATH=str(first))
+            report(f"strong on {name}, against the first release", ours[0], theirs[0], target)
+            print(
+                f"  on disk: {ours[1]:,.0f} MB against {theirs[1]:,.0f} MB = {theirs[1] / ours[1]:.1f}×",
+                flush=True,
+            )
+
+
+def strong(data: list[str], **variables: str) -> tuple[float, float]:
+    """Its seconds, and the store's megabytes. A file with several links counts once."""
+    with new_folder() as folder:
+        took = timed(folder, "-m", "nnexp", "sweep", "strong", *data, **variables)
+        sizes = {(stat := file.stat()).st_ino: stat.st_size for file in folder.rglob("*")}
+    return took, sum(sizes.values()) / 1e6
 
 
 def resuming() -> None:
@@ -59,13 +112,16 @@ def resuming() -> None:
     with new_folder() as folder:
         first = timed(folder, *command)
         report(
-            "100 finished jobs again, against their first time", timed(folder, *command), first, 5
+            "100 finished jobs again, against their first time",
+            timed(folder, *command),
+            first,
+            None,
         )
 
 
 def flatness() -> None:
     with new_folder() as folder:
-        sweep, memory = start(folder, *SWEEP, "model=svm", "seed=range(1000)"), {}
+        sweep, memory = start(folder, *SWEEP, "model=perceptron", "seed=range(1000)"), {}
         while sweep.poll() is None:
             with suppress(psutil.Error):
                 processes = [sweep, *sweep.children(recursive=True)]
@@ -82,12 +138,13 @@ def flatness() -> None:
 
 
 def main() -> None:
+    """The arguments, if any, name the parts to run."""
     with new_folder() as folder:
-        timed(folder, *SWEEP, "model=mlp", "seed=0")  # fills numba's cache, as any first use does
-    against_plain("30 linear runs", LINEAR, 10, 2)
-    against_plain("20 MLP runs", "mlp", 20, 10, "model.epochs=5")
-    resuming()
-    flatness()
+        timed(folder, *WARM_UP)
+    parts = [against_the_plain_script, against_the_first_release, resuming, flatness]
+    for part in parts:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
 
 
 if __name__ == "__main__":
