@@ -1,11 +1,9 @@
 """Whole sweep commands, each on a new store, against a plain script that may use every core too."""
 
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -84,19 +82,16 @@ def against_the_first_release() -> None:
         archive = subprocess.check_output(
             ["git", "archive", FIRST_RELEASE], cwd=Path(__file__).parent.parent
         )
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(first, filter="data")
+        subprocess.run(["tar", "-x"], input=archive, cwd=first, check=True)
         with new_folder() as folder:
             timed(folder, *WARM_UP, PYTHONPATH=str(first))
         for name, data, target in (
             ("titles_en", ["data=titles_en"], 1),
             ("banking77", ["data=files", *files], 2),
         ):
-            ours, theirs = strong(data), strong(data, PYTHONPATH=str(first))
-            report(f"strong on {name}, against the first release", ours[0], theirs[0], target)
-            print(
-                f"  on disk: {ours[1]:,.0f} MB against {theirs[1]:,.0f} MB = {theirs[1] / ours[1]:.1f}×",
-                flush=True,
-            )
+            (ours, size), (theirs, old_size) = strong(data), strong(data, PYTHONPATH=str(first))
+            report(f"strong on {name}, against the first release", ours, theirs, target)
+            print(f"  on disk: {size:,.0f} MB against {old_size:,.0f} MB = {old_size / size:.1f}×")
 
 
 def strong(data: list[str], **variables: str) -> tuple[float, float]:
