@@ -81,7 +81,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         for key, value in params.items():
-            (vars(self) if key in vars(self) else self._settings)[key] = value
+            if key in vars(self):
+                setattr(self, key, value)
+            else:
+                self._settings[key] = value
         return self
 
     def __getattr__(self, key: str) -> Any:
@@ -95,11 +98,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _untrained(self) -> Classifier[Any]:
-        settings = {
-            key.replace("__", "."): value.item() if isinstance(value, np.generic) else value
-            for key in sorted(self._settings)  # a group before the keys in it
-            for value in [getattr(self, key)]
-        }
+        settings = {}
+        for key in sorted(self._settings):  # a mapping before the keys in it
+            value = getattr(self, key)
+            settings[key.replace("__", ".")] = (
+                value.item() if isinstance(value, np.generic) else value
+            )
         seed = settings.pop("seed", self.random_state)
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)

@@ -1,7 +1,6 @@
 """Running the real command in a folder of its own, and small data to run it on."""
 
 import os
-import random
 import socket
 import subprocess
 import sys
@@ -14,8 +13,8 @@ from omegaconf import OmegaConf
 
 from nnexp.config.composer import Composer, single_config
 from nnexp.config.workspace import Workspace
-from nnexp.data.examples import Examples
 from nnexp.data.settings import DataSettings
+from nnexp.models.toy_data import topics as topics
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
 
@@ -63,17 +62,6 @@ class Project:
     def runs(self, status=None):
         store = self.store
         return [r for r in store.runs(list(store.experiments())) if status in (None, r.status)]
-
-
-def topics(count, classes=2, seed=0):
-    """Texts of common words, each with two that belong to its class."""
-    rng = random.Random(seed)
-    labels = [f"c{i % classes}" for i in range(count)]
-    texts = [
-        " ".join([*(f"w{rng.randrange(20)}" for _ in range(4)), *rng.sample(own, 2)])
-        for own in ([f"{label}x{k}" for k in range(4)] for label in labels)
-    ]
-    return Examples(tuple(texts), tuple(labels))
 
 
 def as_labeled(examples):

@@ -18,7 +18,7 @@ from nnexp.evaluation.label_metrics import ACCURACY
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.task import SMALLEST_SCORE, LabelTask
-from nnexp.models.model import Model, S
+from nnexp.models.model import Model, S, require_examples
 from nnexp.settings import Settings
 from nnexp.training.history import DevGrade
 from nnexp.training.loop import Supervision
@@ -57,7 +57,7 @@ class Classifier(Model[S]):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "scores" in vars(cls):
-            cls.scores = _taking_any_texts(cls.scores)  # type: ignore[method-assign, assignment]
+            cls.scores = _taking_any_texts(cls.scores)  # type: ignore[method-assign]
 
     @abstractmethod
     def learn(self, train: TrainingSet, supervision: Supervision) -> None: ...
@@ -77,6 +77,7 @@ class Classifier(Model[S]):
         return self.labelling.choose(scores, self.classes, self.calibration.thresholds)
 
     def grade(self, examples: Examples) -> Classified:
+        require_examples(examples)
         return self._graded(examples, self.predict_proba(examples.texts))
 
     def grade_dev(self, dev: Examples) -> Classified:
@@ -91,6 +92,8 @@ class Classifier(Model[S]):
         return self.labelling.output_count(self.classes)
 
     def _texts_in(self, texts: Texts) -> Sequence[str]:
+        if not hasattr(self, "classes"):
+            raise NnexpError(f"This {type(self).__name__} has not been trained: call fit first.")
         return as_texts(texts, self.text_columns, pairs=self.takes_pairs)
 
     def state(self) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def check_model(model: type[Model[Any]] | Model[Any], /, **settings: Any) -> Non
 
     Give its class or an instance, which is left as it is, and any settings to change.
     """
-    if isinstance(model, Model):
+    if not isinstance(model, type) and isinstance(model, Model):
         model, settings = type(model), dict(model.settings) | settings
     if not (isinstance(model, type) and issubclass(model, Classifier | LanguageModel)):
         raise NnexpError(f"{model!r} is not a model: subclass nnexp.Classifier.")

@@ -13,7 +13,7 @@ from nnexp.data.examples import Examples
 from nnexp.evaluation.language import SentencePredictions
 from nnexp.evaluation.metric import Metric
 from nnexp.features.vocabulary import Vocabulary
-from nnexp.models.model import Model, TextSettings
+from nnexp.models.model import Model, TextSettings, require_examples
 from nnexp.training.history import DevGrade
 from nnexp.training.loop import Supervision
 
@@ -55,6 +55,7 @@ class LanguageModel(Model[T]):
         return np.exp(self.log_probabilities(Windows(np.tile(history, (len(words), 1)), words)))
 
     def grade(self, examples: Examples) -> SentencePredictions:
+        require_examples(examples)
         windows = self._windows(examples.texts)
         ends = np.flatnonzero(windows.words == BOUNDARY) + 1
         starts = np.concatenate([[0], ends[:-1]])

@@ -24,6 +24,12 @@ class NotStorable(NnexpError):
     """Raised by `weights`. The run is logged all the same, with no model."""
 
 
+def require_examples(given: object) -> None:
+    if not (isinstance(given, Examples) and given):
+        kind = "no texts" if isinstance(given, Examples) else f"a {type(given).__name__}"
+        raise NnexpError(f"Give nnexp.Examples(texts, labels), not {kind}.")
+
+
 class TextSettings(Settings):
     tokenizer: TokenizerName = "whitespace"
     lowercase: bool = False
@@ -63,6 +69,9 @@ class Model(ABC, Generic[S]):
         on_epoch: OnEpoch | None = None,
     ) -> Self:
         """Learn from scratch. A model with epochs keeps the best one on dev, by `select_by`."""
+        require_examples(train)
+        if dev is not None and len(dev):
+            require_examples(dev)
         self.rng = np.random.default_rng(self.seed)
         self._begin(train)
         metric = metric_for(TASKS[self.task], select_by)

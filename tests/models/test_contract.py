@@ -110,6 +110,19 @@ def test_every_other_method_gives_one_answer_per_text(name, method):
         answer("apple pear")
 
 
+@pytest.mark.parametrize("name", ["svm", "ngram_lm"])
+def test_what_takes_examples_refuses_bare_texts(name):
+    for given in list(TEST.texts), "apple pear", Examples([]):
+        for method in untrained(name).fit, trained(name).grade:
+            with pytest.raises(NnexpError, match=r"Give nnexp\.Examples"):
+                method(given)
+
+
+def test_an_untrained_classifier_says_so():
+    with pytest.raises(NnexpError, match="call fit first"):
+        untrained("svm").predict(["a text"])
+
+
 @pytest.mark.parametrize("name", LANGUAGE_MODELS)
 def test_a_language_model_beats_a_uniform_one(name):
     model = trained(name)

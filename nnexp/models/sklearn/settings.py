@@ -64,8 +64,10 @@ class EstimatorSettings(ClassifierSettings):
             if key not in known:
                 valid = [f"model.params.{name}" for name in known]
                 raise NnexpError(unknown_key(f"model.params.{key}", valid))
-            is_tuple = isinstance(known[key], tuple) and isinstance(value, list)  # YAML has none
-            estimator.set_params(**{key: tuple(value) if is_tuple else value})
+            if isinstance(known[key], tuple) and isinstance(value, list):  # YAML has no tuples
+                estimator.set_params(**{key: tuple(value)})
+            else:
+                estimator.set_params(**{key: value})
         return estimator
 
     @model_validator(mode="after")
