@@ -115,11 +115,13 @@ def proper_scores(trial: Trial) -> None:
         texts = [Pair(text, texts[-1 - i]) for i, text in enumerate(texts)]
     for scores in model.scores(texts), model.predict_proba(texts):
         in_range = ((scores >= 0) & (scores <= 1 + 1e-6)).all()
-        _require(in_range, "each must lie from 0 to 1, even for an empty or unknown text.")
+        _require(in_range, "each score must lie from 0 to 1, even for an empty or unknown text.")
         sums_to_1 = model.task == "multi_label" or is_close(scores.sum(axis=1), np.ones(len(texts)))
-        _require(sums_to_1, "each text's must sum to 1, even for an empty or unknown text.")
+        _require(sums_to_1, "a text's scores must sum to 1, even if it is empty or unknown.")
     alone = np.vstack([model.scores([text]) for text in texts])
-    _require(is_close(alone, model.scores(texts)), "a text's must not depend on other texts.")
+    _require(
+        is_close(alone, model.scores(texts)), "a text's scores must not depend on other texts."
+    )
 
 
 def input_kinds(trial: Trial) -> None:

@@ -102,7 +102,7 @@ def test_the_model_in_the_docs_passes_as_a_class_or_an_instance():
         (Hoarding, "refit"),
         (Unnormalized, "proper scores"),
         (FailsOnEmpty, "proper scores: IndexError"),
-        (Sociable, "proper scores: a text's must not depend"),
+        (Sociable, "proper scores: a text's scores must not depend"),
         (ReadsLetters, "input kinds"),
         (Contrary, "calibration"),
         (Boastful, "several labels"),
