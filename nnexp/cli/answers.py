@@ -1,32 +1,44 @@
-"""Writing a classifier's answers, one record each."""
+"""Writing a classifier's answers, one record each, in forms that `grade` reads back."""
 
 import csv
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TextIO
 
 from nnexp.arrays import Array
-from nnexp.wording import csv_text
-
-Write = Callable[[str, Array], object]
-"""Takes a label and every class's score."""
+from nnexp.data.examples import Label, names_of
+from nnexp.wording import csv_text, printable
 
 
-def answer_writer(out: TextIO, classes: Sequence[str], scores_as: str | None) -> Write:
-    if scores_as is None:
-        return lambda label, _: out.write(f"{label}\n")
+class AnswerWriter:
+    """Bare labels, or with ids or scores a table under a header, or JSON Lines."""
 
-    def rounded(scores: Array) -> list[float]:
-        return scores.round(6).tolist()
+    def __init__(
+        self, out: TextIO, classes: Sequence[str], scores_as: str | None, *, has_ids: bool
+    ) -> None:
+        self._out, self._has_ids = out, has_ids
+        self._classes = classes if scores_as else ()
+        self._format = scores_as or ("tsv" if has_ids else "lines")
+        delimiter = "," if self._format == "csv" else "\t"
+        self._table = csv.writer(out, delimiter=delimiter, lineterminator="\n")
+        if self._format in ("csv", "tsv"):
+            scores = (f"score:{printable(name)}" for name in self._classes)
+            self._table.writerow([*["id"] * has_ids, "label", *scores])
 
-    if scores_as == "jsonl":
+    def write(self, id: str, label: Label, probabilities: Array) -> None:
+        ids = [id] * self._has_ids
+        scores = probabilities.round(6).tolist() if self._classes else []
+        if self._format == "lines":
+            print(",".join(map(printable, names_of(label))), file=self._out)
+        elif self._format == "jsonl":
+            answer = {"label": label, "scores": dict(zip(self._classes, scores, strict=True))}
+            print(_json({"id": id} | answer if ids else answer), file=self._out)
+        else:
+            labels = ",".join(map(csv_text, names_of(label)))
+            self._table.writerow([*map(csv_text, ids), labels, *scores])
 
-        def write_object(label: str, scores: Array) -> None:
-            answer = {"label": label, "scores": dict(zip(classes, rounded(scores), strict=True))}
-            print(json.dumps(answer, ensure_ascii=False), file=out)
 
-        return write_object
-
-    table = csv.writer(out, delimiter="\t" if scores_as == "tsv" else ",", lineterminator="\n")
-    table.writerow(["label", *(f"score:{name}" for name in classes)])
-    return lambda label, scores: table.writerow([csv_text(label), *rounded(scores)])
+def _json(value: object) -> str:
+    """JSON's own escapes lose nothing, and keep a terminal safe."""
+    line = json.dumps(value, ensure_ascii=False)
+    return line if printable(line) == line else json.dumps(value)

@@ -4,6 +4,7 @@ import argparse
 
 from nnexp.cli.flags import add_run, positive
 from nnexp.errors import NnexpError
+from nnexp.wording import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,4 +25,4 @@ def run(args: argparse.Namespace) -> None:
         raise NnexpError("That is a classifier, which writes no sentences. Try: nnexp predict")
     rng = np.random.default_rng(args.seed % 2**32)
     for _ in range(args.count):
-        print(model.generate(rng, args.max_words))
+        print(printable(model.generate(rng, args.max_words)))

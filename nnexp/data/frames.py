@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from nnexp.data.cells import normalized, plain
@@ -155,7 +156,7 @@ def _text_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> C
 def _by_key(records: Sequence[Any]) -> dict[Any, "_Values"]:
     if not all(isinstance(record, Mapping) for record in records):
         raise NnexpError("Some of the items are records and some are not. Make them all alike.")
-    return {key: _Values(records, key) for key in records[0]}
+    return {key: _Values(records, key) for key in dict.fromkeys(chain(*records))}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Making a saved classifier's folder an MLflow model too, with no pickle and no need of nnexp."""
 
 import io
+import json
 import platform
 import zipfile
 from collections.abc import Iterable
@@ -9,13 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import yaml
-from mlflow import pyfunc
-from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, Schema
 
 from nnexp.bundled import PACKAGE
 
-_LOADER = Path(__file__).with_name("nnexp_loader.py")
+_LOADER = Path(__file__).with_name("nnexp_serving.py")
 _NEEDED_TO_PREDICT = ("data", "features", "training", "evaluation", "models")
 _ALWAYS_REQUIRED = frozenset(
     {
@@ -30,6 +28,11 @@ _ALWAYS_REQUIRED = frozenset(
         "scipy",
     }
 )
+# It names no inputs, since MLflow would drop or reorder a request's columns to fit them.
+_SIGNATURE = {
+    "outputs": json.dumps([{"type": "string", "required": True}]),
+    "params": json.dumps([{"name": "scores", "type": "boolean", "default": False, "shape": None}]),
+}
 
 
 def add_mlflow_flavor(folder: Path, requirements: Iterable[str]) -> None:
@@ -43,14 +46,22 @@ def _files(requirements: frozenset[str]) -> dict[str, bytes]:
     # A local label such as torch's +cpu is on no package index.
     pins = [f"{n}=={version(n).partition('+')[0]}" for n in sorted(_ALWAYS_REQUIRED | requirements)]
     python = platform.python_version()
-    # An unnamed column takes a list of strings as well as any one-column frame.
-    signature = ModelSignature(Schema([ColSpec("string")]), Schema([ColSpec("string")]))
-    description = Model(signature=signature, model_uuid=None)
-    pyfunc.add_to_model(
-        description, _LOADER.stem, ".", "code", conda_env="conda.yaml", python_env="python_env.yaml"
-    )
+    flavor = {
+        "loader_module": _LOADER.stem,
+        "code": "code",
+        "data": ".",
+        "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
+        "python_version": python,
+    }
     texts = {
-        "MLmodel": description.to_yaml(),
+        # Written by hand, since MLflow's own writers import pandas into every worker.
+        "MLmodel": yaml.safe_dump(
+            {
+                "flavors": {"python_function": flavor},
+                "mlflow_version": version("mlflow"),
+                "signature": _SIGNATURE,
+            }
+        ),
         "requirements.txt": "".join(f"{pin}\n" for pin in pins),
         "python_env.yaml": yaml.safe_dump(
             {
@@ -75,7 +86,9 @@ def _zip_source() -> bytes:
     """One archive, since a tracking server takes a request per file."""
     packages = (file for name in _NEEDED_TO_PREDICT for file in (PACKAGE / name).rglob("*.py"))
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with zipfile.ZipFile(
+        content, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
         for file in [*PACKAGE.glob("*.py"), *packages]:
             archive.write(file, file.relative_to(PACKAGE.parent))
     return content.getvalue()

@@ -2,12 +2,17 @@ import csv
 import io
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-import nnexp
 from nnexp.data.corpora import cache_folder
+from nnexp.data.options import ReadOptions
+from nnexp.data.reading import read_graded
 from nnexp.errors import NnexpError
+from nnexp.lookup import open_model
+from nnexp.models.toy_data import paired, tagged
 from tests.support import as_labeled, topics
 
 
@@ -44,7 +49,7 @@ def test_the_tutorials_example_weights(command, here, corpus):
 def test_predict_answers_every_line_of_standard_input_from_a_models_folder(trained, here):
     with here.store.artifact(here.runs()[0], "model") as folder:
         shutil.copytree(folder, here.folder / "kept")
-    (here.folder / "kept" / "code" / "nnexp_loader.py").write_text("raise SystemExit(9)")
+    (here.folder / "kept" / "code" / "nnexp_serving.py").write_text("raise SystemExit(9)")
     lines = "c0x1 c0x2\n\nnever seen\nc1x1 c1x2\n" * 700
     answers = here.run("predict", "kept", "-", stdin=lines).stdout.splitlines()
     assert len(answers) == 2800
@@ -64,6 +69,68 @@ def test_scores_in_a_table_are_no_formulas(trained, command, here):
     assert header == ["label", "score:-1", "score:=A1"]
     assert (first[0], second[0]) == ("'=A1", "-1")
     assert float(first[2]) > 0.9 > 0.1 > float(first[1])
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_predict_from_a_folder_imports_neither_mlflow_nor_torch(trained, here):
+    script = (
+        "import sys; from nnexp.cli.main import run_command; run_command(sys.argv[1:]); "
+        "print(*{'mlflow', 'torch', 'pandas', 'numpy'} & set(sys.modules))"
+    )
+    with here.store.artifact(here.runs()[0], "model") as folder:
+        arguments = [sys.executable, "-c", script, "predict", folder]
+        said = subprocess.run(arguments, input="c0x1", capture_output=True, text=True, check=True)
+    assert said.stdout.split() == ["=A1", "numpy"]
+
+
+def test_scores_are_the_calibrated_probabilities(command, here):
+    command("train", "model=svm")
+    model, text = open_model("latest"), "He was a poet ."
+    said = json.loads(command("predict", "latest", here.write("new", text), "--scores", "jsonl"))
+    assert [*said["scores"].values()] == pytest.approx(model.predict_proba([text])[0], abs=1e-6)
+    assert [*said["scores"].values()] != pytest.approx(model.scores([text])[0], abs=1e-3)
+
+
+def test_pairs_are_read_from_the_columns_of_training_and_ids_follow_them(command, here):
+    data = paired(100)
+    rows = enumerate(zip(data.texts, data.labels, strict=True))
+    here.write(
+        "all.jsonl",
+        jsonl({"b": x.second, "k": f"={i}", "a": x.first, "y": y} for i, (x, y) in rows),
+    )
+    keys = "data.text_column=a data.pair_column=b data.label_column=y data.id_column=k"
+    command("train", "data=files", "data.train=all.jsonl", *keys.split())
+    assert command("predict", "latest", "all.jsonl").split() == list(data.labels)
+    for name, flags, start in [
+        ("answers", ["--id-column", "k"], "id\tlabel\n'=0\tc0\n"),
+        ("answers.csv", ["--scores", "csv"], "id,label,score:c0,score:c1\n'=0,c0,"),
+        ("answers.jsonl", ["--scores", "jsonl"], '{"id": "=0", "label": "c0", '),
+    ]:
+        here.write(name, answers := command("predict", "latest", "all.jsonl", *flags))
+        assert answers.startswith(start)
+        assert "= 100.000000%" in command("grade", "all.jsonl", name, "--label-column", "y")
+
+
+@pytest.mark.parametrize("format", [None, "tsv", "csv", "jsonl"])
+@pytest.mark.parametrize("examples", [topics(150), tagged(150)], ids=["one", "several"])
+def test_hostile_labels_are_harmless_and_can_be_read_back(command, here, examples, format):
+    text = jsonl(
+        {"text": x, "label": y} for x, y in zip(examples.texts, examples.labels, strict=True)
+    )
+    here.write("all.jsonl", text.replace('"c0"', '"\\u001b[2Ja\\u009b"').replace('"c1"', '"=b"'))
+    several = isinstance(examples.labels[0], tuple)
+    command("train", "data=files", "data.train=all.jsonl", f"data.multi_label={several}")
+    answers = command("predict", "latest", "all.jsonl", *["--scores", format] * bool(format))
+    assert not {"\x1b", "\x9b"} & set(answers)
+    if format in ("csv", "tsv"):
+        assert "score:\\x1b[2Ja\\x9b" in answers.splitlines()[0]
+    file = here.write(f"answers.{format or 'txt'}", answers)
+    gold, said = read_graded("all.jsonl", file, ReadOptions(multi_label=several))
+    assert said == open_model("latest").predict(examples.texts)
+    assert set(said) == set(gold)
 
 
 def test_grade_shows_classes_and_confusions_and_refuses_unequal_files(command, here):
@@ -124,26 +191,3 @@ def test_a_language_model_from_the_users_text(command, here):
     assert command("generate", "latest", "-n", 2).splitlines() == ["the cat sat on mat <unk>"] * 2
     with pytest.raises(NnexpError, match="language model"):
         command("predict", "latest", "story.txt")
-
-
-@pytest.mark.parametrize("model", ["logreg", "dan", "ensemble"])
-def test_mlflow_loads_a_classifier_that_agrees_with_predict(command, here, model):
-    import mlflow.pyfunc
-    import pandas
-
-    command("train", f"model={model}")
-    texts = ["He was a poet .", "", "It is a temple .", "null"]
-    expected = command("predict", "latest", here.write("new.txt", "\n".join(texts))).split()
-    with here.store.artifact(here.runs()[0], "model") as folder:
-        served = mlflow.pyfunc.load_model(str(folder))
-    assert served.predict(texts) == served.predict(pandas.DataFrame({"text": texts})) == expected
-
-
-def test_the_python_api(here):
-    result = nnexp.train("model=svm", "model.C=0.3")
-    assert nnexp.load(result.run_id).predict(["a poet"]) == result.model.predict(["a poet"])
-    frame = nnexp.table(rows=["model", "model.C"])
-    assert frame[["model", "n", "mean"]].values.tolist() == [
-        ["svm", 1, result.scores["test/accuracy"]]
-    ]
-    assert all(getattr(nnexp, name) for name in nnexp.__all__)

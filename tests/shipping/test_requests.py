@@ -1,0 +1,145 @@
+"""Requests go through the code of MLflow's own server. tests/full has the same over HTTP."""
+
+import json
+import subprocess
+import sys
+
+import mlflow.pyfunc
+import pandas
+import pytest
+from mlflow import MlflowException
+from mlflow.pyfunc import scoring_server
+
+from nnexp.data.examples import Examples
+from nnexp.models.folder import save_model
+from nnexp.models.toy_data import paired, tagged, topics
+from nnexp.tracking.packaging import add_mlflow_flavor
+from tests.support import configured
+
+TEXTS, LABELS = ["c1x1 c1x2", "c0x1 c0x2"], ["c1", "c0"]
+IDS = TEXTS[::-1]  # a model that read these would get both wrong
+
+
+def served(folder, examples, **columns):
+    model = configured("model=naive_bayes").fit(examples, examples)
+    model.text_columns = columns
+    save_model(model, folder)
+    add_mlflow_flavor(folder, model.requirements())
+    return mlflow.pyfunc.load_model(str(folder))
+
+
+def post(model, body):
+    kind = "text/csv" if isinstance(body, str) else "application/json"
+    data = body if isinstance(body, str) else json.dumps(body)
+    answer = scoring_server.invocations(data.encode(), kind, model, model.input_schema)
+    return json.loads(answer.response)["predictions"]
+
+
+def forms(columns):
+    frame = pandas.DataFrame(columns)
+    records = frame.to_dict("records")
+    return [
+        frame.to_csv(index=False),
+        frame.to_csv(index=False, sep=";"),
+        {"dataframe_records": records},
+        {"dataframe_split": frame.to_dict("split")},
+        {"inputs": records},
+        {"inputs": columns},
+        {"instances": records},
+    ]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("model")
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    odd = Examples(["007", "null", "NA", "1.50", "TRUE"] * 5, ["odd"] * 25)
+    return served(folder, topics(90) + odd, text_column="said")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"id": IDS, "text": TEXTS},
+        {"text": IDS, "said": TEXTS},
+        {"Message": TEXTS, "label": IDS},
+        {"anything": TEXTS},
+    ],
+)
+def test_the_texts_are_found_in_a_table_of_any_form(model, columns):
+    for body in forms(columns):
+        assert post(model, body) == LABELS, body
+    assert model.predict(pandas.DataFrame(columns, index=["x", "y"])) == LABELS
+
+
+def test_bare_texts(model):
+    assert post(model, {"inputs": TEXTS}) == model.predict(TEXTS) == LABELS
+    assert post(model, {"inputs": [[text] for text in TEXTS]}) == LABELS
+    assert post(model, {"inputs": TEXTS[0]}) == model.predict(TEXTS[0]) == LABELS[:1]
+    assert post(model, {"inputs": {"id": IDS[0], "text": TEXTS[0]}}) == LABELS[:1]
+    assert post(model, {"inputs": []}) == []
+    assert post(model, {"inputs": [None]}) == post(model, {"inputs": [""]})
+
+
+@pytest.mark.parametrize("texts", [["007", "1.50"], ["null", "NA"], ["TRUE", "TRUE"]])
+def test_a_csv_cell_is_the_text_that_was_sent(model, texts):
+    for columns in {"id": IDS, "text": texts}, {"anything": texts}:
+        assert post(model, forms(columns)[0]) == ["odd", "odd"] != model.predict(["7", ""])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *forms({"id": IDS, "other": TEXTS}),
+        "text\nc0x1, c1x1\nc1x1, c0x1\n",
+        {"dataframe_records": [{"id": "a", "text": "b"}, {"id": "c"}]},
+        {"dataframe_records": [{"id": "c"}, {"id": "a", "text": "b"}]},
+        {"inputs": [TEXTS, TEXTS]},
+        {"inputs": 7},
+    ],
+)
+def test_a_request_that_predict_would_refuse_gets_status_400_and_the_cause(model, body):
+    with pytest.raises(MlflowException, match=r"column|cells where|the key|pairs|list") as refusal:
+        post(model, body)
+    assert refusal.value.get_http_status_code() == 400
+    assert "unexpected error" not in refusal.value.message
+
+
+def test_scores_come_on_request(model):
+    answers = post(model, {"inputs": TEXTS, "params": {"scores": True}})
+    assert [max(a["scores"], key=a["scores"].get) for a in answers] == LABELS
+    assert [a["label"] for a in answers] == LABELS
+    assert sum(answers[0]["scores"].values()) == pytest.approx(1)
+
+
+def test_pairs(tmp_path):
+    model = served(tmp_path, paired(90), text_column="a", pair_column="b")
+    pairs = {"inputs": [*map(list, zip(IDS, TEXTS, strict=True))]}
+    for body in [pairs, *forms({"id": IDS, "b": TEXTS, "a": IDS})]:
+        assert post(model, body) == LABELS, body
+    for body in [{"inputs": TEXTS}, *forms({"a": TEXTS})]:
+        with pytest.raises(MlflowException, match="pair"):
+            post(model, body)
+
+
+def test_several_labels(tmp_path):
+    model = served(tmp_path, tagged(150))
+    texts = ["w1 w2 w3 w4 c0x1 c0x2 c1x1 c1x2", "w1 w2 w3 w4 c1x1 c1x2"]
+    assert model.predict(texts) == post(model, {"inputs": texts}) == [["c0", "c1"], ["c1"]]
+
+
+def test_the_folder_has_all_of_nnexp_that_serving_imports(model, folder):
+    script = f"""if True:
+        import sys
+        sys.path.insert(0, "code/source.zip")
+        from nnexp.data import reading
+        from nnexp.models import ensemble, folder
+        print(reading.__file__, folder.load_model(folder.Path()).predict({TEXTS}))
+    """
+    said = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, capture_output=True, text=True
+    )
+    assert said.stdout == f"code/source.zip/nnexp/data/reading.py {LABELS}\n", said.stderr
