@@ -5,28 +5,52 @@ libraries that take seconds to load.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+__all__ = [
+    "Classifier",
+    "ClassifierSettings",
+    "Examples",
+    "NnexpError",
+    "Study",
+    "Supervision",
+    "TextClassifier",
+    "TrainingSet",
+    "check_model",
+    "export",
+    "load",
+    "sweep",
+    "table",
+    "train",
+]
 
 _HOMES = {
-    "train": "nnexp.api",
-    "load": "nnexp.api",
-    "table": "nnexp.api",
-    "TextClassifier": "nnexp.estimator",
-    "check_model": "nnexp.models.contract",
-    "NnexpError": "nnexp.errors",
-    "Examples": "nnexp.data.examples",
-    "Classifier": "nnexp.models.classifier",
-    "ClassifierSettings": "nnexp.models.classifier",
-    "TrainingSet": "nnexp.models.classifier",
-    "Supervision": "nnexp.training.loop",
+    "api": ["export", "load", "sweep", "table", "train"],
+    "data.examples": ["Examples"],
+    "errors": ["NnexpError"],
+    "estimator": ["TextClassifier"],
+    "models.classifier": ["Classifier", "ClassifierSettings", "TrainingSet"],
+    "models.contract": ["check_model"],
+    "study": ["Study"],
+    "training.loop": ["Supervision"],
 }
-__all__ = list(_HOMES)
 
+if TYPE_CHECKING:
+    from nnexp.api import export, load, sweep, table, train
+    from nnexp.data.examples import Examples
+    from nnexp.errors import NnexpError
+    from nnexp.estimator import TextClassifier
+    from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
+    from nnexp.models.contract import check_model
+    from nnexp.study import Study
+    from nnexp.training.loop import Supervision
+else:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"nnexp.{home}"), name)
         raise AttributeError(f"module 'nnexp' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

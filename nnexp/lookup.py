@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,11 +29,18 @@ def open_model(reference: str | Path, *, trust_code: bool = False) -> Model[Any]
     from nnexp.tracking.store import Store
 
     store = Store.open()
-    run = find_run(store, str(reference))
+    return model_of(store, find_run(store, str(reference)), trust_code=trust_code)
+
+
+def model_of(store: "Store", run: Run, *, trust_code: bool = False) -> Model[Any]:
+    with model_folder(store, run) as folder:
+        return load_model(folder, trust_code=trust_code)
+
+
+def model_folder(store: "Store", run: Run) -> AbstractContextManager[Path]:
     if not run.has_model:
         raise NnexpError(f"Run {run.id} ({run.name}) has no model. {run.tags[Tag.NO_MODEL]}")
-    with store.artifact(run, Artifact.MODEL) as folder:
-        return load_model(folder, trust_code=trust_code)
+    return store.artifact(run, Artifact.MODEL)
 
 
 def find_run(store: "Store", reference: str) -> Run:
@@ -47,6 +55,8 @@ def find_run(store: "Store", reference: str) -> Run:
     runs = []
     if re.fullmatch("[0-9a-f]{1,32}", reference):
         runs = store.runs(list(store.experiments()), f"attributes.run_id LIKE '{reference}%'")
+    if not runs and Path(reference).is_dir():
+        raise NnexpError(f"{reference} is a folder, and this needs a run: its id, latest or best.")
     if not runs:
         raise NnexpError(
             f"No training run's id starts with {reference!r}, and it is not a folder. "

@@ -1,10 +1,12 @@
-"""A progress bar on standard error, shown only on a terminal."""
+"""A progress bar on standard error, shown only on a terminal or in a notebook."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from importlib import import_module
+from typing import Any, Self
 
 from nnexp.wording import printable
 
@@ -12,10 +14,11 @@ Update = Callable[[int, str], None]
 """Takes how many steps are done, and a note to show beside the bar."""
 
 _shown: ContextVar[Any] = ContextVar("progress", default=None)
+_SECONDS_BETWEEN_DRAWINGS = 0.2
 
 
 def is_visible() -> bool:
-    return sys.stderr.isatty()
+    return sys.stderr.isatty() or _is_in_notebook()
 
 
 @contextmanager
@@ -24,19 +27,7 @@ def progress_bar(title: str, total: int | None, *, visible: bool = True) -> Iter
         yield lambda done, note: None
         return
 
-    from rich import progress
-    from rich.console import Console
-
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.fields[note]}", markup=False),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
+    with _NotebookBars() if _is_in_notebook() else _terminal_bars() as bar:
         token = _shown.set(bar)
         try:
             with inner_bar(title, total) as update:
@@ -56,3 +47,59 @@ def inner_bar(title: str, total: int | None) -> Iterator[Update]:
         yield lambda done, note: bar.update(task, completed=done, note=printable(note))
     finally:
         bar.remove_task(task)
+
+
+def _is_in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
+def _terminal_bars() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[note]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+
+
+class _NotebookBars:
+    """Lines of text in a cell's output, since rich's own bars need ipywidgets there."""
+
+    def __enter__(self) -> Self:
+        self._tasks: list[tuple[str, int | None]] = []
+        self._lines: list[str] = []
+        self._drawn = 0.0
+        self._output = import_module("IPython.display").DisplayHandle()
+        self._output.display({"text/plain": ""}, raw=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._draw()
+
+    def add_task(self, title: str, total: int | None, note: str) -> int:
+        self._tasks.append((title, total))
+        self._lines.append(title)
+        self._draw()
+        return len(self._tasks) - 1
+
+    def update(self, task: int, completed: int, note: str) -> None:
+        title, total = self._tasks[task]
+        bar = f"{'█' * (20 * completed // total):░<20} {completed}/{total}" if total else completed
+        self._lines[task] = f"{title} {bar}  {note}"
+        if time.monotonic() - self._drawn > _SECONDS_BETWEEN_DRAWINGS:
+            self._draw()
+
+    def remove_task(self, task: int) -> None:
+        del self._tasks[task], self._lines[task]
+
+    def _draw(self) -> None:
+        self._output.update({"text/plain": "\n".join(self._lines)}, raw=True)
+        self._drawn = time.monotonic()

@@ -4,6 +4,8 @@ import atexit
 import gc
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from nnexp.wording import printable_lines
@@ -18,7 +20,7 @@ class _Formatter(logging.Formatter):
         return printable_lines(super().format(record))
 
 
-def show_log() -> None:
+def show_log() -> logging.Handler:
     """Messages go to standard error. Any of them may hold a label, a name or a server's answer."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
@@ -26,6 +28,19 @@ def show_log() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
+    return handler
+
+
+@contextmanager
+def log_shown() -> Iterator[None]:
+    """For a call from Python, unless its program has set up logging for itself."""
+    log = logging.getLogger("nnexp")
+    with ExitStack() as undo:
+        if not (log.hasHandlers() or log.level):
+            undo.callback(log.removeHandler, show_log())
+            undo.callback(log.setLevel, logging.NOTSET)
+            undo.callback(setattr, log, "propagate", True)
+        yield
 
 
 def collect_garbage_rarely() -> None:

@@ -6,6 +6,8 @@ from itertools import islice
 
 # Control characters, and those that turn the direction of all the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# An underscore between letters or digits means nothing to Markdown, and names are full of them.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def quote(text: str, width: int = 60) -> str:
@@ -26,6 +28,11 @@ def csv_text(text: str) -> str:
     """A spreadsheet would run text that starts like a formula. A plain number is harmless."""
     is_formula = text.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"[+-][\d.]+", text)
     return "'" * is_formula + printable(text)
+
+
+def markdown_text(text: str) -> str:
+    text = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+    return re.sub(r"<(?!\d)", "&lt;", text.replace("&", "&amp;"))
 
 
 def listing(items: Collection[str] | Collection[int], most: int = 10, width: int = 60) -> str:

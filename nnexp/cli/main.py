@@ -29,6 +29,7 @@ _JOBS = {
     },
     "Use a model": {
         "predict": "label texts with a trained model",
+        "export": "write a model to ship, with its thresholds and a card",
         "generate": "sample sentences from a language model",
     },
     "Look after the runs": {

@@ -3,7 +3,6 @@
 import argparse
 
 from nnexp.cli.flags import add_config_dir, add_run
-from nnexp.errors import NnexpError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,15 +12,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nnexp.config.overrides import PATH_KEYS, single_values
+    from nnexp.config.overrides import moved_paths
     from nnexp.config.workspace import Workspace
     from nnexp.lookup import find_run
     from nnexp.runs.reproduce import reproduce
     from nnexp.tracking.store import Store
 
-    moved = single_values(args.moved)
-    if not moved.keys() <= PATH_KEYS:
-        raise NnexpError(f"reproduce takes only the paths: {', '.join(sorted(PATH_KEYS))}.")
+    moved = moved_paths(args.moved)
     Workspace.at(args.config_dir)
     store = Store.open()
     stored = find_run(store, args.run)

@@ -113,6 +113,13 @@ def single_values(arguments: Sequence[str]) -> dict[str, Any]:
     return {key: values[0] for key, values in axes.items()}
 
 
+def moved_paths(arguments: Sequence[str]) -> dict[str, Any]:
+    """Where a stored run's files are now."""
+    if not (moved := single_values(arguments)).keys() <= PATH_KEYS:
+        raise NnexpError(f"This command takes only the paths: {', '.join(sorted(PATH_KEYS))}.")
+    return moved
+
+
 def unreadable(argument: str | None) -> NnexpError:
     return NnexpError(
         f"Cannot read the override {argument!r}. Write KEY=VALUE, KEY=A,B for several values, "

@@ -30,7 +30,7 @@ class Reproduction:
 def reproduce(
     store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: bool = False
 ) -> Reproduction:
-    spec = spec_of(store, run, moved, trust_code=trust_code)
+    spec = spec_of(store, run, moved, SpecMaker(), trust_code=trust_code)
     config, fitted = spec.config(), fit_again(run, spec)
 
     before = {"data": run.fingerprint} | store.read_json(run, Artifact.VERSIONS)
@@ -48,7 +48,7 @@ def reproduce(
 
 
 def spec_of(
-    store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: bool = False
+    store: Store, run: Run, moved: Mapping[str, Any], maker: SpecMaker, *, trust_code: bool = False
 ) -> RunSpec:
     """A stored run's config, on today's data and code. `moved` gives new paths, by dotted key."""
     # Read as plain JSON, so nothing in a shared store is ever interpolated.
@@ -63,11 +63,12 @@ def spec_of(
             "data.train=FILE."
         )
     with trusting(trust_code):
-        return SpecMaker().make(RunConfig.parse(values), run.name)
+        return maker.make(RunConfig.parse(values), run.name)
 
 
-def fit_again(run: Run, spec: RunSpec) -> Fitted:
+def fit_again(run: Run, spec: RunSpec, *, may_refit: bool = True) -> Fitted:
     def fit(config: RunConfig) -> Fitted:
+        config = config if may_refit else config.model_copy(update={"refit": False})
         epochs = getattr(config.model.settings, "epochs", None)
         with progress_bar(config.model.name, epochs) as show:
             return fit_and_grade(config, spec.dataset, lambda epoch: show(epoch.number, ""))

@@ -95,7 +95,7 @@ def test_scores_are_the_calibrated_probabilities(command, here):
 
 
 def test_pairs_are_read_from_the_columns_of_training_and_ids_follow_them(command, here):
-    data = paired(100)
+    data = paired(300)
     rows = enumerate(zip(data.texts, data.labels, strict=True))
     here.write(
         "all.jsonl",

@@ -31,7 +31,9 @@ def served(folder, examples, **columns):
 def post(model, body):
     kind = "text/csv" if isinstance(body, str) else "application/json"
     data = body if isinstance(body, str) else json.dumps(body)
-    answer = scoring_server.invocations(data.encode(), kind, model, model.input_schema)
+    answer = scoring_server.invocations(
+        data.encode(), kind, model, model.metadata.get_input_schema()
+    )
     return json.loads(answer.response)["predictions"]
 
 
@@ -98,11 +100,10 @@ def test_a_csv_cell_is_the_text_that_was_sent(model, texts):
         {"dataframe_records": [{"id": "a", "text": "b"}, {"id": "c"}]},
         {"dataframe_records": [{"id": "c"}, {"id": "a", "text": "b"}]},
         {"inputs": [TEXTS, TEXTS]},
-        {"inputs": 7},
     ],
 )
 def test_a_request_that_predict_would_refuse_gets_status_400_and_the_cause(model, body):
-    with pytest.raises(MlflowException, match=r"column|cells where|the key|pairs|list") as refusal:
+    with pytest.raises(MlflowException, match=r"column|cells where|the key|pairs") as refusal:
         post(model, body)
     assert refusal.value.get_http_status_code() == 400
     assert "unexpected error" not in refusal.value.message

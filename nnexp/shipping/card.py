@@ -1,0 +1,168 @@
+"""What is known of an exported model, and the card that says it."""
+
+import json
+import platform
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from statistics import median
+from textwrap import indent, shorten
+from typing import Any, NamedTuple, Self
+
+from nnexp.data.examples import Pair
+from nnexp.errors import NnexpError
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.predictions import Predictions
+from nnexp.evaluation.uncertainty import Fold, interval
+from nnexp.models.classifier import Classifier
+from nnexp.models.folder import load_model
+from nnexp.models.spec import ModelSpec
+from nnexp.plain import columns
+from nnexp.runs.config import as_text, dotted
+from nnexp.shipping.precision import Threshold
+from nnexp.tracking.run import Run
+from nnexp.wording import listing, markdown_text, printable
+
+CARD = "README.md"
+_MOST_TEXTS_TIMED, _SECONDS_OF_TIMING = 200, 1.0
+
+
+@dataclass(frozen=True)
+class Score:
+    """On test, with its 95% interval."""
+
+    metric: Metric = field(repr=False)
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, metric: Metric, said: Predictions) -> Self:
+        value = metric.value(said)
+        return cls(metric, value, *interval([Fold.of(metric, {0: value}, [said])], metric))
+
+    def row(self) -> list[str]:
+        text = self.metric.text
+        return [self.metric.heading, text(self.value), f"{text(self.low)}–{text(self.high)}"]
+
+
+@dataclass(frozen=True, repr=False)
+class Export:
+    """An exported model. `scores` are by metric, and `thresholds` by class."""
+
+    folder: Path
+    run: Run
+    data: str
+    scores: Mapping[str, Score]
+    thresholds: Mapping[str, Threshold]
+    warnings: Sequence[str]
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        title = f"Exported {self.run.name} (run {self.run.id}) to {self.folder}."
+        lines = [printable(line) for line in (title, self.data, *self.thresholds.values())]
+        return "\n".join([*lines, *[columns(self.score_rows(), indent=2)] * bool(self.scores)])
+
+    def score_rows(self) -> list[list[str]]:
+        return [["", "test", "95% interval"], *(score.row() for score in self.scores.values())]
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "run_id": self.run.id,
+            "scores": {
+                name: {"value": score.value, "ci_low": score.low, "ci_high": score.high}
+                for name, score in self.scores.items()
+            },
+            "thresholds": [asdict(threshold) for threshold in self.thresholds.values()],
+            "warnings": list(self.warnings),
+        }
+
+
+class Speed(NamedTuple):
+    seconds_for_one: float
+    texts_per_second: float
+    texts: int
+
+
+def measure_speed(model: Any, texts: Sequence[str]) -> Speed:
+    texts = texts[:_MOST_TEXTS_TIMED]
+    if model.takes_pairs:  # a run stores each as one string
+        texts = [Pair(*text.partition(" ||| ")[::2]) for text in texts]
+
+    def seconds(batch: Sequence[str]) -> float:
+        start = time.perf_counter()
+        model.predict(batch)
+        return time.perf_counter() - start
+
+    seconds(texts[:1])  # the first call may load or compile something
+    times: list[float] = []
+    while len(times) < len(texts) and sum(times) < _SECONDS_OF_TIMING:
+        times.append(seconds([texts[len(times)]]))
+    return Speed(median(times), len(times) / seconds(texts[: len(times)]), len(times))
+
+
+def card(export: Export, model: Classifier[Any], folder: Path, speed: Speed) -> str:
+    run, size = export.run, sum(f.stat().st_size for f in folder.rglob("*") if f.is_file())
+    takes = "a pair of texts" if model.takes_pairs else "a text"
+    gives = "any number" if model.task == "multi_label" else "one"
+    about = [
+        f"It gives {takes} {gives} of the labels {listing(model.classes, 20)}.",
+        export.data,
+        *map(str, export.thresholds.values()),
+        *(f"Warning: {warning}" for warning in export.warnings),
+    ]
+    facts = {
+        "Setting": f"{_setting(run.model, ModelSpec.of(model))}, seed {run.seed}",
+        "Run": f"{run.id}, in the experiment {run.experiment}",
+        "Size": f"{size / 1e6:,.2f} MB",
+        "Latency": (
+            f"{1000 * speed.seconds_for_one:,.2f} ms for one text (the median of {speed.texts}), "
+            f"and {speed.texts_per_second:,.0f} texts a second in a batch. Measured at export, "
+            f"on {platform.system()} {platform.machine()}, without HTTP"
+        ),
+    }
+    parts = [
+        f"# {markdown_text(f'{run.model} on {run.data}')}",
+        *map(markdown_text, about),
+        _table(export.score_rows()) if export.scores else "",
+        "\n".join(f"- **{name}:** {markdown_text(fact)}." for name, fact in facts.items()),
+        _usage(model, folder),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _setting(name: str, spec: ModelSpec) -> str:
+    """What differs from the defaults. model.json has the rest."""
+    if spec.members:
+        return f"{name} of {'; '.join(_setting(member.name, member) for member in spec.members)}"
+    changed = dotted(spec.settings.model_dump(mode="json", exclude_defaults=True))
+    return " ".join([name, *(f"{key}={shorten(as_text(value), 200)}" for key, value in changed)])
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = ([markdown_text(cell) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---", "--:", "--:"], *body])
+
+
+def _usage(model: Classifier[Any], folder: Path) -> str:
+    flag, keyword = "", ""
+    try:
+        load_model(folder)
+    except NnexpError:
+        flag, keyword = " --trust-code", ", trust_code=True"
+    inputs = [["a text", "its pair"] if model.takes_pairs else "a text"]
+    request = json.dumps({"inputs": inputs, "params": {"scores": True}})
+    python = f'import nnexp; print(nnexp.load("."{keyword}).predict({json.dumps(inputs)}))'
+    with_nnexp = f"nnexp predict . texts.csv --scores csv{flag}\npython -c '{python}'"
+    with_mlflow = (
+        "pip install -r requirements.txt\n"
+        "mlflow models serve -m . --env-manager local --port 5001 &\n"
+        f"curl 127.0.0.1:5001/invocations -H 'Content-Type: application/json' \\\n  -d '{request}'"
+    )
+    return (
+        f"## Load it\n\nIn this folder, with nnexp installed:\n\n{indent(with_nnexp, '    ')}\n\n"
+        f"## Serve it\n\nThis needs no nnexp:\n\n{indent(with_mlflow, '    ')}"
+    )
