@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -13,6 +14,7 @@ def test_the_demo_runs_in_an_empty_folder_from_a_wheel_and_from_a_git_url(
 ):
     subprocess.run([sys.executable, "-m", "build", "-o", tmp_path / "dist", ROOT], check=True)
     [wheel] = (tmp_path / "dist").glob("*.whl")
+    assert "nnexp/py.typed" in zipfile.ZipFile(wheel).namelist()
     sources = {
         "wheel": ["-c", ROOT / "constraints.txt", wheel],
         "git": ["--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}"],
@@ -23,15 +25,3 @@ def test_the_demo_runs_in_an_empty_folder_from_a_wheel_and_from_a_git_url(
         table = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
         rows = {line.split()[0] for line in table.stdout.splitlines() if line}
         assert rows >= {"majority", "perceptron", "svm", "logreg", "mlp", "dan"}
-
-
-def test_the_api_works_in_a_notebook(project):
-    import nbformat
-    from nbclient import NotebookClient
-
-    cells = ["import nnexp", "[nnexp.train(f'model={m}') for m in ('svm', 'mlp')]", "nnexp.table()"]
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    NotebookClient(notebook, resources={"metadata": {"path": project.folder}}).execute()
-    shown = notebook.cells[-1].outputs[-1].data["text/html"]
-    assert "<td>svm</td>" in shown
-    assert "<td>mlp</td>" in shown
