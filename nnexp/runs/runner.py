@@ -13,7 +13,7 @@ from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.score_metrics import LOG_LOSS
 from nnexp.models.classifier import Classifier
 from nnexp.models.folder import restore_model, save_model, set_seed
-from nnexp.models.model import Model, NotStorable
+from nnexp.models.model import NotStorable
 from nnexp.runs.config import RunConfig
 from nnexp.runs.fitting import Fitted, combine, fit_and_grade
 from nnexp.runs.identity import versions
@@ -37,7 +37,7 @@ class Result:
     run_id: str
     name: str
     scores: dict[str, float]
-    model: Model[Any]
+    model: Classifier[Any] | Any  # or a language model
 
 
 @dataclass(frozen=True)
