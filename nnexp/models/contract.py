@@ -25,13 +25,13 @@ Rule = Callable[[Trial], None]
 _AWKWARD_TEXTS = ("", "never seen", "数据 😀", "c1x0 c1x1 " * 500)
 
 
-def check_model(model: type[Model[Any]] | Model[Any], /, **settings: Any) -> None:
+def check_model(model: Any, /, **settings: Any) -> None:
     """Train a model on small data, and raise an `NnexpError` that names each rule that it breaks.
 
     Give its class or an instance, which is left as it is, and any settings to change.
     """
-    if not isinstance(model, type) and isinstance(model, Model):
-        model, settings = type(model), dict(model.settings) | settings
+    if isinstance(instance := model, Model):
+        model, settings = type(instance), dict(instance.settings) | settings
     if not (isinstance(model, type) and issubclass(model, Classifier | LanguageModel)):
         raise NnexpError(f"{model!r} is not a model: subclass nnexp.Classifier.")
     trial = Trial(model, settings, tagged if model.tasks == ("multi_label",) else topics)
