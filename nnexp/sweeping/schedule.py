@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -39,6 +40,9 @@ class Schedule:
         self._paces: dict[str, list[float]] = {}
         self._unfinished = {id(job): job for job in jobs}
         self._has_begun = False
+        self._work_left: dict[str, float] = defaultdict(float)
+        for job in jobs:
+            self._work_left[job[0].model] += _work(job)
 
     def take(self, *, gpu: bool | None = None) -> Job | None:
         """The next job that should end in time; with `gpu`, among those that do or do not use one.
@@ -54,13 +58,14 @@ class Schedule:
     def end(self, job: Job, reason: str | None, seconds: float | None = None) -> None:
         """`reason` is why the job failed, if it did."""
         del self._unfinished[id(job)]
+        self._work_left[job[0].model] -= _work(job)
         if reason:
             self.failures += [Failure(spec, reason) for spec in job]
             return
         self.finished += len(job)
         if seconds:
             paces = self._paces.setdefault(job[0].model, [])
-            paces[:] = [*paces[-9:], seconds / (job[0].effort + _OVERHEAD_SECONDS)]
+            paces[:] = [*paces[-9:], seconds / _work(job)]
 
     @property
     def ended(self) -> int:
@@ -78,18 +83,18 @@ class Schedule:
     def left_out(self) -> list[RunSpec]:
         return [spec for job in self._unfinished.values() for spec in job]
 
-    def expected_seconds(self, job: Job) -> float:
-        """Its model's guess, corrected by how the same model's jobs went, or else the others'."""
-        paces = self._paces.get(job[0].model) or [min(own) for own in self._paces.values()]
-        return (job[0].effort + _OVERHEAD_SECONDS) * median(paces or [1])
+    def _pace(self, model: str) -> float:
+        """Seconds taken for each one guessed, by this model's jobs or else by the others'."""
+        return median(self._paces.get(model) or [min(own) for own in self._paces.values()] or [1])
 
     def _fits(self, job: Job) -> bool:
-        return not self._has_begun or time.monotonic() + self.expected_seconds(job) <= self.deadline
+        end = time.monotonic() + _work(job) * self._pace(job[0].model)
+        return end <= self.deadline or not self._has_begun
 
     def time_left(self, workers: int) -> str:
         if not self._paces:
             return ""
-        work = sum(map(self.expected_seconds, self._unfinished.values())) / workers
+        work = sum(left * self._pace(model) for model, left in self._work_left.items()) / workers
         seconds = max(min(work, self.deadline - time.monotonic()), 1)
         return (
             f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"
@@ -99,6 +104,10 @@ class Schedule:
 class Executor(Protocol):
     def run(self, schedule: Schedule, to: "Destination", show: Update) -> None:
         """Take jobs from the schedule until it gives no more, and tell it how each one ends."""
+
+
+def _work(job: Job) -> float:
+    return job[0].effort + _OVERHEAD_SECONDS
 
 
 def _most_needed_first(jobs: Sequence[Job]) -> list[Job]:

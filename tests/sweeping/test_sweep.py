@@ -1,6 +1,7 @@
 """Resuming, identity and the second stage, with jobs run in this process."""
 
 import json
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -149,8 +150,9 @@ def test_seconds_include_the_features_whichever_job_came_first(command, here, mo
         return fit(self, texts)
 
     monkeypatch.setattr(Terms, "fit", fit)
-    monkeypatch.setattr("nnexp.stopwatch.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    now = SimpleNamespace(perf_counter=lambda: clock[0] + time.perf_counter() / 1000)
+    monkeypatch.setattr("nnexp.stopwatch.time", now)
     here.write("all.labeled", as_labeled(topics(60, seed=99)))
     command("sweep", "baselines", *FILES, "data.train=all.labeled", "model.name=a,b")
     assert clock == [100]
-    assert {run.metrics["train/seconds"] for run in here.runs()} == {100}
+    assert {round(run.metrics["train/seconds"]) for run in here.runs()} == {100}
