@@ -19,8 +19,9 @@ from nnexp.shipping.export import export_retrained, export_stored
 from nnexp.startup import log_shown
 from nnexp.sweeping.ensembling import with_members
 from nnexp.sweeping.execution import Outcome
+from nnexp.tables.columns import Entry
 from nnexp.tables.formats import render
-from nnexp.tables.layout import Entry, lay_out
+from nnexp.tables.layout import lay_out
 from nnexp.tables.table import Table, best_of
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
@@ -102,6 +103,7 @@ class Study:
             f"<p>{_text(layout.caption)}</p>"
             f"<table><thead>{header}</thead><tbody>{''.join(body)}</tbody></table>"
             f"<p><small>{'<br>'.join(map(_text, layout.notes))}</small></p>"
+            + "".join(f"<p><b>{_text(verdict.text)}</b></p>" for verdict in layout.verdicts)
         )
 
     @cached_property

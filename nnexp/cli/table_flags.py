@@ -18,13 +18,15 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     add("--metric", help="such as macro_f1 or f1:LABEL; default: the runs' own")
     add("--split", choices=["test", "dev"], help="default: test")
     add("--where", action="append", metavar="KEY=VALUE", help="keep these runs; A,B means either")
-    add("--against", metavar="ROW", help="test against this row rather than the best")
+    add("--against", metavar="ROW", help="test against this row, or best-baseline")
     add(
         "--extras",
         **as_list,
         metavar="NAMES",
-        help="more columns: interval, p, dev, macro_f1, seconds, parameters, published",
+        help="more columns: interval, p, dev, seconds, parameters, size, speed, or any metric",
     )
+    add("--average", action="store_true", help="a last column: the mean over the data sets")
+    add("--slices", action="store_true", help="also score each group of data.slice_column")
     add(
         "--published",
         action="append_const",
@@ -36,7 +38,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
 
 def given_shape(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of a `TableShape` that the user set."""
-    names = "rows", "columns", "metric", "split", "where", "against", "extras"
+    names = "rows", "columns", "metric", "split", "where", "against", "extras", "average", "slices"
     return {name: value for name in names if (value := getattr(args, name))}
 
 

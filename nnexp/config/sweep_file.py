@@ -74,6 +74,11 @@ class SweepFile(Settings):
     table: TableShape = TableShape()
     search: Search | None = None
 
+    @model_validator(mode="after")
+    def _check_table(self) -> Self:
+        self.table.check_metrics()
+        return self
+
 
 def read_sweep_file(name: str, workspace: Workspace) -> SweepFile:
     """The experiment is named after the file, unless the file names another."""

@@ -24,8 +24,13 @@ def sampled(dataset: Dataset, size: int | float | None, seed: int) -> Dataset:
     sample = train.take(sorted(order[:count]))
     if len(classes_in(sample.labels)) == 1 and dataset.task == "classification":
         raise NnexpError(f"data.train_size={size} leaves one example to train on. Raise it.")
-    fingerprint = hashlib.sha256(f"{dataset.fingerprint} {size!r}".encode()).hexdigest()[:32]
-    return replace(dataset, train=sample, fingerprint=fingerprint)
+    own = hashlib.sha256(f"{dataset.fingerprint} {size!r}".encode()).hexdigest()[:8]
+    return replace(dataset, train=sample, fingerprint=source_of(dataset.fingerprint) + own)
+
+
+def source_of(fingerprint: str) -> str:
+    """The part of a fingerprint that a data set shares with its samples."""
+    return fingerprint[:24]
 
 
 def _in_order_of_choice(labels: Sequence[Label], seed: int) -> list[int]:

@@ -17,13 +17,16 @@ TASKS: dict[str, Task] = {**LABEL_TASKS, LanguageModelling.name: LanguageModelli
 METRICS = {metric.name: metric for task in TASKS.values() for metric in task.metrics}
 
 
+def metric_names() -> list[str]:
+    return [*METRICS, *(f"{kind}:LABEL" for kind in OF_ONE_LABEL)]
+
+
 def metric_named(name: str) -> Metric:
     kind, _, label = name.partition(":")
     if label and kind in OF_ONE_LABEL:
         return of_one_label(kind, label)
     if name not in METRICS:
-        valid = [*METRICS, *(f"{kind}:LABEL" for kind in OF_ONE_LABEL)]
-        raise NnexpError(f"There is no metric {name!r}. {suggest(name, valid)}")
+        raise NnexpError(f"There is no metric {name!r}. {suggest(name, metric_names())}")
     return METRICS[name]
 
 

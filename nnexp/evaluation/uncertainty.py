@@ -35,9 +35,23 @@ class Fold:
         scores = {seed: metric.scale.straighten(score) for seed, score in score_by_seed.items()}
         return cls(scores, np.mean([metric.influence(said) for said in predictions], axis=0))
 
+    def __len__(self) -> int:
+        return len(self.influence)
+
     @property
     def score(self) -> float:
         return fmean(self.score_by_seed.values())
+
+
+def pooled(folds: Sequence[Fold]) -> Fold:
+    """One fold with the mean and the variance of them all, so that a data set can count as one."""
+    mean, examples = fmean(fold.score for fold in folds), sum(map(len, folds))
+    scores = {
+        seed: mean + fmean(fold.score_by_seed.get(seed, fold.score) - fold.score for fold in folds)
+        for seed in {seed for fold in folds for seed in fold.score_by_seed}
+    }
+    influence = [fold.influence * examples / len(fold) / len(folds) for fold in folds]
+    return Fold(scores, np.concatenate(influence))
 
 
 class Variance(NamedTuple):
@@ -54,7 +68,7 @@ def interval(folds: Sequence[Fold], metric: Metric) -> tuple[float, float]:
         margin = t * math.sqrt(variance.value)
         return scale.restore(mean - margin), scale.restore(mean + margin)
     least, width = scale.bounds[0], scale.bounds[1] - scale.bounds[0]
-    examples = sum(len(fold.influence) for fold in folds)
+    examples = sum(map(len, folds))
     low, high = _wilson((mean - least) / width, variance.value / width**2, t, examples)
     return least + width * low, least + width * high
 

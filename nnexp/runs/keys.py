@@ -13,6 +13,8 @@ from nnexp.tracking.run import Run
 Choice = tuple[tuple[str, str], ...]
 """Keys with their values."""
 
+TRAIN_SIZE = "data.train_size"
+
 _NOT_A_SETTING = ("seed", "threads", "experiment", "model.members")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 
@@ -26,6 +28,8 @@ def plain(key: str) -> str:
 def value_of(run: Run, key: str) -> str | None:
     if key == "experiment":
         return run.experiment
+    if key == TRAIN_SIZE:  # which runs of format 1 lack
+        return run.params.get(key, "null")
     return run.params.get(f"{key}.name", run.params.get(key))
 
 
@@ -40,6 +44,10 @@ def is_data_key(key: str) -> bool:
 
 def of_data(choice: Choice) -> Choice:
     return tuple(pair for pair in choice if is_data_key(pair[0]))
+
+
+def without(choice: Choice, key: str) -> Choice:
+    return tuple(pair for pair in choice if pair[0] != key)
 
 
 def known_keys(runs: Iterable[Run]) -> set[str]:
@@ -97,6 +105,13 @@ def short_key(key: str) -> str:
 def short_value(value: str) -> str:
     """A search draws numbers with 17 digits."""
     return f"{float(value):.4g}" if re.fullmatch(r"-?\d+\.\d{9,}(e[-+]\d+)?", value) else value
+
+
+def size_text(train_size: str) -> str:
+    """Such as 2,000, 25% or all."""
+    if train_size == "null":
+        return "all"
+    return f"{int(train_size):,}" if train_size.isdecimal() else f"{100 * float(train_size):g}%"
 
 
 def natural_order(value: str) -> tuple[str, list[float], str]:

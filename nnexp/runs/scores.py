@@ -6,8 +6,9 @@ from contextlib import suppress
 from statistics import fmean
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import can_grade
+from nnexp.evaluation.catalogue import can_grade, metric_named
 from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.uncertainty import Fold, paired_p_value
 from nnexp.grouping import group_by
 from nnexp.tracking.run import Run
@@ -30,15 +31,36 @@ def mean_of(runs: Iterable[Run], key: str) -> float | None:
     return fmean(means) if means else None
 
 
+def metric_among(runs: Iterable[Run], name: str) -> Metric:
+    """A user's own metric need not be defined here, if one of the runs has logged it."""
+    try:
+        return metric_named(name)
+    except NnexpError:
+        if logged := next((run.metric for run in runs if run.metric.name == name), None):
+            return logged
+        raise
+
+
 def fill_in(store: Store, runs: Iterable[Run], metric: Metric) -> None:
     """Add to `run.metrics` a metric that it did not log, where its predictions can give it."""
     for run in runs:
-        for split in ("dev", "test") if run.finished else ():
-            if has_score(run, split, run.metric) and metric.key(split) not in run.metrics:
-                with suppress(NnexpError):
-                    said = store.predictions(run, split, with_scores=metric.needs_scores)
-                    if can_grade(metric, said):
-                        run.metrics[metric.key(split)] = metric.value(said)
+        if run.finished and metric.key("test") not in run.metrics:
+            with suppress(NnexpError):
+                run.metrics.update(stored_scores(store, run, metric))
+
+
+def stored_scores(store: Store, run: Run, metric: Metric) -> dict[str, float]:
+    """From its predictions, under the keys that it would have logged. Empty if they cannot say."""
+    if metric.needs_scores and not run.has_class_scores:
+        return {}
+    splits = [split for split in ("dev", "test") if run.metric.key(split) in run.metrics]
+    said = {s: store.predictions(run, s, with_scores=metric.needs_scores) for s in splits}
+    if not all(can_grade(metric, own) for own in said.values()):
+        return {}
+    labelled = (own for own in said.values() if isinstance(own, Classified))
+    metric.check([label for own in labelled for label in {*own.gold, *own.predicted}])
+    scores = {metric.key(split): metric.value(own) for split, own in said.items()}
+    return {key: score for key, score in scores.items() if math.isfinite(score)}
 
 
 def read_folds(store: Store, runs: Sequence[Run], split: str, metric: Metric) -> Folds:
@@ -52,7 +74,7 @@ def read_folds(store: Store, runs: Sequence[Run], split: str, metric: Metric) ->
 
 def p_value_between(first: Folds, second: Folds) -> float | None:
     """Over the folds that both have, if there are any."""
-    shared = [fold for fold in first if fold in second]
+    shared = [f for f in first if f in second and len(first[f]) == len(second[f])]
     return (
         paired_p_value([first[f] for f in shared], [second[f] for f in shared]) if shared else None
     )

@@ -1,30 +1,37 @@
 """One cell of a table: the runs of its chosen setting, and what is known about their score."""
 
-from collections.abc import Mapping, Sequence
+import json
+import math
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median, stdev
-from typing import Any
+from typing import NamedTuple
 
+from nnexp.data.sampling import source_of
 from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
-from nnexp.runs.keys import (
-    Choice,
-    choice_of,
-    describe,
-    is_value,
-    of_data,
-    plain,
-    value_of,
-    varying_keys,
-)
+from nnexp.runs.keys import TRAIN_SIZE, Choice, choice_of, describe, of_data, varying_keys, without
 from nnexp.runs.scores import mean_of
 from nnexp.runs.selection import best_of_each_fold
 from nnexp.tables.pivot import Place
 from nnexp.tracking.run import Run, Tag
 
+# A test that misses a gap of ten points, or of a tenth of a larger score, could not find any.
+_PLAIN_GAP = 0.1
 
-@dataclass(eq=False)
+
+class Slice(NamedTuple):
+    """A cell's score on one group of its examples. Some metrics have none on a single class."""
+
+    name: str
+    examples: int
+    mean: float | None
+    interval: tuple[float, float] | None
+
+
+@dataclass(eq=False, repr=False)
 class Cell:
     place: Place
     split: str
@@ -32,12 +39,19 @@ class Cell:
 
     # Filled in once the other cells are known:
     interval: tuple[float, float] | None = None
-    bold: bool = False
+    rivals: Sequence["Cell"] = ()  # all that compete with it, itself included
+    not_worse: bool = False  # than the top rival, by the paired test
     best_on_dev: bool = False
     recommended: bool = False
+    best_baseline: bool = False  # recommended among the rows that nnexp trained
+    best_stored: bool = False  # recommended among the rows whose model is in the store
     against: "Cell | None" = None
     p_value: float | None = None
+    smaller: "Cell | None" = None  # the same row, at the training size before
+    p_value_of_growth: float | None = None
     published: float | None = None
+    other_metrics: Sequence[Metric] = ()
+    slices: Sequence[Slice] = ()
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -48,17 +62,61 @@ class Cell:
         return self.place.metric
 
     @property
+    def choice(self) -> Choice:
+        return self.place.row + self.place.column
+
+    @property
+    def name(self) -> str:
+        """Its name among the cells of the same data."""
+        return describe(without(self.choice, "data")) or self.runs[0].model
+
+    @property
+    def short_name(self) -> str:
+        """Its name among the cells of the same examples."""
+        own = tuple(pair for pair in self.choice if pair not in of_data(self.choice))
+        return describe(own) or self.runs[0].model
+
+    @property
     def fingerprint(self) -> str:
         return self.runs[0].fingerprint
 
     @property
+    def source(self) -> str:
+        """Like the fingerprint, but the same for every training size."""
+        return source_of(self.fingerprint)
+
+    @property
     def examples(self) -> object:
-        """The same for cells that are graded on the same examples by the same metric."""
-        return self.fingerprint, self.metric, of_data(self.place.row + self.place.column)
+        """The same for cells that learn from as much, and are graded alike on the same examples."""
+        return self.fingerprint, self.metric, of_data(self.choice)
+
+    @property
+    def curve(self) -> object:
+        """Like `examples`, but the same for every training size."""
+        return self.source, self.metric, without(of_data(self.choice), TRAIN_SIZE)
+
+    @property
+    def train_size(self) -> float:
+        """A count, a share below 1, or infinity for all of train."""
+        size = self.runs[0].params.get(TRAIN_SIZE, "null")
+        return math.inf if size in ("null", "1.0") else float(size)
+
+    @property
+    def is_added(self) -> bool:
+        return self.runs[0].is_added
 
     @property
     def leaks(self) -> str | None:
         return self.runs[0].tags.get(Tag.LEAKS)
+
+    @property
+    def members(self) -> list[str]:
+        """The models in an ensemble. With folds, those in any fold's."""
+        names = []
+        for run in self.runs:
+            with suppress(ValueError):  # MLflow cuts a very long param short
+                names += [m["name"] for m in json.loads(run.params.get("model.members", "[]"))]
+        return list(dict.fromkeys(names))
 
     @cached_property
     def scores(self) -> list[float]:
@@ -66,7 +124,7 @@ class Cell:
 
     @cached_property
     def mean(self) -> float:
-        return mean_of(self.runs, self.metric.key(self.split)) or 0.0
+        return self.mean_in(self.metric) or 0.0
 
     @property
     def std(self) -> float | None:
@@ -74,14 +132,36 @@ class Cell:
 
     @property
     def dev(self) -> float | None:
-        return mean_of(self.runs, self.metric.key("dev"))
+        return self.mean_logged(self.metric.key("dev"))
+
+    def mean_in(self, metric: Metric) -> float | None:
+        return self.mean_logged(metric.key(self.split))
+
+    def mean_logged(self, key: str) -> float | None:
+        return mean_of(self.runs, key)
+
+    def median_logged(self, key: str) -> float | None:
+        values = [run.metrics[key] for run in self.runs if key in run.metrics]
+        return median(values) if values else None
 
     @property
     def seconds(self) -> float | None:
-        times = [
-            run.metrics["train/seconds"] for run in self.runs if "train/seconds" in run.metrics
-        ]
-        return median(times) if times else None
+        return self.median_logged("train/seconds")
+
+    @property
+    def top(self) -> "Cell":
+        return max(self.rivals or [self], key=lambda cell: cell.metric.merit(cell.mean))
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether no rival is significantly worse than the top, so that marks would say nothing."""
+        return bool(self.rivals) and all(cell.not_worse for cell in self.rivals)
+
+    @property
+    def has_too_little_evidence(self) -> bool:
+        top = self.top.mean
+        gaps = (abs(top - cell.mean) / max(abs(top), 1) for cell in self.rivals)
+        return self.is_undecided and max(gaps) >= _PLAIN_GAP
 
     @cached_property
     def chosen_from(self) -> int:
@@ -99,54 +179,3 @@ class Cell:
     @property
     def setting(self) -> str:
         return describe(self.choices[0]) if len(self.choices) == 1 else "differs by fold"
-
-    def find_published(self, figures: Sequence[Mapping[str, Any]]) -> float | None:
-        """The most specific figure whose keys match the chosen runs, in the unit of `mean`."""
-
-        def matches(figure: Mapping[str, Any], run: Run) -> bool:
-            keys = figure.keys() - {"value", "metric"}
-            same_metric = figure.get("metric", run.metric.name) == self.metric.name
-            return same_metric and all(is_value(value_of(run, plain(k)), figure[k]) for k in keys)
-
-        found = [figure for figure in figures if all(matches(figure, run) for run in self.runs)]
-        if not found or self.split != "test":
-            return None
-        return round(max(found, key=len)["value"] / self.metric.scale.unit, 10)
-
-    def record(self) -> dict[str, Any]:
-        low, high = self.interval or (None, None)
-        return {
-            "model": self.runs[0].model,
-            "data": self.place.data,
-            **dict(self.place.row + self.place.column),
-            "metric": self.metric.name,
-            "split": self.split,
-            "n": len(self.runs),
-            "mean": self.mean,
-            "std": self.std,
-            "ci_low": low,
-            "ci_high": high,
-            "p_value": self.p_value,
-            "against": self.against and self.against.name,
-            "bold": self.bold,
-            "dev": self.dev,
-            "best_on_dev": self.best_on_dev,
-            "recommended": self.recommended,
-            "chosen_from": self.chosen_from,
-            "setting": self.setting,
-            "macro_f1": mean_of(self.runs, f"{self.split}/macro_f1"),
-            "seconds": self.seconds,
-            "parameters": mean_of(self.runs, "train/parameters"),
-            "published": self.published,
-            "difference": None if self.published is None else self.mean - self.published,
-            "refitted": self.runs[0].is_refitted,
-            "warning": self.leaks,
-            "fingerprint": self.fingerprint,
-            "run_ids": [run.id for run in self.runs],
-        }
-
-    @property
-    def name(self) -> str:
-        """Its name among the cells of the same data."""
-        choice = [pair for pair in self.place.row + self.place.column if pair[0] != "data"]
-        return describe(tuple(choice)) or self.runs[0].model

@@ -3,20 +3,18 @@
 import csv
 import io
 import json
-import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from nnexp.errors import NnexpError, suggest
 from nnexp.tables import terminal
+from nnexp.tables.columns import Entry
 from nnexp.tables.latex import to_latex
-from nnexp.tables.layout import Entry, lay_out
+from nnexp.tables.layout import Grid, lay_out
+from nnexp.tables.notes import caveats
 from nnexp.tables.table import Table
-from nnexp.wording import csv_text, printable
-
-# An underscore between letters or digits means nothing to Markdown, and names are full of them.
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+from nnexp.wording import csv_text, markdown_text, printable
 
 
 def render(table: Table, format: str) -> str:
@@ -31,36 +29,43 @@ def print_table(table: Table, format: str = "text") -> None:
     else:
         print(render(table, format), end="")
     if format in ("csv", "json"):
-        for note in filter(None, [table.omissions(), *table.warnings]):
+        for note in caveats(table):
             print(printable(note), file=sys.stderr)
 
 
 def _to_markdown(table: Table) -> str:
     layout = lay_out(table)
+    paragraphs = [
+        *(part for grid in [layout, *layout.slices] for part in _markdown_grid(grid)),
+        "  \n".join(map(markdown_text, layout.notes)),
+        "Reproduce:",
+        _markdown_code(layout.reproduce),
+        "  \n".join(f"Data: {markdown_text(source)}" for source in layout.sources),
+    ]
+    for verdict in layout.verdicts:
+        paragraphs += [markdown_text(verdict.text), _markdown_code([verdict.command])]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _markdown_grid(grid: Grid) -> tuple[str, str]:
     columns = []
-    for column in layout.columns:
+    for column in grid.columns:
         texts = [_markdown(Entry(column.title)), *map(_markdown, column.entries)]
         width = max(3, *map(len, texts))
         texts = [text.rjust(width) if column.is_number else text.ljust(width) for text in texts]
         rule = "-" * (width - 1) + (":" if column.is_number else "-")
         columns.append([texts[0], rule, *texts[1:]])
-    paragraphs = [
-        _escape_markdown(layout.caption),
-        "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)),
-        "\n".join(map(_escape_markdown, layout.notes)),
-        f"Reproduce:\n\n    {printable(layout.command)}",
-    ]
-    return "\n\n".join(filter(None, paragraphs)) + "\n"
+    lines = (f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
+    return markdown_text(grid.caption), "\n".join(lines)
+
+
+def _markdown_code(commands: Iterable[str | None]) -> str:
+    return "\n".join(f"    {printable(command)}" for command in commands if command)
 
 
 def _markdown(entry: Entry) -> str:
-    text = _escape_markdown(entry.text)
+    text = markdown_text(entry.text)
     return f"**{text}** {entry.marks}".rstrip() if entry.bold else f"{text} {entry.marks}".rstrip()
-
-
-def _escape_markdown(text: str) -> str:
-    text = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
-    return re.sub(r"<(?!\d)", "&lt;", text.replace("&", "&amp;"))
 
 
 def _to_csv(table: Table) -> str:

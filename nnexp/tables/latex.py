@@ -1,10 +1,13 @@
 """A table for a paper. It needs the booktabs package and nothing else."""
 
+import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from itertools import groupby
 
-from nnexp.tables.layout import Column, Entry, lay_out
+from nnexp.tables.columns import Column, Entry
+from nnexp.tables.layout import Grid, lay_out
 from nnexp.tables.notes import BETTER, RECOMMENDED, WORSE
 from nnexp.tables.table import Table
 from nnexp.wording import printable
@@ -26,28 +29,67 @@ _ESCAPES = {
     "≥": r"$\geq$",
     "–": "--",
 }
+# How many characters fit across the text of LaTeX's article class, in each size.
+_SIZES = {r"\small": 76, r"\footnotesize": 84, r"\scriptsize": 94, r"\tiny": math.inf}
+_ROWS_TO_A_PAGE = 40
 
 
 def to_latex(table: Table) -> str:
     layout = lay_out(table)
-    columns = layout.columns
-    rows = zip(*map(_entries, columns), strict=True)
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        f"% Reproduce: {printable(layout.command)}",
+        *(f"% Reproduce: {printable(command)}" for command in layout.reproduce),
+        *(f"% Data: {printable(source)}" for source in layout.sources),
+        *[f"% This table: {printable(layout.command)}"] * (layout.command not in layout.reproduce),
+    ]
+    rows = _rows(layout)
+    if layout.quoted_rows:
+        rows.insert(-layout.quoted_rows, r"\midrule")
+    lines += _float(layout, rows, layout.notes)
+    for grid in layout.slices:
+        rows = _rows(grid)
+        for start in range(0, len(rows), _ROWS_TO_A_PAGE):
+            lines += _float(grid, rows[start : start + _ROWS_TO_A_PAGE], ["Continued."][:start])
+    return "\n".join(lines) + "\n"
+
+
+def _float(grid: Grid, rows: Sequence[str], notes: Sequence[str]) -> list[str]:
+    columns = grid.columns
+    width = sum(_width(column) + 2 for column in columns)
+    size = next(size for size, fits in _SIZES.items() if width <= fits)
+    return [
         r"\begin{table}",
-        r"\centering\small",
+        rf"\centering{size}\setlength{{\tabcolsep}}{{0.5em}}",
         rf"\begin{{tabular}}{{{''.join('r' if c.is_number else 'l' for c in columns)}}}",
         r"\toprule",
-        " & ".join(escape(column.title) for column in columns) + r" \\",
+        " & ".join(map(_heading, columns)) + r" \\",
         r"\midrule",
-        *(" & ".join(row) + r" \\" for row in rows),
+        *rows,
         r"\bottomrule",
         r"\end{tabular}",
-        rf"\caption{{{escape(' '.join([layout.caption + '.', *layout.notes]))}}}",
+        rf"\caption{{{escape(' '.join([grid.caption + '.', *notes]))}}}",
         r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
+
+
+def _rows(grid: Grid) -> list[str]:
+    return [" & ".join(row) + r" \\" for row in zip(*map(_entries, grid.columns), strict=True)]
+
+
+def _title_lines(column: Column) -> list[str]:
+    """A title that is wider than its numbers takes two lines."""
+    widest = max((len(entry.text) for entry in column.entries), default=0)
+    is_wide = column.is_number and len(column.title) > widest + 2
+    return re.split(r"(?<!^p) ", column.title, maxsplit=1) if is_wide else [column.title]
+
+
+def _width(column: Column) -> int:
+    return max(map(len, [*_title_lines(column), *(entry.text for entry in column.entries)]))
+
+
+def _heading(column: Column) -> str:
+    first, *rest = map(escape, _title_lines(column))
+    return rf"\shortstack[r]{{\strut {first}\\\strut {rest[0]}}}" if rest else first
 
 
 def escape(text: str) -> str:

@@ -4,11 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
-from nnexp.runs.keys import Choice, choice_of, natural_order, plain, varying_keys
-from nnexp.runs.scores import fill_in, has_score
+from nnexp.runs.keys import (
+    TRAIN_SIZE,
+    Choice,
+    choice_of,
+    natural_order,
+    plain,
+    value_of,
+    varying_keys,
+)
+from nnexp.runs.scores import fill_in, has_score, metric_among
 from nnexp.runs.selection import of_newest_code
 from nnexp.tables.data_names import name_data
 from nnexp.tables.shape import EVERY_SETTING, TableShape
@@ -33,10 +40,12 @@ def pivot(
     store: Store, runs: Sequence[Run], shape: TableShape
 ) -> tuple[dict[Place, list[Run]], Counter[str]]:
     """Each cell's finished, pruned and failed runs, and how many were left out for which reason."""
+    runs = [run for run in runs if not (run.is_added and run.deleted)]  # a row that was replaced
+    asked = metric_among(runs, shape.metric) if shape.metric else None
     left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
     tried = (run for run in runs if run.finished or run.was_pruned or run.failed)
     runs = sorted(tried, key=lambda run: run.started)
-    rows, columns = _axes(shape)
+    rows, columns = _axes(shape, runs)
     data_names = name_data(runs, [*rows, *columns])
     # Runs on the same data share the metric last used there, so that they compare.
     last = {run.fingerprint: run for run in sorted(runs, key=lambda run: (run.finished, run.used))}
@@ -47,8 +56,9 @@ def pivot(
             tuple((key, names.get(key, value)) for key, value in choice_of(run, keys))
             for keys in (rows, columns)
         )
-        metric = metric_named(shape.metric) if shape.metric else last[run.fingerprint].metric
-        return Place(row, column, names["data"], metric)
+        if run.is_added and "model" not in rows + columns:
+            row = (("model", run.model), *row)
+        return Place(row, column, names["data"], asked or last[run.fingerprint].metric)
 
     cells: dict[Place, list[Run]] = {}
     for row in group_by(runs, lambda run: choice_of(run, rows)).values():
@@ -81,11 +91,13 @@ def in_order(choices: Iterable[Choice]) -> list[Choice]:
     return sorted(set(choices), key=lambda c: [(k, rank(k, v), natural_order(v)) for k, v in c])
 
 
-def _axes(shape: TableShape) -> tuple[list[str], list[str]]:
+def _axes(shape: TableShape, runs: Sequence[Run]) -> tuple[list[str], list[str]]:
     rows = ["model" if key == EVERY_SETTING else plain(key) for key in shape.rows]
     columns = [key for key in map(plain, shape.columns) if key not in rows]
     if "data" not in rows + columns:
         columns.insert(0, "data")
+    if TRAIN_SIZE not in rows and len({value_of(run, TRAIN_SIZE) for run in runs}) > 1:
+        columns.append(TRAIN_SIZE)
     return list(dict.fromkeys(rows)), list(dict.fromkeys(columns))
 
 

@@ -1,16 +1,22 @@
 """What a table shows: the flags of `nnexp table`, and the `table:` section of a sweep file."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import field_validator
 
-from nnexp.evaluation.catalogue import metric_named
+from nnexp.errors import NnexpError, suggest
+from nnexp.evaluation.catalogue import metric_named, metric_names
 from nnexp.settings import Settings
 
-Extra = Literal["interval", "p", "dev", "macro_f1", "seconds", "parameters", "published"]
+DETAILS = ("interval", "p", "dev", "seconds", "parameters", "size", "speed", "published")
+"""What `extras` may name, beside any metric."""
 
 EVERY_SETTING = "settings"
 """In `rows`, this stands for whichever keys vary within a model."""
+
+BEST_BASELINE = "best-baseline"
+"""In `against`, this stands for each column's recommended row among those that nnexp trained."""
 
 
 class TableShape(Settings):
@@ -20,18 +26,15 @@ class TableShape(Settings):
     split: Literal["test", "dev"] = "test"
     where: list[str] = []
     against: str | None = None
-    extras: list[Extra] = []
+    extras: list[str] = []
+    average: bool = False
+    slices: bool = False
     published: list[dict[str, Any]] = []
 
     @field_validator("rows", "columns", "where", "extras", mode="before")
     @classmethod
     def _one_is_a_list(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
-
-    @field_validator("metric")
-    @classmethod
-    def _check_metric(cls, name: str | None) -> str | None:
-        return name and metric_named(name).name
 
     @field_validator("where")
     @classmethod
@@ -52,6 +55,20 @@ class TableShape(Settings):
                 )
         return figures
 
+    @property
+    def other_metrics(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.extras) if name not in DETAILS]
+
+    def check_metrics(self, known: Collection[str] = ()) -> None:
+        """Each must be defined here, or be among those `known` from stored runs."""
+        valid = [*DETAILS, *metric_names(), *known]
+        for name in self.other_metrics:
+            if name not in valid and ":" not in name:
+                raise NnexpError(f"extras cannot be {name!r}. {suggest(name, valid)}")
+        for name in filter(None, [self.metric, *self.other_metrics]):
+            if name not in known:
+                metric_named(name)
+
     def config_keys(self) -> list[str]:
         """The config keys that it names."""
         named = [*self.rows, *self.columns, *(c.partition("=")[0] for c in self.where)]
@@ -62,9 +79,9 @@ class TableShape(Settings):
         given = self.model_dump(exclude_defaults=True, exclude={"where", "published"})
         if self.published and "published" not in self.extras:
             given["extras"] = [*self.extras, "published"]
-        flags = [*given.items(), *(("where", condition) for condition in self.where)]
-        return [
-            word
-            for name, value in flags
-            for word in (f"--{name}", value if isinstance(value, str) else ",".join(value))
-        ]
+        words = []
+        for name, value in [*given.items(), *(("where", condition) for condition in self.where)]:
+            words.append(f"--{name}")
+            if value is not True:
+                words.append(value if isinstance(value, str) else ",".join(value))
+        return words

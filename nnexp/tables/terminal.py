@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from nnexp.tables.layout import Column, Entry, Layout, lay_out
+from nnexp.tables.columns import Column, Entry
+from nnexp.tables.layout import Grid, lay_out
 from nnexp.tables.table import Table
 from nnexp.wording import printable
 
@@ -28,17 +29,28 @@ def show(table: Table) -> None:
 
 
 def _print(table: Table, console: Console) -> None:
+    def say(text: str, style: str = "", *, is_copied: bool = False) -> None:
+        console.print(Text(printable(text), style), soft_wrap=is_copied)
+
     layout = lay_out(table, bold="*")
-    console.print(Text(printable(layout.caption), "bold"), end="\n\n")
-    for header, *rows in _blocks(layout, console.width):
-        for line in header, Text("─" * header.cell_len, "dim"), *rows, Text():
-            console.print(line, soft_wrap=True)
+    for grid in layout, *layout.slices:
+        console.print(Text(printable(grid.caption), "bold"), end="\n\n")
+        for header, *rows in _blocks(grid, console.width):
+            for line in header, Text("─" * header.cell_len, "dim"), *rows, Text():
+                console.print(line, soft_wrap=True)
     for note in layout.notes:
-        console.print(Text(printable(note), "dim"))
-    console.print(Text(f"Reproduce: {printable(layout.command)}", "dim"), soft_wrap=True)
+        say(note, "dim")
+    for heading, lines in ("Reproduce: ", layout.reproduce), ("Data: ", layout.sources):
+        for i, text in enumerate(lines):
+            say((" " * len(heading) if i else heading) + text, "dim", is_copied=True)
+    for verdict in layout.verdicts:
+        console.print()
+        say(verdict.text, "bold")
+        if verdict.command:
+            say(f"  {verdict.command}", is_copied=True)
 
 
-def _blocks(layout: Layout, width: int) -> Iterator[list[Text]]:
+def _blocks(layout: Grid, width: int) -> Iterator[list[Text]]:
     """A table that is too wide is set tighter, or else goes on in another block below."""
     for tight in False, True:
         if (lines := _lines(layout.columns, tight))[0].cell_len <= width:

@@ -25,7 +25,30 @@ class View(Settings):
 @store_errors()
 def remember(store: Store, run_id: str, view: View) -> None:
     store.client.log_text(run_id, view.model_dump_json(exclude_defaults=True), Artifact.VIEW)
-    store.client.set_tag(run_id, Tag.SHOWN.value, str(int(time.time() * 1000)))
+    _mark_shown(store, run_id)
+
+
+@store_errors()
+def keep_view(store: Store, experiment: str, fingerprint: str) -> None:
+    """After `add`: the experiment's last table is the last shown again, if it has this data."""
+    shown = store.search([experiment], f"tags.`{Tag.SHOWN}` LIKE '%'")
+    own = (run for run in shown if is_own(run) and not run.deleted)
+    if not (holder := max(own, key=lambda run: run.tags[Tag.SHOWN], default=None)):
+        return
+    trained = [run for run in store.runs([experiment]) if run.finished and not run.is_added]
+    is_newest = all(run.used <= int(holder.tags[Tag.SHOWN]) for run in trained if is_own(run))
+    view = _view_of(store, holder) if is_newest else None
+    if view and any(run.fingerprint == fingerprint and run.id in view.runs for run in trained):
+        _mark_shown(store, holder.id)
+
+
+def runs_in_view(store: Store, view: View, runs: Sequence[Run]) -> list[Run]:
+    """Those of `runs` that it showed, and every outside system's on the same data."""
+    ids = set(view.runs)
+    shown = [run for run in runs if run.id in ids]
+    data = {run.fingerprint for run in shown}
+    added = store.runs([shown[0].experiment], f"tags.`{Tag.ADDED}` LIKE '%'") if shown else []
+    return shown + [run for run in added if run.fingerprint in data]
 
 
 def last_command(store: Store) -> tuple[Run, View | None]:
@@ -37,10 +60,8 @@ def last_command(store: Store) -> tuple[Run, View | None]:
     if not own:
         return last, None
     holder = max(own, key=lambda run: run.tags[Tag.SHOWN])
-    try:
-        return holder, validate(View, store.read_json(holder, Artifact.VIEW))
-    except NnexpError:  # its artifacts are lost
-        return last, None
+    view = _view_of(store, holder)
+    return holder if view else last, view
 
 
 def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str, Any]]:
@@ -67,6 +88,17 @@ def filled_from_sweep(
     )
     axes = {"rows": rows or ["model"], "columns": columns or ["data"]}
     return stored.model_copy(update=axes | shape.model_dump(exclude_unset=True))
+
+
+def _mark_shown(store: Store, run_id: str) -> None:
+    store.client.set_tag(run_id, Tag.SHOWN.value, str(int(time.time() * 1000)))
+
+
+def _view_of(store: Store, holder: Run) -> View | None:
+    try:
+        return validate(View, store.read_json(holder, Artifact.VIEW))
+    except NnexpError:  # its artifacts are lost
+        return None
 
 
 def _shapes(store: Store, experiments: Sequence[str]) -> Iterator[TableShape]:

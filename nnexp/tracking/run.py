@@ -28,6 +28,7 @@ class Tag(StrEnum):
     SHOWN = "nnexp.shown"
     CLASS_SCORES = "nnexp.class_scores"
     NO_MODEL = "nnexp.no_model"
+    ADDED = "nnexp.added"
     MEMBERS = "nnexp.members"
     LEAKS = "nnexp.leaks"
     USER = "mlflow.user"
@@ -156,6 +157,11 @@ class Run:
     def has_model(self) -> bool:
         """Where it has none, the tag says why."""
         return Tag.NO_MODEL not in self.tags
+
+    @property
+    def is_added(self) -> bool:
+        """Whether it holds an outside system's predictions."""
+        return Tag.ADDED in self.tags
 
     @property
     def is_trial(self) -> bool:

@@ -81,6 +81,6 @@ def test_five_data_sets_fit_a_terminal_of_80_columns(lab, monkeypatch, capsys):
     for columns, blocks in (80, 1), (60, 2):
         monkeypatch.setenv("COLUMNS", str(columns))
         print_table(table)
-        page = capsys.readouterr().out
+        page = capsys.readouterr().out.partition("Reproduce")[0]
         assert "\x1b[1m" in page
         assert (page.count("naive_bayes"), page.count("90.5")) == (blocks, 5)

@@ -1,0 +1,99 @@
+"""The sentence that a table ends with, and the notes that it must not lose."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from nnexp.tables.formats import print_table, render
+from nnexp.tables.verdict import verdicts
+from nnexp.tracking.run import Tag
+
+
+def answer(table):
+    [verdict] = verdicts(table)
+    return verdict.text
+
+
+def test_the_terminal_closes_with_the_model_that_dev_chose_and_its_command(lab):
+    lab.add("majority", 0.5)
+    lab.add("logreg", 0.9, dev=0.8)
+    lab.add("ensemble", 0.89, dev=0.9, params={"model.members": '[{"name": "logreg"}]'})
+    text = render(lab.table(), "text")
+    assert " ".join(text.split()).endswith(
+        "For toy, use ensemble: it has a test accuracy of 89.0% (95% CI 83.9–92.6), and unlike "
+        "1 other row, it is not significantly worse than logreg. nnexp predict best FILE"
+    )
+    assert "p vs logreg" in text
+    assert "Members of ensemble: logreg." in text
+    assert "Reproduce: nnexp train model=majority" in text
+
+
+@pytest.mark.parametrize(
+    ("other", "standing"),
+    [
+        (0.6, "it is significantly better than every other row"),
+        (0.795, "no row is significantly better or worse"),
+        (0.95, "mlp is significantly better on test"),
+    ],
+)
+def test_it_says_whether_anything_differs(lab, other, standing):
+    lab.add("svm", 0.8, dev=0.9)
+    lab.add("mlp", other, dev=0.5)
+    assert answer(lab.table()).startswith("For toy, use svm")
+    assert standing in answer(lab.table())
+
+
+def test_too_little_evidence_is_said_instead_of_marked(lab):
+    lab.add("perceptron", 0.5, dev=None, size=4)
+    lab.add("mlp", 1.0, dev=None, size=4)
+    table = lab.table()
+    assert "*" not in render(table, "text")
+    assert not any(row["bold"] or row["recommended"] for row in table.records())
+    assert "too few examples or seeds" in answer(table)
+
+
+def test_a_model_that_best_does_not_name_is_named_by_its_id(lab):
+    first = lab.add("svm", 0.8, data="first")
+    lab.add("svm", 0.7, data="second")
+    commands = [verdict.command for verdict in verdicts(lab.table())]
+    assert commands == [f"nnexp predict {first} FILE", "nnexp predict best FILE"]
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "latex", "csv", "json"])
+def test_every_format_tells_of_leaks_refits_and_runs_left_out(lab, capsys, format):
+    lab.add("svm", 0.8, params={"refit": "true"}, tags={Tag.LEAKS: "Test is train."})
+    table = lab.table()
+    print_table(replace(table, warnings=[*table.warnings, "No time for dan."]), format)
+    said = " ".join("".join(capsys.readouterr()).split())
+    assert "toy: Test is train." in said
+    assert "No time for dan." in said
+    assert "trained again on train and dev" in said
+
+
+def test_size_and_speed(lab):
+    run = lab.add("svm", 0.8)
+    lab.store.client.log_metric(run, "train/model_bytes", 2_340_000)
+    lab.store.client.log_metric(run, "test/texts_per_second", 15_200)
+    table = lab.table(extras=["size", "speed"])
+    assert render(table, "text").splitlines()[4].split()[-2:] == ["2.34MB", "15.2k"]
+    assert json.loads(render(table, "json"))[0]["model_bytes"] == 2_340_000
+
+
+def test_the_average_weighs_data_sets_alike_and_needs_them_all(lab):
+    for data, size, scores in ("big", 400, (0.9, 0.8)), ("small", 100, (0.7, 0.5)):
+        for model, score in zip(["svm", "mlp"], scores, strict=True):
+            lab.add(model, score, data=data, size=size)
+    lab.add("dan", 0.99, data="big", size=400)
+    svm, mlp = (row for row in lab.rows(average=True) if row["data"] == "average")
+    assert (svm["mean"], mlp["mean"]) == pytest.approx((0.8, 0.65))
+    margin = 1.96 * (0.9 * 0.1 / 400 + 0.7 * 0.3 / 100) ** 0.5 / 2
+    assert (svm["ci_high"] - svm["ci_low"]) / 2 == pytest.approx(margin, rel=0.05)
+    assert (svm["bold"], mlp["bold"]) == (True, False)
+
+
+def test_each_column_has_its_own_metric(lab):
+    lab.add("svm", 0.9, data="plain")
+    lab.add("svm", 0.8, data="skewed", tags={Tag.METRIC: "macro_f1"})
+    assert [row["metric"] for row in lab.rows()] == ["accuracy", "macro_f1"]
+    assert "| plain accuracy | skewed macro-F1 |" in render(lab.table(), "markdown")
