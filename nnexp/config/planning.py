@@ -10,10 +10,12 @@ from typing import Any
 from nnexp.config.composer import Choices, Composer, lacking
 from nnexp.config.overrides import MAX_JOBS, Axes
 from nnexp.config.sweep_file import ONLY_IF, SweepFile
+from nnexp.data.sampling import suitable_sizes
 from nnexp.data.settings import ABOUT_ONE_DATA_SET
 from nnexp.errors import NnexpError
 from nnexp.grouping import group_by
 from nnexp.runs.config import RunConfig, as_text
+from nnexp.runs.keys import TRAIN_SIZE
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.settings import unknown_key
 
@@ -51,6 +53,7 @@ def specs_of(points: Sequence[Point], maker: SpecMaker) -> list[RunSpec]:
     def lacks_members(point: Point) -> bool:
         return bool(point.config.model.members) and "model.members" not in point.choices
 
+    points = [sized for point in points for sized in _each_size(point, maker)]
     has_peers = not all(map(lacks_members, points))
     by_model = group_by(points, lambda point: point.config.model.name)
     named = {model: _varying_keys(own) for model, own in by_model.items()}
@@ -60,6 +63,17 @@ def specs_of(points: Sequence[Point], maker: SpecMaker) -> list[RunSpec]:
         spec = maker.make(point.config, name, awaits_members=has_peers and lacks_members(point))
         by_split.setdefault(spec.split_key, {}).setdefault(spec.key, spec)
     return [spec for specs in by_split.values() for spec in specs.values()]
+
+
+def _each_size(point: Point, maker: SpecMaker) -> list[Point]:
+    """`data.train_size=auto` becomes the sizes that suit the data, the same in every fold."""
+    if point.config.data.train_size != "auto":
+        return [point]
+    first_fold = point.config.with_data(fold=0 if point.config.data.folds else None)
+    return [
+        Point({**point.choices, TRAIN_SIZE: size}, point.config.with_data(train_size=size))
+        for size in [*suitable_sizes(maker.load(first_fold.data)[0]), None]
+    ]
 
 
 def run_name(point: Point, keys: Sequence[str]) -> str:

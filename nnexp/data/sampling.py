@@ -10,6 +10,15 @@ from nnexp.data.examples import Dataset, Label, names_of
 from nnexp.data.labels import classes_in
 from nnexp.errors import NnexpError
 
+_MOST_SAMPLES = 5
+
+
+def suitable_sizes(dataset: Dataset) -> list[int]:
+    """Round sizes, each about twice the last, from two examples a class to well short of all."""
+    least, most = max(2 * len(classes_in(dataset.train.labels)), 10), 0.7 * len(dataset.train)
+    round_sizes = (digit * 10**power for power in range(1, 9) for digit in (1, 2, 5))
+    return [size for size in round_sizes if least <= size <= most][-_MOST_SAMPLES:]
+
 
 def sampled(dataset: Dataset, size: int | float | None, seed: int) -> Dataset:
     """The data set with `size` training examples or, for a float, that share of them.

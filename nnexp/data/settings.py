@@ -78,7 +78,7 @@ class DataSettings(Settings):
     split_seed: Seed = 0
     folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = None
     fold: Annotated[int, Field(ge=0)] | None = None
-    train_size: int | float | None = None
+    train_size: int | float | Literal["auto"] | None = None
 
     @property
     def task_name(self) -> TaskName:
@@ -146,8 +146,8 @@ class DataSettings(Settings):
 
     @field_validator("train_size")
     @classmethod
-    def _count_or_share(cls, size: int | float | None) -> int | float | None:
-        if size is None or 0 < size <= 1:
+    def _count_or_share(cls, size: int | float | str | None) -> int | float | str | None:
+        if size is None or isinstance(size, str) or 0 < size <= 1:
             return size
         if size <= 0 or size != int(size):
             raise ValueError(f"{size} is neither a number of examples nor a share such as 0.1.")

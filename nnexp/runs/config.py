@@ -75,8 +75,10 @@ class RunConfig(Settings):
     def each_fold(self) -> list[Self]:
         if self.data.folds is None or self.data.fold is not None:
             return [self]
-        folds = (self.data.model_copy(update={"fold": i}) for i in range(self.data.folds))
-        return [self.model_copy(update={"data": data}) for data in folds]
+        return [self.with_data(fold=fold) for fold in range(self.data.folds)]
+
+    def with_data(self, **values: Any) -> Self:
+        return self.model_copy(update={"data": self.data.model_copy(update=values)})
 
     def params(self) -> dict[str, str]:
         pairs = dotted(self.model_dump(mode="json"))

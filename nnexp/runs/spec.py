@@ -10,6 +10,7 @@ from nnexp.data.examples import Dataset
 from nnexp.data.loading import load_dataset
 from nnexp.data.sampling import sampled
 from nnexp.data.settings import DataSettings
+from nnexp.errors import NnexpError
 from nnexp.grouping import group_by
 from nnexp.models.code import using
 from nnexp.runs.config import RunConfig
@@ -98,11 +99,9 @@ class SpecMaker:
 
     def make(self, config: RunConfig, name: str, *, awaits_members: bool = False) -> RunSpec:
         dataset, diagnostics = self.load(config.data)
-        if (size := config.data.train_size) is not None:
-            if (key := (config.data, config.seed)) not in self._samples:
-                self._samples[key] = sampled(dataset, size, config.seed)
-            dataset = self._samples[key]
-        config = config.settled(dataset)
+        if (sample := self.sample(config.data, config.seed)) is dataset and not config.data.folds:
+            config = config.with_data(train_size=None)  # however it was asked for, this is all
+        config = config.settled(dataset := sample)
         family, settings = config.model.family, config.model.settings
         families = frozenset({family} if awaits_members else config.model.families())
         if families not in self._code:
@@ -120,6 +119,15 @@ class SpecMaker:
             ignores_seed=vars(family).get("ignores_seed", False),
             awaits_members=awaits_members,
         )
+
+    def sample(self, settings: DataSettings, seed: int) -> Dataset:
+        """With as much of train as `train_size` says."""
+        dataset, size = self.load(settings)[0], settings.train_size
+        if size == "auto":
+            raise NnexpError("data.train_size=auto is several sizes. Give one, or run a sweep.")
+        if size is not None and (settings, seed) not in self._samples:
+            self._samples[settings, seed] = sampled(dataset, size, seed)
+        return self._samples.get((settings, seed), dataset)
 
     def load(self, settings: DataSettings) -> tuple[Dataset, dict[str, Any]]:
         """With all of train, whatever `train_size` says."""
