@@ -1,88 +1,121 @@
 """Which classes the models confuse, and how well they do on each."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from functools import partial
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
+from rich.cells import cell_len
 
 from nnexp.evaluation.confusion import Confusion
+from nnexp.evaluation.one_label import NO_ANSWER, LabelPredictions
 from nnexp.evaluation.predictions import ClassScores
-from nnexp.report.drawing import INK, Plot, label, name_columns, panels
-from nnexp.report.study import Study
+from nnexp.report.chapter import Chapter
+from nnexp.report.drawing import INK, PANEL_WIDTH, Panel, Plot
+from nnexp.report.ticks import height_of_rows, name_rows, tick_names
 from nnexp.runs.keys import natural_order
 
-_MOST_CLASSES_DRAWN = 20
 _MOST_CLASSES_SIDE_BY_SIDE = 8
+_MOST_MODELS_SIDE_BY_SIDE = 3
+_MOST_CLASSES_IN_FULL = 20
+_CLASSES_IN_AN_EXCERPT = 10
+_INCHES_PER_CHARACTER = 0.08
 
 
 @dataclass(frozen=True)
 class ClassRow:
     label: str
     support: int
-    scores: list[ClassScores | None]
+    scores: list[ClassScores | None]  # in the order of `Chapter.answers`
 
 
-def confusions(study: Study) -> dict[str, Confusion]:
-    cells = [cell for cell in study.contenders if cell in study.answers]
-    return {cell.name: study.answers[cell].confusion for cell in cells}
-
-
-def class_rows(study: Study) -> list[ClassRow]:
-    per_class = [study.answers[c].per_class() for c in study.contenders if c in study.answers]
+def class_rows(chapter: Chapter) -> list[ClassRow]:
+    """The first model's weakest classes come first, and those with no example last."""
+    per_class = [said.per_class() for said in chapter.answers.values()]
     support = {name: scores.support for model in per_class for name, scores in model.items()}
     rows = [
         ClassRow(name, support[name], [model.get(name) for model in per_class])
         for name in sorted(support, key=natural_order)
     ]
-    return sorted(rows, key=lambda row: fmean(scores.f1 for scores in row.scores if scores))
+    return sorted(rows, key=lambda row: (not row.support, row.scores[0].f1 if row.scores[0] else 0))
 
 
-def confusion_matrices(study: Study) -> Iterator[Plot]:
-    if not (models := confusions(study)):
+def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
+    models = {
+        chapter.name_of(cell): said.confusion
+        for cell, said in islice(chapter.answers.items(), _MOST_MODELS_SIDE_BY_SIDE)
+        if isinstance(said, LabelPredictions)
+    }
+    if not models:
         return
-    labels = sorted({name for c in models.values() for name in c.labels}, key=natural_order)
+    found = {name for confusion in models.values() for name in confusion.labels} - {NO_ANSWER}
+    labels = sorted(found, key=natural_order)
     caption = "Rows are gold labels and columns predictions, shaded by their share of the row."
     if len(labels) > _MOST_CLASSES_SIDE_BY_SIDE:
-        leader, answers = next(iter(study.answers.items()))
-        models = {leader.name: answers.confusion}
-    if len(labels) > _MOST_CLASSES_DRAWN:
-        caption += f" These are the {_MOST_CLASSES_DRAWN} most confused of {len(labels)} classes."
+        models = dict(islice(models.items(), 1))
+    if len(labels) > _MOST_CLASSES_IN_FULL:
+        caption += (
+            f" Of {len(labels)} classes, here are the {_CLASSES_IN_AN_EXCERPT} most confused."
+        )
         labels = _most_confused(*models.values())
-    margin = 0.065 * max(len(label(name, 18)) for name in labels)
-    side = 1.1 + 0.3 * len(labels) + margin
-    figure, all_axes = panels(len(models), side, side, across=int(13 // side) or 1)
-    for axes, (name, confusion) in zip(all_axes, models.items(), strict=True):
-        _draw_matrix(axes, confusion, labels)
-        axes.set_title(textwrap.fill(label(name, 90), int(side * 9)))
-    all_axes[0].set(ylabel="gold", xlabel="predicted")
-    yield Plot("confusion", "Confusion matrices", caption, figure)
+
+    rows = columns = tick_names(labels, 16)
+    if _inches(rows) * (len(labels) + 1) > PANEL_WIDTH - 0.4:
+        columns = [str(number) for number in range(1, len(labels) + 1)]
+        rows = [f"{name} · {number}" for name, number in zip(rows, columns, strict=True)]
+    most = max(count for confusion in models.values() for count in confusion.counts.values())
+    width = max(PANEL_WIDTH, _inches(rows) + max(_inches([str(most)]), 0.23) * len(labels) + 0.1)
+    titles = tick_names([*models], 24)
+    panels = [
+        Panel(
+            partial(_draw_matrix, confusion, labels, rows, columns, title),
+            0.45 + height_of_rows(rows) + height_of_rows([title]) + height_of_rows(columns[:1]),
+            width,
+        )
+        for title, confusion in zip(titles, models.values(), strict=True)
+    ]
+    yield Plot(
+        "confusion",
+        "Confusion matrices" if len(panels) > 1 else "Confusion matrix",
+        caption,
+        panels,
+    )
+
+
+def _inches(names: Sequence[str]) -> float:
+    return _INCHES_PER_CHARACTER * max(map(cell_len, "\n".join(names).splitlines()))
 
 
 def _most_confused(confusion: Confusion) -> list[str]:
     """The labels of the commonest mistakes, so that both sides of each are in the picture."""
     pairs = Counter({pair: n for pair, n in confusion.counts.items() if pair[0] != pair[1]})
-    labels = dict.fromkeys(
-        [*(n for pair, _ in pairs.most_common() for n in pair), *confusion.labels]
-    )
-    return sorted(list(labels)[:_MOST_CLASSES_DRAWN], key=natural_order)
+    ranked = [*(name for pair, _ in pairs.most_common() for name in pair), *confusion.labels]
+    labels = dict.fromkeys(name for name in ranked if name != NO_ANSWER)
+    return sorted(islice(labels, _CLASSES_IN_AN_EXCERPT), key=natural_order)
 
 
-def _draw_matrix(axes: Axes, confusion: Confusion, labels: Sequence[str]) -> None:
+def _draw_matrix(
+    confusion: Confusion,
+    labels: Sequence[str],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    title: str,
+    axes: Axes,
+) -> None:
     counts = np.array([[confusion.counts[gold, guess] for guess in labels] for gold in labels])
     shares = counts / [[confusion.support[gold] or 1] for gold in labels]
-    places, names = range(len(labels)), [label(name, 18) for name in labels]
-    axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1)
+    places = range(len(labels))
+    axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="w", lw=0.5)
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.55 else INK
-        axes.text(column, row, counts[row, column], ha="center", va="center", size=8, color=colour)
-    name_columns(axes, names, slant=max(map(len, names)) > (6 if len(labels) == 2 else 3))
-    axes.set_yticks(places, names)
-    axes.invert_yaxis()
-    axes.set_aspect("equal")
+        text = axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+        text.set_in_layout(False)
+    name_rows(axes, rows)
+    axes.set_xticks(places, columns)
+    axes.set(title=title, xlabel="predicted")
     axes.grid(False)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

@@ -1,24 +1,26 @@
-"""What all plots share: a style, fonts for any script, and ways to be saved."""
+"""A plot is some panels. On the page each is its own SVG, and in a file they stand together."""
 
 import io
 import math
-import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median_low
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, fontManager, get_font
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from nnexp.wording import printable
+from nnexp.report.ticks import tick_names
+
+# In inches. Shrunk to fit a phone, a panel this wide still has text of 10 px.
+PANEL_WIDTH = 4.2
+_MOST_PANELS_ACROSS = 3
 
 INK, MUTED = "#1c2430", "#667085"
 # Paul Tol's colour-blind-safe hues.
@@ -28,14 +30,14 @@ COLOURS = (
 )
 _FONT = "DejaVu Sans"
 _STYLE: Any = {
-    "font.size": 9,
+    "font.size": 9.5,
     "text.parse_math": False,
     "text.color": INK,
     "axes.labelcolor": MUTED,
     "axes.edgecolor": "#c5cad3",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 9.5,
+    "axes.titlesize": 10,
     "axes.titlelocation": "left",
     "axes.formatter.useoffset": False,
     "axes.grid": True,
@@ -53,31 +55,50 @@ _STYLE: Any = {
 
 
 @dataclass(frozen=True)
+class Panel:
+    draw: Callable[[Axes], None]
+    height: float = 2.8
+    width: float = PANEL_WIDTH
+
+    def svg(self) -> str:
+        figure = Figure((self.width, self.height), layout="constrained")
+        self.draw(figure.add_subplot())
+        page = io.StringIO()
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        _save(figure, page, format="svg", metadata=no_metadata)
+        svg = page.getvalue()
+        return svg[svg.index("<svg") :]
+
+
+@dataclass(frozen=True)
 class Plot:
     name: str
     title: str
     caption: str
-    figure: Figure
+    panels: Sequence[Panel]
+    legend: Mapping[str, str] = field(default_factory=dict)  # names and their colours
+    finding: str = ""
 
-    def svg(self) -> str:
-        page = io.StringIO()
-        self._save(
-            page, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        )
-        svg = page.getvalue()
-        return svg[svg.index("<svg") :]
+    def figure(self) -> Figure:
+        down = math.ceil(len(self.panels) / _MOST_PANELS_ACROSS)
+        across = math.ceil(len(self.panels) / down)
+        names = tick_names(list(self.legend), 28)
+        width = across * max(panel.width for panel in self.panels)
+        height = down * max(panel.height for panel in self.panels)
+        if names:
+            lines = "\n".join(names).splitlines()
+            width += 0.6 + 0.08 * max(map(len, lines))
+            height = max(height, 0.3 + 0.23 * len(lines))
+        figure = Figure((width, height), layout="constrained")
+        for place, panel in enumerate(self.panels, 1):
+            panel.draw(figure.add_subplot(down, across, place))
+        if names:
+            dots = [Line2D([], [], color=c, marker="o", ls="") for c in self.legend.values()]
+            figure.legend(dots, names, loc="outside right upper", handletextpad=0)
+        return figure
 
     def save(self, path: Path) -> None:
-        self._save(path)
-
-    def _save(self, target: Any, **options: Any) -> None:
-        texts = self.figure.findobj(Text)
-        fallbacks = _fonts_for("".join(text.get_text() for text in texts))
-        for text in texts:
-            text.set_fontfamily([_FONT, *fallbacks, "sans-serif"])
-        # Conferences ask for TrueType (42), in which most CJK fonts cannot be embedded.
-        with matplotlib.rc_context({"pdf.fonttype": 3 if fallbacks else 42}):
-            self.figure.savefig(target, **options)
+        _save(self.figure(), path)
 
 
 @contextmanager
@@ -88,39 +109,14 @@ def style() -> Iterator[None]:
         yield
 
 
-def panels(count: int, width: float, height: float, across: int = 4) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels, each of the given size in inches."""
-    down = math.ceil(count / across)
-    across = math.ceil(count / down)
-    figure = Figure((width * across, height * down), layout="constrained")
-    return figure, [figure.add_subplot(down, across, i + 1) for i in range(count)]
-
-
-def label(text: str, most: int = 32) -> str:
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-
-
-def wrapped(name: str) -> str:
-    """A row's name in full, since any of its keys may be the one that differs."""
-    return textwrap.fill(printable(name), 30, max_lines=4, placeholder="…")
-
-
-def name_columns(axes: Axes, names: Sequence[str], *, slant: bool) -> None:
-    slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slant else {}
-    axes.set_xticks(range(len(names)), names, **slanted)
-
-
-def use_log_scale(axes: Axes, which: str, values: Iterable[float]) -> None:
-    """Where the values span more than a factor of 20 and crowd at the low end."""
-    values = list(values)
-    if min(values) > 0 and max(values) > max(20 * min(values), 3 * median_low(values)):
-        axes.set(**{f"{which}scale": "log"})
-        axis = axes.xaxis if which == "x" else axes.yaxis
-        steps = (1, 3) if max(values) < 200 * min(values) else (1,)
-        axis.set_major_locator(LogLocator(subs=steps, numticks=6))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
+def _save(figure: Figure, target: Any, **options: Any) -> None:
+    texts = figure.findobj(Text)
+    fallbacks = _fonts_for("".join(text.get_text() for text in texts))
+    for text in texts:
+        text.set_fontfamily([_FONT, *fallbacks, "sans-serif"])
+    # Conferences ask for TrueType (42), in which most CJK fonts cannot be embedded.
+    with matplotlib.rc_context({"pdf.fonttype": 3 if fallbacks else 42}):
+        figure.savefig(target, **options)
 
 
 def _fonts_for(text: str) -> list[str]:

@@ -1,72 +1,176 @@
-"""Examples worth reading: confident mistakes, disagreements and likely label errors."""
+"""Examples worth reading: common confusions, confident mistakes and likely label errors."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import islice
-from statistics import fmean
+import base64
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, product
+from typing import NamedTuple
 
-from nnexp.evaluation.one_label import LabelPredictions
-from nnexp.report.study import Study, is_floor
+import numpy as np
+
+from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.several_labels import LabelSetPredictions
+from nnexp.report.chapter import Chapter
+from nnexp.wording import counted, csv_text
 
 MOST_EXAMPLES = 25
+MOST_CONFUSIONS = 10
+
+
+class Answer(NamedTuple):
+    """What one model said about one example."""
+
+    gold: list[str]
+    predicted: list[str]
+    confidence: float | None
+
+    @classmethod
+    def of(cls, said: Classified, example: int) -> "Answer":
+        gold, predicted = ([*said.names_in(side[example])] for side in (said.gold, said.predicted))
+        return cls(gold, predicted, said.confidence[example] if said.confidence else None)
+
+    @property
+    def missed(self) -> list[str]:
+        return [label for label in self.gold if label not in self.predicted]
+
+    @property
+    def extra(self) -> list[str]:
+        return [label for label in self.predicted if label not in self.gold]
+
+
+class Example(NamedTuple):
+    id: str
+    texts: list[str]  # two, of a pair
+    gold: list[str]
+    answers: dict[str, Answer]  # by model
+
+
+class ConfusedPair(NamedTuple):
+    """Where an example may have any number of labels, either side may be empty."""
+
+    missed: str
+    extra: str
+    size: int
+    examples: list[Example]
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Some examples by their position, with what each of `models` said about them."""
-
     title: str
     caption: str
-    models: Mapping[str, LabelPredictions]
-    examples: list[int]
+    examples: list[Example]
 
 
-def listings(study: Study) -> list[Listing]:
-    models = {cell.name: said for cell, said in study.answers.items() if not is_floor(cell)}
-    found = [*_confident_mistakes(models), *_disagreements(models), *_missed_by_all(models)]
-    return [listing for listing in found if listing.examples]
+@dataclass(frozen=True)
+class Mistakes:
+    """Those of the first of `models`, which the others are set against."""
+
+    models: Mapping[str, Classified]
+    has_pairs: bool
+
+    @property
+    def model(self) -> str:
+        return next(iter(self.models))
+
+    @property
+    def said(self) -> Classified:
+        return self.models[self.model]
+
+    @property
+    def has_label_sets(self) -> bool:
+        return isinstance(self.said, LabelSetPredictions)
+
+    @cached_property
+    def wrong(self) -> list[int]:
+        return _surest_first(_wrong(self.said), [self.said])
+
+    def confused_pairs(self) -> list[ConfusedPair]:
+        found = defaultdict(list)
+        for example in self.wrong:
+            answer = Answer.of(self.said, example)
+            for pair in product(answer.missed or [""], answer.extra or [""]):
+                found[pair].append(example)
+        commonest = sorted(found, key=lambda pair: (-len(found[pair]), pair))[:MOST_CONFUSIONS]
+        return [ConfusedPair(*p, len(found[p]), self._examples(found[p])) for p in commonest]
+
+    def listings(self) -> list[Listing]:
+        found = [*self._confident(), *self._disagreements(), *self._missed_by_all()]
+        return [listing for listing in found if listing.examples]
+
+    def csv(self) -> str:
+        """Every mistake. The mark at its start makes Excel read it as UTF-8."""
+        sides = ["gold", "predicted", *["missed", "extra"] * self.has_label_sets]
+        file = io.StringIO()
+        table = csv.writer(file)
+        table.writerow(["id", "text", *sides, "confidence", *["slice"] * bool(self.said.slice)])
+        for i in self.wrong:
+            answer = Answer.of(self.said, i)
+            labels = (", ".join(getattr(answer, side)) for side in sides)
+            texts = map(csv_text, [self._id(i), self.said.text[i], *labels])
+            table.writerow([*texts, answer.confidence, *map(csv_text, self.said.slice[i : i + 1])])
+        return "\ufeff" + file.getvalue()
+
+    def csv_link(self) -> str:
+        return (
+            f"data:text/csv;charset=utf-8;base64,{base64.b64encode(self.csv().encode()).decode()}"
+        )
+
+    def _confident(self) -> Iterator[Listing]:
+        if self.said.confidence:
+            caption = "Where the model was surest, and wrong."
+            title = f"The most confident mistakes of {self.model}"
+            yield Listing(title, caption, self._examples(self.wrong))
+
+    def _disagreements(self) -> Iterator[Listing]:
+        if len(pair := dict(islice(self.models.items(), 2))) < 2:
+            return
+        (first, one), (second, other) = pair.items()
+        differ = {i for i, answer in enumerate(one.predicted) if answer != other.predicted[i]}
+        caption = (
+            f"They differ on {counted(len(differ), 'example')}: {first} is right on "
+            f"{len(differ - _wrong(one)):,} and {second} on {len(differ - _wrong(other)):,}."
+        )
+        examples = self._examples(_surest_first(differ, [one, other]), models=2)
+        yield Listing(f"Where {first} and {second} disagree", caption, examples)
+
+    def _missed_by_all(self) -> Iterator[Listing]:
+        if len(self.models) < 2:
+            return
+        missed = set.intersection(*map(_wrong, self.models.values()))
+        caption = (
+            f"None of the {len(self.models)} models is right on {counted(len(missed), 'example')}. "
+            "Look here first for wrong labels."
+        )
+        examples = self._examples(_surest_first(missed, self.models.values()))
+        yield Listing("What every model gets wrong", caption, examples)
+
+    def _examples(self, places: list[int], models: int = 1) -> list[Example]:
+        def example(i: int) -> Example:
+            answers = {name: Answer.of(s, i) for name, s in islice(self.models.items(), models)}
+            texts = self.said.text[i].split(" ||| ", maxsplit=int(self.has_pairs))
+            return Example(self._id(i), texts, answers[self.model].gold, answers)
+
+        return list(map(example, places[:MOST_EXAMPLES]))
+
+    def _id(self, example: int) -> str:
+        """Runs of format 1 kept none, so theirs is the example's place in the split."""
+        return self.said.id[example] if self.said.id else f"#{example + 1}"
 
 
-def _confident_mistakes(models: Mapping[str, LabelPredictions]) -> Iterator[Listing]:
-    for name, said in islice(models.items(), 1):
-        wrong = _wrong(said)
-        caption = f"{name} gets {len(wrong):,} of {len(said.gold):,} examples wrong."
-        yield _listing(f"The most confident mistakes of {name}", caption, {name: said}, wrong)
+def mistakes_of(chapter: Chapter) -> Mistakes | None:
+    models = {chapter.name_of(cell): said for cell, said in chapter.answers.items()}
+    has_pairs = "pair" in chapter.diagnostics.get("columns", ())
+    return Mistakes(models, has_pairs) if models else None
 
 
-def _disagreements(models: Mapping[str, LabelPredictions]) -> Iterator[Listing]:
-    if len(pair := dict(islice(models.items(), 2))) < 2:
-        return
-    (first, one), (second, other) = pair.items()
-    differ = {i for i, answer in enumerate(one.predicted) if answer != other.predicted[i]}
-    caption = (
-        f"They differ on {len(differ):,} examples: {first} is right on "
-        f"{len(differ - _wrong(one)):,} and {second} on {len(differ - _wrong(other)):,}."
-    )
-    yield _listing(f"Where {first} and {second} disagree", caption, pair, differ)
+def _wrong(said: Classified) -> set[int]:
+    return set(np.flatnonzero(~said.is_right).tolist())
 
 
-def _missed_by_all(models: Mapping[str, LabelPredictions]) -> Iterator[Listing]:
-    if len(models) < 2:
-        return
-    missed = set.intersection(*map(_wrong, models.values()))
-    caption = (
-        f"All {len(models)} trained models miss {len(missed):,} of the examples. "
-        "Look here first for wrong labels."
-    )
-    ranked = _listing("What every model gets wrong", caption, models, missed)
-    yield replace(ranked, models=dict(islice(models.items(), 1)))
-
-
-def _wrong(said: LabelPredictions) -> set[int]:
-    return {i for i, gold in enumerate(said.gold) if said.predicted[i] != gold}
-
-
-def _listing(
-    title: str, caption: str, models: Mapping[str, LabelPredictions], examples: set[int]
-) -> Listing:
-    def doubt(example: int) -> tuple[float, int]:
-        return -fmean(said.confidence[example] for said in models.values()), example
-
-    caption += f" These are the first {MOST_EXAMPLES}." * (len(examples) > MOST_EXAMPLES)
-    return Listing(title, caption, models, sorted(examples, key=doubt)[:MOST_EXAMPLES])
+def _surest_first(examples: set[int], models: Iterable[Classified]) -> list[int]:
+    confidences = [said.confidence for said in models if said.confidence]
+    return sorted(examples, key=lambda i: (-sum(each[i] for each in confidences), i))

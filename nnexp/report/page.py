@@ -10,19 +10,29 @@ from typing import Any
 import jinja2
 
 from nnexp.errors import NnexpError
-from nnexp.report import classes, mistakes, provenance, score_plots, sweep_plots
+from nnexp.report import (
+    classes,
+    learning_curve,
+    probability_plots,
+    provenance,
+    score_plots,
+    sweep_plots,
+)
+from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style
-from nnexp.report.study import Study, studies_of
+from nnexp.report.mistakes import mistakes_of
 from nnexp.tables.layout import lay_out
 from nnexp.tables.table import Table
 from nnexp.tracking.store import Store
-from nnexp.wording import printable
+from nnexp.wording import counted, printable
 
 _PLOTS = {
+    "sizes": [learning_curve.score_by_size],
     "results": [score_plots.intervals, score_plots.cost],
-    "training": [score_plots.learning_curves],
-    "settings": [sweep_plots.effects, sweep_plots.budget],
     "classes": [classes.confusion_matrices],
+    "probabilities": [probability_plots.reliability, probability_plots.precision_recall],
+    "training": [score_plots.epochs],
+    "settings": [sweep_plots.effects, sweep_plots.budget],
 }
 
 
@@ -58,35 +68,42 @@ def write_report(
 
 
 def build_report(store: Store, table: Table) -> Report:
-    studies = studies_of(store, table)
+    chapters = chapters_of(store, table)
     with style():
-        chapters = [_chapter(table, study) for study in studies]
+        contents = [_contents(table, chapter) for chapter in chapters]
         html = _template().render(
             title=", ".join(sorted({run.experiment for run in table.runs})),
-            facts=_facts(table, studies),
+            facts=_facts(table, chapters),
             layout=lay_out(_in_detail(table)),
-            chapters=chapters,
+            warnings=table.warnings,
+            chapters=contents,
             commands=provenance.commands(table),
             versions=provenance.versions(store, table),
             failures=provenance.failures(table.runs),
         )
-    return Report(html, dict(_name_plots(chapters)))
+    return Report(html, dict(_name_plots(contents)))
 
 
-def _chapter(table: Table, study: Study) -> dict[str, Any]:
+def _contents(table: Table, chapter: Chapter) -> dict[str, Any]:
     """Everything that the page says about one data set."""
     plots = {
-        topic: [plot for draw in drawers for plot in draw(study)]
+        topic: [plot for draw in drawers for plot in draw(chapter)]
         for topic, drawers in _PLOTS.items()
     }
-    return plots | {
-        "name": study.name,
-        "split": study.split,
-        "layout": lay_out(_in_detail(replace(table, cells=list(study.cells)))),
-        "class_models": list(classes.confusions(study)),
-        "class_rows": classes.class_rows(study),
-        "mistakes": mistakes.listings(study),
-        "data": provenance.diagnostics(study),
+    own_table = replace(table, cells=chapter.cells)
+    return {
+        "name": chapter.name,
+        "split": chapter.split,
+        "size": max(chapter.by_size) if len(chapter.by_size) > 1 else None,
+        "layout": lay_out(_in_detail(own_table)) if own_table.cells != table.cells else None,
+        "plots": plots,
+        "topics": {
+            **plots,
+            "mistakes": mistakes_of(chapter),
+            "classes": classes.class_rows(chapter),
+            "data": provenance.data_facts(chapter),
+        },
+        "models": [*map(chapter.name_of, chapter.answers)],
     }
 
 
@@ -99,35 +116,40 @@ def _in_detail(table: Table) -> Table:
     return replace(table, shape=shape, command=f"{table.command} --extras {','.join(extras)}")
 
 
-def _facts(table: Table, studies: Sequence[Study]) -> list[str]:
+def _facts(table: Table, chapters: Sequence[Chapter]) -> list[str]:
     runs = [run for cell in table.cells for run in cell.candidates if run.finished]
     counts = {
         "model": len({run.model for run in runs}),
-        "data set": len({study.cells[0].fingerprint for study in studies}),
+        "data set": len({chapter.cells[0].fingerprint for chapter in chapters}),
         "finished run": len(runs),
     }
     last = datetime.fromtimestamp(max(run.started for run in runs) / 1000, UTC)
-    counted = [f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()]
-    return [*counted, f"last run {last:%Y-%m-%d}"]
+    return [*(counted(count, noun) for noun, count in counts.items()), f"last run {last:%Y-%m-%d}"]
 
 
-def _name_plots(chapters: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Plot]]:
+def _name_plots(contents: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Plot]]:
     taken: set[str] = set()
-    for chapter in chapters:
-        for plot in (plot for topic in _PLOTS for plot in chapter[topic]):
-            name = re.sub(r"\W+", "-", f"{chapter['name'][:40]} {plot.name[:40]}").strip("-")
+    for chapter in contents:
+        for plot in (plot for plots in chapter["plots"].values() for plot in plots):
+            name = _file_name(chapter["name"], plot.name)
             name += f"-{len(taken)}" * (name.casefold() in taken)
             taken.add(name.casefold())
             yield name, plot
+
+
+def _file_name(*parts: str) -> str:
+    return re.sub(r"\W+", "-", " ".join(part[:40] for part in parts)).strip("-")
 
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
+        # Every value passes through this, so none can forget it.
+        finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"printable": printable, "thousands": "{:,}".format}
+    environment.filters |= {"thousands": "{:,}".format, "counted": counted, "file_name": _file_name}
     return environment.get_template("page.html")

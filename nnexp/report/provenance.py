@@ -4,20 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from nnexp.errors import NnexpError
 from nnexp.grouping import group_by
-from nnexp.report.study import Study
+from nnexp.report.chapter import Chapter, read
 from nnexp.tables.table import Table
 from nnexp.tracking.run import Artifact, Run, Status, Tag
 from nnexp.tracking.store import Store
 
 
-def diagnostics(study: Study) -> dict[str, Any]:
-    """What was found in the data, or with folds in the first of them."""
-    run = study.cells[0].runs[0]
-    found = _read(study.store, run, Artifact.DIAGNOSTICS)
-    if not found:
+def data_facts(chapter: Chapter) -> dict[str, Any]:
+    """What was found in the data, with its labels from the commonest down."""
+    if not (found := chapter.diagnostics):
         return {}
+    run = chapter.cells[0].runs[0]
     labels: Counter[str] = Counter()
     for split in found["splits"].values():
         labels.update(split.get("labels") or {})
@@ -41,7 +39,7 @@ def versions(store: Store, table: Table) -> dict[str, dict[str, list[str]]]:
     found = [
         (name, version, run.model)
         for run in launches.values()
-        for name, version in _read(store, run, Artifact.VERSIONS).items()
+        for name, version in read(store, run, Artifact.VERSIONS).items()
     ]
     result = {}
     for name, entries in group_by(found, lambda entry: entry[0]).items():
@@ -58,10 +56,3 @@ def failures(runs: Sequence[Run]) -> dict[str, list[Run]]:
     ended = (r for r in runs if r.status in (Status.FAILED, Status.KILLED) and not r.deleted)
     failed = (run for run in ended if not run.was_pruned)
     return group_by(failed, lambda run: run.tags.get(Tag.REASON, "No reason was recorded."))
-
-
-def _read(store: Store, run: Run, artifact: str) -> dict[str, Any]:
-    try:
-        return store.read_json(run, artifact)
-    except NnexpError:
-        return {}  # the table's notes say when artifacts are missing

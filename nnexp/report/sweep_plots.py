@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,16 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from nnexp.evaluation.metric import Metric
 from nnexp.grouping import group_by
-from nnexp.report.drawing import (
-    INK,
-    MUTED,
-    Plot,
-    label,
-    name_columns,
-    panels,
-    use_log_scale,
-)
-from nnexp.report.study import Study
+from nnexp.report.chapter import Chapter
+from nnexp.report.drawing import INK, MUTED, Panel, Plot
+from nnexp.report.ticks import name_columns, tick_names, use_log_scale
 from nnexp.runs.keys import (
     Choice,
     choice_of,
@@ -30,12 +24,14 @@ from nnexp.runs.keys import (
 )
 from nnexp.runs.scores import mean_of
 from nnexp.runs.selection import without_reruns
+from nnexp.wording import printable
 
 _MOST_TICKS = 10
+_CHARACTERS_ACROSS = 38
 
 
 @dataclass(frozen=True)
-class Search:
+class SettingsTried:
     """One model's settings on one data set, each with its mean score as printed."""
 
     model: str
@@ -60,38 +56,35 @@ class Search:
         return best(self.scores_with(*pairs), default=math.nan)
 
 
-def effects(study: Study) -> Iterator[Plot]:
-    for search in _searches(study):
-        pair = _most_telling_pair(search)
-        count = len(search.keys) + bool(pair)
-        figure, all_axes = panels(count, 2.75 if count == 4 else 3.6, 2.6)
-        for axes, key in zip(all_axes, search.keys, strict=False):
-            axes.sharey(all_axes[0])
-            _draw_effect(axes, search, key)
-        all_axes[0].set_ylabel(study.axis_title(search.split))
+def effects(chapter: Chapter) -> Iterator[Plot]:
+    for tried in _settings_tried(chapter):
+        title = chapter.axis_title(tried.split)
+        panels = [Panel(partial(_draw_effect, tried, key, title), 2.5) for key in tried.keys]
         caption = "A dot is a setting's mean; a line joins the best at each value."
-        if pair:
-            _draw_heat_map(all_axes[-1], search, *pair)
+        if pair := _most_telling_pair(tried):
+            panels.append(Panel(partial(_draw_heat_map, tried, *pair), 2.5))
             caption += " The heat map shows the best at each pair of values; darker is better."
-        title = f"{search.model}: {len(search.scores)} settings"
-        yield Plot(f"settings-{search.model}", title, caption, figure)
+        heading = f"{tried.model}: {len(tried.scores)} settings"
+        yield Plot(f"settings-{tried.model}", heading, caption, panels)
 
 
-def budget(study: Study) -> Iterator[Plot]:
-    if not (searches := [search for search in _searches(study) if search.split == "dev"]):
+def budget(chapter: Chapter) -> Iterator[Plot]:
+    if not (models := [tried for tried in _settings_tried(chapter) if tried.split == "dev"]):
         return
-    figure, (axes,) = panels(1, 5.4, 2.6)
-    for search in searches:
-        worst_first = sorted(search.scores.values(), reverse=not search.metric.higher_is_better)
-        tries = range(1, len(worst_first) + 1)
-        marker = "o" if len(tries) <= 30 else ""
-        axes.plot(tries, expected_best(worst_first), color=search.colour, marker=marker, ms=3)
-    axes.set(xlabel="settings tried", ylabel=study.axis_title("dev"))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    names = [label(search.model) for search in searches]
-    figure.legend(axes.lines, names, loc="outside right upper")
+
+    def draw(axes: Axes) -> None:
+        for tried in models:
+            worst_first = sorted(tried.scores.values(), key=tried.metric.merit)
+            tries = range(1, len(worst_first) + 1)
+            marker = "o" if len(tries) <= 30 else ""
+            axes.plot(tries, expected_best(worst_first), color=tried.colour, marker=marker, ms=3)
+        axes.set(xlabel="settings tried", ylabel=chapter.axis_title("dev"))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+    title = "Expected best score against search budget"
     caption = "The best dev score to expect from so many of these settings, drawn at random."
-    yield Plot("budget", "Expected best score against search budget", caption, figure)
+    legend = {tried.model: tried.colour for tried in models}
+    yield Plot("budget", title, caption, [Panel(draw, 2.5)], legend)
 
 
 def expected_best(worst_first: Sequence[float]) -> list[float]:
@@ -105,68 +98,76 @@ def expected_best(worst_first: Sequence[float]) -> list[float]:
     return expected
 
 
-def _searches(study: Study) -> Iterator[Search]:
-    split = "dev" if study.by_dev[0].dev is not None else study.split
-    runs = [run for cell in study.cells for run in without_reruns(cell.candidates)]
-    colours = {cell.runs[0].model: study.colour(cell) for cell in reversed(study.by_dev)}
-    for model, tried in group_by(runs, lambda run: run.model).items():
-        keys = varying_keys(tried)
-        settings = group_by(tried, lambda run: choice_of(run, keys))  # noqa: B023
-        means = {c: mean_of(alike, study.metric.key(split)) for c, alike in settings.items()}
+def _settings_tried(chapter: Chapter) -> Iterator[SettingsTried]:
+    split = "dev" if any(cell.dev is not None for cell in chapter.cells) else chapter.split
+    runs = [run for cell in chapter.cells for run in without_reruns(cell.candidates)]
+    colours = {cell.runs[0].model: chapter.colour(cell) for cell in reversed(chapter.leading)}
+    for model, own in group_by(runs, lambda run: run.model).items():
+        keys = varying_keys(own)
+        settings = group_by(own, lambda run: choice_of(run, keys))  # noqa: B023
+        means = {c: mean_of(alike, chapter.metric.key(split)) for c, alike in settings.items()}
         scores = {
-            c: mean * study.metric.scale.unit for c, mean in means.items() if mean is not None
+            c: mean * chapter.metric.scale.unit for c, mean in means.items() if mean is not None
         }
         if len(scores) > 1:
-            yield Search(model, colours.get(model, MUTED), split, study.metric, scores)
+            yield SettingsTried(model, colours.get(model, MUTED), split, chapter.metric, scores)
 
 
-def _most_telling_pair(search: Search) -> list[str]:
+def _most_telling_pair(tried: SettingsTried) -> list[str]:
     """The two keys of a grid whose values matter most."""
 
     def spread(key: str) -> float:
-        return np.ptp([search.best_with((key, value)) for value in search.values(key)])
+        return np.ptp([tried.best_with((key, value)) for value in tried.values(key)])
 
-    keys = [key for key in search.keys if 1 < len(search.values(key)) <= _MOST_TICKS]
+    keys = [key for key in tried.keys if 1 < len(tried.values(key)) <= _MOST_TICKS]
     return sorted(sorted(keys, key=spread)[-2:]) if len(keys) > 1 else []
 
 
-def _draw_effect(axes: Axes, search: Search, key: str) -> None:
-    values = search.values(key)
+def _draw_effect(tried: SettingsTried, key: str, score_title: str, axes: Axes) -> None:
+    values = tried.values(key)
     places: Sequence[float] = range(len(values))
     if len(values) > _MOST_TICKS and (numbers := _as_numbers(values)):
         places = numbers
         use_log_scale(axes, "x", numbers)
     else:
-        axes.plot(places, [search.best_with((key, value)) for value in values], color=search.colour)
+        axes.plot(places, [tried.best_with((key, value)) for value in values], color=tried.colour)
         _set_value_ticks(axes, values)
         axes.margins(x=0.15)
     dots = [
-        (x, s) for x, v in zip(places, values, strict=True) for s in search.scores_with((key, v))
+        (x, s) for x, v in zip(places, values, strict=True) for s in tried.scores_with((key, v))
     ]
     axes.plot(
-        *zip(*dots, strict=True), "o", color=search.colour, alpha=0.45, ms=4.5, markeredgewidth=0
+        *zip(*dots, strict=True), "o", color=tried.colour, alpha=0.45, ms=4.5, markeredgewidth=0
     )
-    axes.set_xlabel(label(short_key(key)))
+    axes.set(xlabel=printable(short_key(key)), ylabel=score_title)
 
 
-def _draw_heat_map(axes: Axes, search: Search, down: str, across: str) -> None:
-    rows, columns = search.values(down), search.values(across)
-    grid = np.array([[search.best_with((down, r), (across, c)) for c in columns] for r in rows])
-    colours = "Blues" if search.metric.higher_is_better else "Blues_r"
+def _draw_heat_map(tried: SettingsTried, down: str, across: str, axes: Axes) -> None:
+    rows, columns = tried.values(down), tried.values(across)
+    grid = np.array([[tried.best_with((down, r), (across, c)) for c in columns] for r in rows])
+    colours = "Blues" if tried.metric.higher_is_better else "Blues_r"
     mesh = axes.pcolormesh(range(len(columns)), range(len(rows)), grid, cmap=colours)
-    for row, column in np.argwhere(np.isfinite(grid)):
-        dark = sum(mesh.to_rgba(grid[row, column])[:3]) < 1.6
-        text, size = f"{grid[row, column]:.1f}", 8.5 if len(columns) <= 5 else 5.5
-        axes.text(column, row, text, ha="center", va="center", size=size, c="w" if dark else INK)
+    decimals = tried.metric.scale.decimals
+    texts = {(r, c): f"{grid[r, c]:.{decimals}f}" for r, c in np.argwhere(np.isfinite(grid))}
+    if len(columns) * (1 + max(map(len, texts.values()), default=0)) <= _CHARACTERS_ACROSS:
+        for (row, column), text in texts.items():
+            dark = sum(mesh.to_rgba(grid[row, column])[:3]) < 1.6
+            axes.text(column, row, text, ha="center", va="center", color="w" if dark else INK)
+    else:
+        axes.figure.colorbar(mesh)
     _set_value_ticks(axes, columns)
-    axes.set_yticks(range(len(rows)), [label(short_value(value), 16) for value in rows])
-    axes.set(xlabel=label(short_key(across)), ylabel=label(short_key(down)))
+    axes.set_yticks(range(len(rows)), _value_names(rows))
+    axes.set(xlabel=printable(short_key(across)), ylabel=printable(short_key(down)))
     axes.grid(False)
 
 
 def _set_value_ticks(axes: Axes, values: Sequence[str]) -> None:
-    names = [label(short_value(value), 16) for value in values]
-    name_columns(axes, names, slant=max(map(len, names)) * len(names) > 26)
+    names = _value_names(values)
+    name_columns(axes, names, slant=(1 + max(map(len, names))) * len(names) > _CHARACTERS_ACROSS)
+
+
+def _value_names(values: Sequence[str]) -> list[str]:
+    return tick_names([*map(short_value, values)], 16, lines=1)
 
 
 def _as_numbers(values: Sequence[str]) -> list[float]:
