@@ -26,7 +26,8 @@ def sampled(dataset: Dataset, size: int | float | None, seed: int) -> Dataset:
     A sample is stratified, and for one seed lies within every larger one.
     """
     train = dataset.train
-    if (count := sample_size(size, len(train))) == len(train):
+    count = max(round(size * len(train)), 1) if isinstance(size, float) else size
+    if count is None or count >= len(train):
         return dataset
     order = _in_order_of_choice(train.labels or ("",) * len(train), seed)
     sample = train.take(sorted(order[:count]))
@@ -39,11 +40,6 @@ def sampled(dataset: Dataset, size: int | float | None, seed: int) -> Dataset:
 def source_of(fingerprint: str) -> str:
     """The part of a fingerprint that a data set shares with its samples."""
     return fingerprint[:24]
-
-
-def sample_size(size: int | float | None, available: int) -> int:
-    count = max(round(size * available), 1) if isinstance(size, float) else size
-    return available if count is None else min(count, available)
 
 
 def _in_order_of_choice(labels: Sequence[Label], seed: int) -> list[int]:

@@ -45,7 +45,7 @@ def class_rows(chapter: Chapter) -> list[ClassRow]:
 
 def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
     models = {
-        chapter.name_of(cell): said.confusion
+        cell.short_name: said.confusion
         for cell, said in islice(chapter.answers.items(), _MOST_MODELS_SIDE_BY_SIDE)
         if isinstance(said, LabelPredictions)
     }
@@ -57,9 +57,7 @@ def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
     if len(labels) > _MOST_CLASSES_SIDE_BY_SIDE:
         models = dict(islice(models.items(), 1))
     if len(labels) > _MOST_CLASSES_IN_FULL:
-        caption += (
-            f" Of {len(labels)} classes, here are the {_CLASSES_IN_AN_EXCERPT} most confused."
-        )
+        caption += f" These are the most confused of {len(labels)} classes."
         labels = _most_confused(*models.values())
 
     rows = columns = tick_names(labels, 16)
@@ -77,12 +75,8 @@ def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
         )
         for title, confusion in zip(titles, models.values(), strict=True)
     ]
-    yield Plot(
-        "confusion",
-        "Confusion matrices" if len(panels) > 1 else "Confusion matrix",
-        caption,
-        panels,
-    )
+    heading = "Confusion matrices" if len(panels) > 1 else "Confusion matrix"
+    yield Plot("confusion", heading, caption, panels)
 
 
 def _inches(names: Sequence[str]) -> float:

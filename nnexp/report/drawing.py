@@ -30,6 +30,7 @@ COLOURS = (
 )
 _FONT = "DejaVu Sans"
 _STYLE: Any = {
+    "font.family": [_FONT, "sans-serif"],
     "font.size": 9.5,
     "text.parse_math": False,
     "text.color": INK,
@@ -112,7 +113,7 @@ def style() -> Iterator[None]:
 def _save(figure: Figure, target: Any, **options: Any) -> None:
     texts = figure.findobj(Text)
     fallbacks = _fonts_for("".join(text.get_text() for text in texts))
-    for text in texts:
+    for text in texts if fallbacks else ():
         text.set_fontfamily([_FONT, *fallbacks, "sans-serif"])
     # Conferences ask for TrueType (42), in which most CJK fonts cannot be embedded.
     with matplotlib.rc_context({"pdf.fonttype": 3 if fallbacks else 42}):

@@ -17,8 +17,9 @@ from nnexp.evaluation.several_labels import LabelSetPredictions
 from nnexp.report.chapter import Chapter
 from nnexp.wording import counted, csv_text
 
-MOST_EXAMPLES = 25
-MOST_CONFUSIONS = 10
+_MOST_EXAMPLES = 25
+_MOST_PAIRS = 10
+_MOST_OF_A_PAIR = 10
 
 
 class Answer(NamedTuple):
@@ -94,8 +95,11 @@ class Mistakes:
             answer = Answer.of(self.said, example)
             for pair in product(answer.missed or [""], answer.extra or [""]):
                 found[pair].append(example)
-        commonest = sorted(found, key=lambda pair: (-len(found[pair]), pair))[:MOST_CONFUSIONS]
-        return [ConfusedPair(*p, len(found[p]), self._examples(found[p])) for p in commonest]
+        commonest = sorted(found, key=lambda pair: (-len(found[pair]), pair))[:_MOST_PAIRS]
+        return [
+            ConfusedPair(*p, len(found[p]), self._examples(found[p][:_MOST_OF_A_PAIR]))
+            for p in commonest
+        ]
 
     def listings(self) -> list[Listing]:
         found = [*self._confident(), *self._disagreements(), *self._missed_by_all()]
@@ -115,15 +119,13 @@ class Mistakes:
         return "\ufeff" + file.getvalue()
 
     def csv_link(self) -> str:
-        return (
-            f"data:text/csv;charset=utf-8;base64,{base64.b64encode(self.csv().encode()).decode()}"
-        )
+        content = base64.b64encode(self.csv().encode()).decode()
+        return f"data:text/csv;charset=utf-8;base64,{content}"
 
     def _confident(self) -> Iterator[Listing]:
         if self.said.confidence:
-            caption = "Where the model was surest, and wrong."
             title = f"The most confident mistakes of {self.model}"
-            yield Listing(title, caption, self._examples(self.wrong))
+            yield Listing(title, "", self._examples(self.wrong))
 
     def _disagreements(self) -> Iterator[Listing]:
         if len(pair := dict(islice(self.models.items(), 2))) < 2:
@@ -142,7 +144,7 @@ class Mistakes:
             return
         missed = set.intersection(*map(_wrong, self.models.values()))
         caption = (
-            f"None of the {len(self.models)} models is right on {counted(len(missed), 'example')}. "
+            f"On {counted(len(missed), 'example')}, each of the {len(self.models)} models is wrong. "
             "Look here first for wrong labels."
         )
         examples = self._examples(_surest_first(missed, self.models.values()))
@@ -154,7 +156,7 @@ class Mistakes:
             texts = self.said.text[i].split(" ||| ", maxsplit=int(self.has_pairs))
             return Example(self._id(i), texts, answers[self.model].gold, answers)
 
-        return list(map(example, places[:MOST_EXAMPLES]))
+        return list(map(example, places[:_MOST_EXAMPLES]))
 
     def _id(self, example: int) -> str:
         """Runs of format 1 kept none, so theirs is the example's place in the split."""
@@ -162,7 +164,7 @@ class Mistakes:
 
 
 def mistakes_of(chapter: Chapter) -> Mistakes | None:
-    models = {chapter.name_of(cell): said for cell, said in chapter.answers.items()}
+    models = {cell.short_name: said for cell, said in chapter.answers.items()}
     has_pairs = "pair" in chapter.diagnostics.get("columns", ())
     return Mistakes(models, has_pairs) if models else None
 

@@ -13,27 +13,19 @@ from nnexp.errors import NnexpError
 from nnexp.report import (
     classes,
     learning_curve,
-    probability_plots,
     provenance,
     score_plots,
+    slices,
     sweep_plots,
 )
 from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style
 from nnexp.report.mistakes import mistakes_of
+from nnexp.report.probability_plots import precision_recall, reliability
 from nnexp.tables.layout import lay_out
 from nnexp.tables.table import Table
 from nnexp.tracking.store import Store
 from nnexp.wording import counted, printable
-
-_PLOTS = {
-    "sizes": [learning_curve.score_by_size],
-    "results": [score_plots.intervals, score_plots.cost],
-    "classes": [classes.confusion_matrices],
-    "probabilities": [probability_plots.reliability, probability_plots.precision_recall],
-    "training": [score_plots.epochs],
-    "settings": [sweep_plots.effects, sweep_plots.budget],
-}
 
 
 @dataclass(frozen=True)
@@ -76,7 +68,7 @@ def build_report(store: Store, table: Table) -> Report:
             facts=_facts(table, chapters),
             layout=lay_out(_in_detail(table)),
             warnings=table.warnings,
-            chapters=contents,
+            contents=contents,
             commands=provenance.commands(table),
             versions=provenance.versions(store, table),
             failures=provenance.failures(table.runs),
@@ -85,26 +77,26 @@ def build_report(store: Store, table: Table) -> Report:
 
 
 def _contents(table: Table, chapter: Chapter) -> dict[str, Any]:
-    """Everything that the page says about one data set."""
+    """Everything that the page says about one data set. A topic with nothing in it is left out."""
+    by_slice = slices.slice_scores(chapter)
     plots = {
-        topic: [plot for draw in drawers for plot in draw(chapter)]
-        for topic, drawers in _PLOTS.items()
+        "sizes": [*learning_curve.score_by_size(chapter)],
+        "results": [*score_plots.intervals(chapter), *score_plots.cost(chapter)],
+        "slices": [*slices.slice_intervals(chapter, by_slice)],
+        "classes": [*classes.confusion_matrices(chapter)],
+        "probabilities": [*reliability(chapter), *precision_recall(chapter)],
+        "training": [*score_plots.epochs(chapter)],
+        "settings": [*sweep_plots.effects(chapter), *sweep_plots.budget(chapter)],
     }
-    own_table = replace(table, cells=chapter.cells)
-    return {
-        "name": chapter.name,
-        "split": chapter.split,
-        "size": max(chapter.by_size) if len(chapter.by_size) > 1 else None,
-        "layout": lay_out(_in_detail(own_table)) if own_table.cells != table.cells else None,
-        "plots": plots,
-        "topics": {
-            **plots,
-            "mistakes": mistakes_of(chapter),
-            "classes": classes.class_rows(chapter),
-            "data": provenance.data_facts(chapter),
-        },
-        "models": [*map(chapter.name_of, chapter.answers)],
+    details = {
+        "slices": by_slice,
+        "mistakes": mistakes_of(chapter),
+        "classes": classes.class_rows(chapter),
+        "data": provenance.data_facts(chapter),
     }
+    own_table = replace(table, cells=chapter.cells, averages=[])
+    layout = lay_out(_in_detail(own_table)) if chapter.cells != table.cells else None
+    return {"chapter": chapter, "layout": layout, "plots": plots, "topics": plots | details}
 
 
 def _in_detail(table: Table) -> Table:
@@ -120,7 +112,7 @@ def _facts(table: Table, chapters: Sequence[Chapter]) -> list[str]:
     runs = [run for cell in table.cells for run in cell.candidates if run.finished]
     counts = {
         "model": len({run.model for run in runs}),
-        "data set": len({chapter.cells[0].fingerprint for chapter in chapters}),
+        "data set": len({chapter.leader.source for chapter in chapters}),
         "finished run": len(runs),
     }
     last = datetime.fromtimestamp(max(run.started for run in runs) / 1000, UTC)
@@ -129,9 +121,9 @@ def _facts(table: Table, chapters: Sequence[Chapter]) -> list[str]:
 
 def _name_plots(contents: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Plot]]:
     taken: set[str] = set()
-    for chapter in contents:
-        for plot in (plot for plots in chapter["plots"].values() for plot in plots):
-            name = _file_name(chapter["name"], plot.name)
+    for part in contents:
+        for plot in (plot for plots in part["plots"].values() for plot in plots):
+            name = _file_name(part["chapter"].name, plot.name)
             name += f"-{len(taken)}" * (name.casefold() in taken)
             taken.add(name.casefold())
             yield name, plot
@@ -152,4 +144,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"thousands": "{:,}".format, "counted": counted, "file_name": _file_name}
+    environment.globals["zip"] = zip
     return environment.get_template("page.html")

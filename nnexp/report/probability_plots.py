@@ -59,13 +59,13 @@ def reliability(chapter: Chapter) -> Iterator[Plot]:
         axes.set(xlabel="probability given to the answer", ylabel="share that is right")
 
     legend = {
-        f"{chapter.name_of(cell)}: ECE {bins.expected_error:.3f}": chapter.colour(cell)
+        f"{cell.short_name}: ECE {bins.expected_error:.3f}": chapter.colour(cell)
         for cell, bins in models.items()
     }
     caption = (
         f"Answers in {_BINS} bins of probability. Below the dashed line a model is too sure. "
         "The expected calibration error (ECE) is an answer's mean distance from that line. "
-        f"Dots are the bins of {chapter.name_of(leader)}, by size. Lines join bins of "
+        f"Dots are the bins of {leader.short_name}, by size. Lines join bins of "
         f"{_FEWEST_IN_A_LINE} or more."
     )
     yield Plot("reliability", "Reliability", caption, [Panel(draw, 3.1)], legend)
@@ -99,7 +99,7 @@ def precision_recall(chapter: Chapter) -> Iterator[Plot]:
         axes.set(xlabel="recall (%)", ylabel="precision (%)", xlim=(-1, 101))
 
     legend = {
-        f"{chapter.name_of(cell)}: AP {average_precision_score(*sides):.3f}": chapter.colour(cell)
+        f"{cell.short_name}: AP {average_precision_score(*sides):.3f}": chapter.colour(cell)
         for cell, sides in ranked.items()
     }
     caption = (

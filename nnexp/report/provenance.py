@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from nnexp.errors import NnexpError
 from nnexp.grouping import group_by
-from nnexp.report.chapter import Chapter, read
+from nnexp.report.chapter import Chapter
 from nnexp.tables.table import Table
 from nnexp.tracking.run import Artifact, Run, Status, Tag
 from nnexp.tracking.store import Store
@@ -39,7 +40,7 @@ def versions(store: Store, table: Table) -> dict[str, dict[str, list[str]]]:
     found = [
         (name, version, run.model)
         for run in launches.values()
-        for name, version in read(store, run, Artifact.VERSIONS).items()
+        for name, version in _versions_of(store, run).items()
     ]
     result = {}
     for name, entries in group_by(found, lambda entry: entry[0]).items():
@@ -56,3 +57,10 @@ def failures(runs: Sequence[Run]) -> dict[str, list[Run]]:
     ended = (r for r in runs if r.status in (Status.FAILED, Status.KILLED) and not r.deleted)
     failed = (run for run in ended if not run.was_pruned)
     return group_by(failed, lambda run: run.tags.get(Tag.REASON, "No reason was recorded."))
+
+
+def _versions_of(store: Store, run: Run) -> dict[str, str]:
+    try:
+        return store.read_json(run, Artifact.VERSIONS)
+    except NnexpError:
+        return {}  # the table's notes say when artifacts are missing

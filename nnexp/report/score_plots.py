@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from nnexp.report.chapter import Chapter
+from nnexp.report.chapter import MOST_CELLS_COMPARED, Chapter
 from nnexp.report.drawing import Panel, Plot
 from nnexp.report.ticks import height_of_rows, name_rows, tick_names, use_log_scale
-from nnexp.tables.cell import Cell
+from nnexp.tables.cell import Cell, Slice
 from nnexp.tracking.run import Tag
 
 _MOST_CURVES_READ = 20
@@ -21,29 +21,33 @@ Curves = Mapping[Cell, Sequence[Sequence[float]]]
 
 
 def intervals(chapter: Chapter) -> Iterator[Plot]:
-    cells, unit = chapter.contenders, chapter.metric.scale.unit
-    names = tick_names([*map(chapter.name_of, cells)], 20, lines=4)
+    cells, unit = chapter.plotted, chapter.metric.scale.unit
+    names = tick_names([cell.short_name for cell in cells], 20, lines=4)
 
     def draw(axes: Axes) -> None:
         for row, cell in enumerate(cells):
             colour = chapter.colour(cell)
-            if cell.interval:
-                ends = np.multiply(cell.interval, unit)
-                axes.plot(ends, [row, row], color=colour, lw=8, alpha=0.25, solid_capstyle="butt")
+            draw_interval(axes, row, cell, unit, colour)
             axes.plot(np.multiply(cell.scores, unit), [row] * len(cell.scores), "|", color=colour)
-            axes.plot(cell.mean * unit, row, "o", color=colour)
         name_rows(axes, names)
         for name, cell in zip(axes.get_yticklabels(), cells, strict=True):
             name.set_fontweight("bold" if cell.recommended else "normal")
         axes.set_xlabel(chapter.axis_title(), wrap=True)
 
     caption = "Dots are means and ticks are runs. Bars are 95% intervals over seeds and examples."
-    panel = Panel(draw, max(0.7 + height_of_rows(names), min(0.8 + 0.5 * len(cells), 2.6)))
+    panel = Panel(draw, max(0.7 + height_of_rows(names), 2.7 if len(cells) > 1 else 1.2))
     yield Plot("intervals", "Scores and their uncertainty", caption + _omitted(chapter), [panel])
 
 
+def draw_interval(axes: Axes, row: int, score: Cell | Slice, unit: int, colour: str) -> None:
+    if score.interval:
+        ends = np.multiply(score.interval, unit)
+        axes.plot(ends, [row, row], color=colour, lw=8, alpha=0.25, solid_capstyle="butt")
+    axes.plot((score.mean or 0) * unit, row, "o", color=colour)
+
+
 def cost(chapter: Chapter) -> Iterator[Plot]:
-    seconds = {cell: cell.seconds for cell in chapter.contenders if cell.seconds}
+    seconds = {cell: cell.seconds for cell in chapter.plotted if cell.seconds}
     if len(seconds) < 2:
         return
 
@@ -53,14 +57,16 @@ def cost(chapter: Chapter) -> Iterator[Plot]:
             axes.plot(time, score, "o", color=chapter.colour(cell), ms=8)
         use_log_scale(axes, "x", seconds.values())
         axes.margins(0.1, 0.15)
+        if axes.get_xscale() == "linear":
+            axes.set_xlim(0, 1.1 * max(seconds.values()))
         axes.set(xlabel="seconds to train", ylabel=chapter.axis_title())
 
     runs = [run for cell in seconds for run in cell.runs]
-    caption = "The median time of one run of the chosen setting, without the search for it."
+    caption = "The median time of one run of the chosen setting"
     if any(run.tags.get(Tag.FORMAT) == "1" for run in runs):
-        caption += " Runs by an older nnexp may include imports and leave out making features."
+        caption += ". Runs by an older nnexp may count imports, and leave out making features."
     else:
-        caption += " It includes making the features, and no imports."
+        caption += ", with its features and without imports."
     caption += " An ensemble's includes its members'." * any(run.is_ensemble for run in runs)
     legend = chapter.legend([*seconds])
     yield Plot("time", "Score against training time", caption, [Panel(draw, 2.4)], legend)
@@ -68,7 +74,7 @@ def cost(chapter: Chapter) -> Iterator[Plot]:
 
 def epochs(chapter: Chapter) -> Iterator[Plot]:
     titles = {"dev_score": "dev score", "train_loss": "training loss", "lr": "learning rate"}
-    if {run.metric for cell in chapter.contenders for run in cell.runs} == {chapter.metric}:
+    if {run.metric for cell in chapter.plotted for run in cell.runs} == {chapter.metric}:
         titles["dev_score"] = chapter.axis_title("dev")
 
     def draw(name: str, curves: Curves, axes: Axes) -> None:
@@ -94,7 +100,7 @@ def epochs(chapter: Chapter) -> Iterator[Plot]:
 
 def _read_curves(chapter: Chapter, name: str) -> Curves:
     curves = {}
-    for cell in chapter.contenders:
+    for cell in chapter.plotted:
         if runs := [run for run in cell.runs if f"epoch/{name}" in run.metrics]:
             curves[cell] = [chapter.store.curve(run, name) for run in runs[:_MOST_CURVES_READ]]
     return curves
@@ -109,7 +115,8 @@ def _draw_band(axes: Axes, runs: Sequence[Sequence[float]], unit: int, colour: s
 
 
 def _omitted(chapter: Chapter) -> str:
-    if len(chapter.leading) < len(chapter.cells):
-        which = "first" if chapter.leading[0].dev is None else "best on dev"
-        return f" Plots show the {len(chapter.leading)} {which} of {len(chapter.cells):,} rows."
-    return " The majority class is left out." * (len(chapter.contenders) < len(chapter.cells))
+    if len(chapter.compared) == len(chapter.cells):
+        return ""
+    if len(chapter.compared) < MOST_CELLS_COMPARED:
+        return " The majority class is left out."
+    return f" Plots show the {MOST_CELLS_COMPARED} leading rows of {len(chapter.cells):,}."

@@ -101,7 +101,7 @@ def expected_best(worst_first: Sequence[float]) -> list[float]:
 def _settings_tried(chapter: Chapter) -> Iterator[SettingsTried]:
     split = "dev" if any(cell.dev is not None for cell in chapter.cells) else chapter.split
     runs = [run for cell in chapter.cells for run in without_reruns(cell.candidates)]
-    colours = {cell.runs[0].model: chapter.colour(cell) for cell in reversed(chapter.leading)}
+    colours = {cell.runs[0].model: chapter.colour(cell) for cell in reversed(chapter.compared)}
     for model, own in group_by(runs, lambda run: run.model).items():
         keys = varying_keys(own)
         settings = group_by(own, lambda run: choice_of(run, keys))  # noqa: B023

@@ -1,0 +1,56 @@
+import csv
+
+from nnexp.evaluation.one_label import NO_ANSWER, LabelPredictions
+from nnexp.evaluation.several_labels import LabelSetPredictions
+from nnexp.report.chapter import chapters_of
+from nnexp.report.mistakes import Mistakes, mistakes_of
+
+
+def ids(examples):
+    return [example.id for example in examples]
+
+
+def places(first, last):
+    return [f"#{place}" for place in range(first, last - 1, -1)]
+
+
+def pairs_of(said):
+    return [pair[:3] for pair in Mistakes({"model": said}, has_pairs=False).confused_pairs()]
+
+
+def test_the_surest_mistakes_come_first(swept):
+    (chapter,) = chapters_of(swept.store, swept.table())
+    confident, disputed, missed = mistakes_of(chapter).listings()
+    assert list(confident.examples[0].answers) == ["mlp"]
+    assert ids(confident.examples) == places(200, 181)
+    assert ids(disputed.examples) == places(190, 181)
+    assert ids(missed.examples) == places(200, 191)
+
+
+def test_the_commonest_confusion_has_examples_however_unsure_the_model_was():
+    gold = [*(f"rare {i}" for i in range(40)), "city", "city"]
+    said = LabelPredictions(gold, gold, ["state"] * 42, [0.99] * 40 + [0.3, 0.4])
+    first, *others = Mistakes({"model": said}, has_pairs=False).confused_pairs()
+    assert (*first[:3], ids(first.examples)) == ("city", "state", 2, ["#42", "#41"])
+    assert len(others) == 9
+
+
+def test_several_labels_are_missed_added_or_taken_for_others():
+    gold, predicted = [("a", "b"), ("a",), ("a",), ()], [("a",), ("a", "c"), ("c",), ("c",)]
+    said = LabelSetPredictions(["text"] * 4, gold, predicted)
+    assert pairs_of(said) == [("", "c", 2), ("a", "c", 1), ("b", "", 1)]
+
+
+def test_an_outside_system_may_give_no_confidence_and_no_answer():
+    said = LabelPredictions(["one", "two"], ["a", "b"], [NO_ANSWER, "b"])
+    assert pairs_of(said) == [("a", "", 1)]
+    assert Mistakes({"ours": said}, has_pairs=False).csv().splitlines()[1] == "#1,one,a,,"
+
+
+def test_the_csv_has_every_mistake_and_nothing_that_a_spreadsheet_would_run():
+    size = 300
+    texts, names = ['=HYPERLINK("x"), then\n\x1b[2J'] * size, [f"@{i}" for i in range(size)]
+    said = LabelPredictions(texts, ["-1"] * size, ["+cmd"] * size, [0.5] * size, id=names)
+    _, *rows = csv.reader(Mistakes({"model": said}, has_pairs=False).csv().splitlines())
+    assert len(rows) == size
+    assert rows[0] == ["'@0", r"""'=HYPERLINK("x"), then\n\x1b[2J""", "-1", "'+cmd", "0.5"]

@@ -1,0 +1,155 @@
+import base64
+import csv
+import html
+import io
+import re
+import shutil
+
+import pytest
+from nnexp.tables.verdict import verdicts
+
+from nnexp.errors import NnexpError
+from tests.support import topics
+
+
+def sections(page):
+    return re.findall(r'<section id="(\w+)"', page)
+
+
+def words(page):
+    """What a reader sees, less the plots."""
+    body = re.sub(r"<svg.*?</svg>", "", page[page.index("<main>") :], flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def mistakes_in(page):
+    content = base64.b64decode(re.search(r'href="data:text/csv[^,]*,(.*?)"', page)[1])
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def write_csv(path, header, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+@pytest.fixture
+def page_of(command, here):
+    def run(*arguments):
+        command("report", *arguments)
+        return (here.folder / "report.html").read_text("utf-8")
+
+    return run
+
+
+def test_a_sweep_fills_the_page(report):
+    assert sections(report.html) == [
+        *("results", "mistakes", "classes", "training", "settings", "provenance")
+    ]
+    plots = "intervals", "time", "confusion", "curves", "settings-mlp", "budget"
+    assert list(report.plots) == [f"toy-{name}" for name in plots]
+    assert "Reproduce nnexp train model=" in words(report.html)
+
+
+def test_it_opens_with_the_answer_and_shows_that_rows_mistakes(swept, report):
+    (verdict,) = verdicts(swept.table())
+    assert verdict.cell.name == "mlp"  # though the SVM is better on test
+    assert words(report.html).startswith(verdict.text)
+    assert "mlp gets 20 of 200 test examples wrong" in words(report.html)
+
+
+def test_users_text_stays_text(report, wording):
+    assert not re.search("<script|<img|<i>div|svm<b>|[\x07\x1b\u202e]", report.html)
+    for text in *wording["labels"][:4], r"\x1b[31mred\u202e", wording["text"], "<i>diverged</i>":
+        assert text in words(report.html)
+
+
+def test_one_language_model_run_makes_a_short_page_with_its_plot(lab, command, here, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", lab.store.uri)
+    lab.add("ngram_lm", -5, -5, data="../wiki")
+    command("report", lab.name, "-o", "new/page.html", "--plots", "plots")
+    page = (here.folder / "new" / "page.html").read_text("utf-8")
+    assert sections(page) == ["results", "provenance"]
+    assert (here.folder / "plots" / "wiki-intervals.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(NnexpError, match="Cannot write"):
+        command("report", lab.name, "-o", "plots")
+
+
+def test_the_sweeps_shape_is_the_default(lab, page_of, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", lab.store.uri)
+    lab.add("ngram_lm", -5, -5, params={"model.order": "3"})
+    lab.add_sweep({"rows": ["model", "model.order", "model.layers"], "extras": ["dev"]})
+    page = page_of(lab.name, "--extras", "seconds")
+    assert f"nnexp table {lab.name} --rows model,model.order --extras seconds" in page
+
+
+def test_a_users_file_with_slices_a_guessed_column_and_overlap(command, here, page_of):
+    examples = topics(60)
+    rows = [
+        (f"row{i}", text, label, "no", "web" if i % 3 else "app")
+        for i, (text, label) in enumerate(zip(examples.texts, examples.labels, strict=True))
+    ]
+    header = "id", "text", "sentiment", "sarcasm", "source"
+    write_csv(here.folder / "train.csv", header, rows)
+    write_csv(here.folder / "test.csv", header, [*rows[:29], ("odd", "=1+1 c0x0", "c1", "", "app")])
+    data = "train=train.csv", "test=test.csv", "id_column=id", "slice_column=source"
+    command("train", "model=naive_bayes", *(f"data.{key}" for key in data))
+
+    page = page_of("--metric", "log_loss", "--plots", "plots", "--plot-format", "svg")
+    text = words(page)
+    assert text.index("overlap with train, so test scores may be too high") < text.index("Test log")
+    assert "label from sentiment (guessed)" in text
+    assert re.search(r"app 11 \d\.\d{3} \d\.\d{3}–\d+\.\d{3} web 19 0\.\d{3}", text)
+    assert re.search(r"naive_bayes: ECE 0\.\d{3} .* naive_bayes: AP [01]\.\d{3}", text)
+    assert "c1 taken for c0 1 time =1+1 c0x0 odd" in text
+    (mistake,) = mistakes_in(page)
+    assert (mistake["id"], mistake["text"], mistake["slice"]) == ("odd", "'=1+1 c0x0", "app")
+    saved = {path.stem.partition("-")[2] for path in (here.folder / "plots").glob("*.svg")}
+    assert saved == {"intervals", "slices", "confusion", "reliability", "precision-recall"}
+
+
+def test_pairs_with_several_labels(command, here, page_of):
+    rows = [
+        (f"about {a} {i}", f"and {b}", f"{a},{b}") for i in range(9) for a in "pq" for b in "xy"
+    ]
+    write_csv(here.folder / "train.csv", ("text", "reply", "label"), rows)
+    write_csv(here.folder / "test.csv", ("text", "reply", "label"), [("about p", "and x", "q,x")])
+    data = "train=train.csv", "test=test.csv", "pair_column=reply", "multi_label=true"
+    command("train", "model=svm", *(f"data.{key}" for key in data))
+
+    page = page_of()
+    assert "about p and x test-1 gold q x svm missed q extra p" in words(page)
+    assert "F1 by class" in page
+    assert "Confusion matri" not in page
+    (mistake,) = mistakes_in(page)
+    assert [mistake[key] for key in ("text", "missed", "extra")] == ["about p ||| and x", "q", "p"]
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_a_browser_shows_it_legibly_without_fetching_or_running_anything(report, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    smallest_text = """Math.min(...[...document.querySelectorAll("body *")]
+        .filter(e => [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim()))
+        .filter(e => e.tagName != "style")
+        .map(e => parseFloat(getComputedStyle(e).fontSize) * (e.ownerSVGElement?.getScreenCTM().a ?? 1)))"""  # noqa: E501
+    scrolling_parts = """[...document.querySelectorAll("html, .card, .panel, .examples")]
+        .filter(e => e.scrollWidth > e.clientWidth).length"""
+    report.write(path := tmp_path / "report.html")
+    events = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.on("request", lambda request: events.append(request.url))
+        page.on("console", lambda message: events.append(message.text))
+        page.goto(path.as_uri())
+        assert page.locator("svg").count() == sum(len(p.panels) for p in report.plots.values())
+        assert page.locator("svg text", has_text="हिन्दी").first.is_visible()
+        for width in 1280, 640, 390:
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(scrolling_parts) == 0
+            assert 10 <= page.evaluate(smallest_text) < 14
+        assert events == [path.as_uri()]
+        with page.expect_download() as download:
+            page.get_by_text("Download every mistake").click()
+        assert download.value.suggested_filename == "toy-test-mistakes.csv"
+        assert len(download.value.path().read_text("utf-8").splitlines()) == 1 + 20
