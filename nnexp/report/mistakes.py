@@ -144,7 +144,7 @@ class Mistakes:
             return
         missed = set.intersection(*map(_wrong, self.models.values()))
         caption = (
-            f"On {counted(len(missed), 'example')}, each of the {len(self.models)} models is wrong. "
+            f"Each of the {len(self.models)} models misses the same {len(missed):,}. "
             "Look here first for wrong labels."
         )
         examples = self._examples(_surest_first(missed, self.models.values()))
