@@ -9,6 +9,7 @@ import pytest
 from nnexp.tables.verdict import verdicts
 
 from nnexp.errors import NnexpError
+from nnexp.wording import printable
 from tests.support import topics
 
 
@@ -53,7 +54,7 @@ def test_a_sweep_fills_the_page(report):
 def test_it_opens_with_the_answer_and_shows_that_rows_mistakes(swept, report):
     (verdict,) = verdicts(swept.table())
     assert verdict.cell.name == "mlp"  # though the SVM is better on test
-    assert words(report.html).startswith(verdict.text)
+    assert words(report.html).startswith(printable(verdict.text))
     assert "mlp gets 20 of 200 test examples wrong" in words(report.html)
 
 
