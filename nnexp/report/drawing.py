@@ -66,7 +66,7 @@ class Panel:
         self.draw(figure.add_subplot())
         page = io.StringIO()
         no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        _save(figure, page, format="svg", metadata=no_metadata)
+        _save(figure, page, format="svg", metadata=no_metadata, transparent=True)
         svg = page.getvalue()
         return svg[svg.index("<svg") :]
 

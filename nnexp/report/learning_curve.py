@@ -44,7 +44,7 @@ def score_by_size(chapter: Chapter) -> Iterator[Plot]:
         f"The rest of the page is about the models that learnt from {sizes[-1]:,} examples."
     )
     finding = growth(chapter.leader)
-    finding = finding and f"{chapter.leader.short_name}: {finding}"
+    finding = finding and f"The leading model is {chapter.leader.short_name}. {finding}"
     yield Plot("train-size", "Would more labels help?", caption, [Panel(draw, 3)], legend, finding)
 
 

@@ -20,6 +20,8 @@ _WORD_END = re.compile(r"(\s+|(?<=[_/:|>]))")
 def tick_names(names: Sequence[str], width: int, lines: int = 3) -> list[str]:
     """Wrapped to `width` characters. One too long for `lines` keeps the part that sets it apart."""
     names = list(map(printable, names))
+    if max(map(cell_len, names), default=0) > width:
+        names = _without_shared_start(names, width)
     short = [_shortened(name, names, _narrowed(width, name) * lines) for name in names]
     if len(set(short)) < len(set(names)):
         short = [f"{name} ({place})" for place, name in enumerate(short, 1)]
@@ -61,6 +63,14 @@ def _narrowed(width: int, name: str) -> int:
     return min(width, width * len(name) // max(cell_len(name), 1)) or width
 
 
+def _without_shared_start(names: list[str], width: int) -> list[str]:
+    """Where all begin with the same words, and those would fill a line."""
+    words = [_WORD_END.split(name) for name in names]
+    shared = min(_agreement(words[0][:-1], other[:-1]) for other in words)
+    start = len("".join(words[0][:shared]))
+    return [f"…{name[start:]}" for name in names] if len(names) > 1 and start > width else names
+
+
 def _shortened(name: str, names: Sequence[str], most: int) -> str:
     if len(name) <= most:
         return name
@@ -72,8 +82,8 @@ def _shortened(name: str, names: Sequence[str], most: int) -> str:
     return f"{name[:head]}…{name[start : start + rest]}" + "…" * (start + rest < len(name))
 
 
-def _agreement(one: str, other: str) -> int:
-    """For how many characters they start alike."""
+def _agreement(one: Sequence[str], other: Sequence[str]) -> int:
+    """For how many items they start alike."""
     return sum(takewhile(bool, map(eq, one, other)))
 
 

@@ -63,6 +63,11 @@ def test_long_names_are_cut_and_still_differ(names):
     assert all(len(name) < 60 and max(map(len, name.splitlines())) <= 16 for name in short)
 
 
+def test_what_all_names_start_with_is_dropped():
+    names = [f"Support / Cards and payments / {end}" for end in ("lost", "late")]
+    assert tick_names(names, 16) == ["…lost", "…late"]
+
+
 def test_a_name_breaks_between_its_words():
     assert tick_names(["declined_cash_withdrawal"], 16) == ["declined_cash_\nwithdrawal"]
 
