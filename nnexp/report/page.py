@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from nnexp.errors import NnexpError
+from nnexp.evaluation.label_metrics import MACRO_F1
 from nnexp.report import (
     classes,
     learning_curve,
@@ -105,7 +106,9 @@ def _in_detail(table: Table) -> Table:
         return table
     extras = ["dev", "macro_f1", "seconds", "parameters"]
     shape = table.shape.model_copy(update={"extras": extras})
-    return replace(table, shape=shape, command=f"{table.command} --extras {','.join(extras)}")
+    cells = [replace(c, other_metrics=[MACRO_F1] * (c.metric != MACRO_F1)) for c in table.cells]
+    command = f"{table.command} --extras {','.join(extras)}"
+    return replace(table, shape=shape, cells=cells, command=command)
 
 
 def _facts(table: Table, chapters: Sequence[Chapter]) -> list[str]:
