@@ -144,7 +144,7 @@ class Mistakes:
             return
         missed = set.intersection(*map(_wrong, self.models.values()))
         caption = (
-            f"Each of the {len(self.models)} models misses the same {len(missed):,}. "
+            f"The {len(self.models)} models share {counted(len(missed), 'mistake')}. "
             "Look here first for wrong labels."
         )
         examples = self._examples(_surest_first(missed, self.models.values()))

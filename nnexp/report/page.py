@@ -11,14 +11,7 @@ import jinja2
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.label_metrics import MACRO_F1
-from nnexp.report import (
-    classes,
-    learning_curve,
-    provenance,
-    score_plots,
-    slices,
-    sweep_plots,
-)
+from nnexp.report import classes, learning_curve, provenance, score_plots, slices, sweep_plots
 from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style
 from nnexp.report.mistakes import mistakes_of
@@ -107,8 +100,7 @@ def _in_detail(table: Table) -> Table:
     extras = ["dev", "macro_f1", "seconds", "parameters"]
     shape = table.shape.model_copy(update={"extras": extras})
     cells = [replace(c, other_metrics=[MACRO_F1] * (c.metric != MACRO_F1)) for c in table.cells]
-    command = f"{table.command} --extras {','.join(extras)}"
-    return replace(table, shape=shape, cells=cells, command=command)
+    return replace(table, shape=shape, cells=cells)
 
 
 def _facts(table: Table, chapters: Sequence[Chapter]) -> list[str]:

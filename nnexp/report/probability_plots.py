@@ -51,7 +51,7 @@ def reliability(chapter: Chapter) -> Iterator[Plot]:
             full = count >= _FEWEST_IN_A_LINE
             axes.plot(promised[full], right[full], **_line(chapter, cell, leader))
         count, promised, right = models[leader]
-        areas = 8 + 150 * count / count.max()
+        areas = 20 + 150 * count / count.max()
         axes.scatter(promised, right, areas, chapter.colour(leader), lw=0, zorder=4, clip_on=False)
         least = np.floor(10 * min(bins.promised.min() for bins in models.values())) / 10
         axes.axline((1, 1), slope=1, color=MUTED, lw=1, ls="--")
@@ -68,6 +68,7 @@ def reliability(chapter: Chapter) -> Iterator[Plot]:
         f"Dots are the bins of {leader.short_name}, by size. Lines join bins of "
         f"{_FEWEST_IN_A_LINE} or more."
     )
+    caption += " Calibration saw these examples, which flatters it." * (chapter.split == "dev")
     yield Plot("reliability", "Reliability", caption, [Panel(draw, 3.1)], legend)
 
 
@@ -106,7 +107,7 @@ def precision_recall(chapter: Chapter) -> Iterator[Plot]:
         "What each threshold on this class's probability would give. A dot is the model's own "
         "threshold, and the dashed line is guessing. AP is the average precision."
     )
-    title = f"Precision and recall of {label}"
+    title = f"Precision and recall of the class {label}"
     yield Plot("precision-recall", title, caption, [Panel(draw, 3.1)], legend)
 
 

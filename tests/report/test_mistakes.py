@@ -4,6 +4,7 @@ from nnexp.evaluation.one_label import NO_ANSWER, LabelPredictions
 from nnexp.evaluation.several_labels import LabelSetPredictions
 from nnexp.report.chapter import chapters_of
 from nnexp.report.mistakes import Mistakes, mistakes_of
+from nnexp.tracking.run import Tag
 
 
 def ids(examples):
@@ -25,6 +26,14 @@ def test_the_surest_mistakes_come_first(swept):
     assert ids(confident.examples) == places(200, 181)
     assert ids(disputed.examples) == places(190, 181)
     assert ids(missed.examples) == places(200, 191)
+
+
+def test_the_recommended_row_is_set_against_an_outside_system(lab):
+    lab.add("svm", 0.8, dev=0.8, size=20)
+    lab.add("logreg", 0.7, dev=0.7, size=20)
+    lab.add("ours", 0.9, dev=None, size=20, tags={Tag.ADDED: "true", Tag.NO_MODEL: "added"})
+    (chapter,) = chapters_of(lab.store, lab.table())
+    assert mistakes_of(chapter).listings()[1].title == "Where svm and ours disagree"
 
 
 def test_the_commonest_confusion_has_examples_however_unsure_the_model_was():
