@@ -60,7 +60,8 @@ def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
         caption += f" These are the most confused of {len(labels)} classes."
         labels = _most_confused(*models.values())
 
-    rows = columns = tick_names(labels, 16)
+    fits_a_phone = len(labels) <= _CLASSES_IN_AN_EXCERPT
+    rows = columns = tick_names(labels, 16) if fits_a_phone else tick_names(labels, 34, lines=1)
     if _inches(rows) * (len(labels) + 1) > PANEL_WIDTH - 0.4:
         columns = [str(number) for number in range(1, len(labels) + 1)]
         rows = [f"{name} · {number}" for name, number in zip(rows, columns, strict=True)]
