@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ from nnexp.tables.cell import Cell, Slice
 from nnexp.tracking.run import Tag
 
 _MOST_CURVES_READ = 20
+_BAR: Any = {"lw": 8, "alpha": 0.25, "solid_capstyle": "butt"}
 
 Curves = Mapping[Cell, Sequence[Sequence[float]]]
 """For each run of each cell, a value per epoch."""
@@ -42,7 +44,7 @@ def intervals(chapter: Chapter) -> Iterator[Plot]:
 def draw_interval(axes: Axes, row: int, score: Cell | Slice, unit: int, colour: str) -> None:
     if score.interval:
         ends = np.multiply(score.interval, unit)
-        axes.plot(ends, [row, row], color=colour, lw=8, alpha=0.25, solid_capstyle="butt")
+        axes.plot(ends, [row, row], color=colour, **_BAR)
     axes.plot((score.mean or 0) * unit, row, "o", color=colour)
 
 
@@ -53,10 +55,12 @@ def cost(chapter: Chapter) -> Iterator[Plot]:
 
     def draw(axes: Axes) -> None:
         for cell, time in seconds.items():
-            score = cell.mean * chapter.metric.scale.unit
-            axes.plot(time, score, "o", color=chapter.colour(cell), ms=8)
+            colour, unit = chapter.colour(cell), chapter.metric.scale.unit
+            if cell.interval:
+                axes.plot([time, time], np.multiply(cell.interval, unit), color=colour, **_BAR)
+            axes.plot(time, cell.mean * unit, "o", color=colour, ms=8)
         use_log_scale(axes, "x", seconds.values())
-        axes.margins(0.1, 0.15)
+        axes.margins(0.1)
         if axes.get_xscale() == "linear":
             axes.set_xlim(0, 1.1 * max(seconds.values()))
         axes.set(xlabel="seconds to train", ylabel=chapter.axis_title())

@@ -101,7 +101,7 @@ def test_a_users_file_with_slices_a_guessed_column_and_overlap(command, here, pa
     assert "label from sentiment (guessed)" in text
     assert re.search(r"app 11 \d\.\d{3} \d\.\d{3}–\d+\.\d{3} web 19 0\.\d{3}", text)
     assert re.search(r"naive_bayes: ECE 0\.\d{3} .* naive_bayes: AP [01]\.\d{3}", text)
-    assert "c1 taken for c0 1 time =1+1 c0x0 odd" in text
+    assert "c1 taken for c0 1 time odd =1+1 c0x0" in text
     (mistake,) = mistakes_in(page)
     assert (mistake["id"], mistake["text"], mistake["slice"]) == ("odd", "'=1+1 c0x0", "app")
     saved = {path.stem.partition("-")[2] for path in (here.folder / "plots").glob("*.svg")}
@@ -118,7 +118,7 @@ def test_pairs_with_several_labels(command, here, page_of):
     command("train", "model=svm", *(f"data.{key}" for key in data))
 
     page = page_of()
-    assert "about p and x test-1 gold q x svm missed q extra p" in words(page)
+    assert "test-1 about p and x gold q x svm missed q extra p" in words(page)
     assert "F1 by class" in page
     assert "Confusion matri" not in page
     (mistake,) = mistakes_in(page)
