@@ -96,6 +96,11 @@ class Chapter:
                 return self.store.read_json(cell.runs[0], Artifact.DIAGNOSTICS)
         return {}
 
+    def examples_learnt(self, cell: Cell) -> int:
+        """It needs `diagnostics`, since a training size may be a share."""
+        whole, size = self.diagnostics["splits"]["train"]["examples"], cell.train_size
+        return round(min(size * whole if size < 1 else size, whole)) or 1
+
 
 def chapters_of(store: Store, table: Table) -> list[Chapter]:
     curves = group_by(table.cells, lambda cell: cell.curve)

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from nnexp.grouping import group_by
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import Panel, Plot
-from nnexp.tables.cell import Cell
 
 _MOST_TICKS = 7
 
@@ -16,11 +15,7 @@ _MOST_TICKS = 7
 def score_by_size(chapter: Chapter) -> Iterator[Plot]:
     if not chapter.diagnostics:
         return
-    whole, unit = chapter.diagnostics["splits"]["train"]["examples"], chapter.metric.scale.unit
-
-    def examples(cell: Cell) -> int:
-        return round(min(cell.train_size * (whole if cell.train_size < 1 else 1), whole)) or 1
-
+    examples, unit = chapter.examples_learnt, chapter.metric.scale.unit
     if len(sizes := sorted(set(map(examples, chapter.every_size)))) < 2:
         return
     curves = group_by(sorted(chapter.every_size, key=examples), lambda cell: cell.short_name)

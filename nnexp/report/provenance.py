@@ -21,7 +21,12 @@ def data_facts(chapter: Chapter) -> dict[str, Any]:
     for split in found["splits"].values():
         labels.update(split.get("labels") or {})
     by_size = [name for name, _ in labels.most_common()]
-    return found | {"labels": by_size, "fold": run.fold, "fingerprint": run.fingerprint}
+    return found | {
+        "labels": by_size,
+        "learnt": chapter.examples_learnt(chapter.leader),
+        "fold": run.fold,
+        "fingerprint": run.fingerprint,
+    }
 
 
 def commands(table: Table) -> Counter[str]:
