@@ -50,6 +50,8 @@ def draw_interval(axes: Axes, row: int, score: Cell | Slice, unit: int, colour: 
 
 def cost(chapter: Chapter) -> Iterator[Plot]:
     seconds = {cell: cell.seconds for cell in chapter.plotted if cell.seconds}
+    # An old ensemble's time is that of the mixing alone, which would make it seem the fastest.
+    seconds = {c: s for c, s in seconds.items() if not (c.runs[0].is_ensemble and _is_old(c))}
     if len(seconds) < 2:
         return
 
@@ -65,15 +67,18 @@ def cost(chapter: Chapter) -> Iterator[Plot]:
             axes.set_xlim(0, 1.1 * max(seconds.values()))
         axes.set(xlabel="seconds to train", ylabel=chapter.axis_title())
 
-    runs = [run for cell in seconds for run in cell.runs]
     caption = "The median time of one run of the chosen setting"
-    if any(run.tags.get(Tag.FORMAT) == "1" for run in runs):
+    if any(map(_is_old, seconds)):
         caption += ". Runs by an older nnexp may count imports, and leave out making features."
     else:
         caption += ", with its features and without imports."
-    caption += " An ensemble's includes its members'." * any(run.is_ensemble for run in runs)
+    caption += " An ensemble's includes its members'." * any(c.runs[0].is_ensemble for c in seconds)
     legend = chapter.legend([*seconds])
     yield Plot("time", "Score against training time", caption, [Panel(draw, 2.4)], legend)
+
+
+def _is_old(cell: Cell) -> bool:
+    return any(run.tags.get(Tag.FORMAT) == "1" for run in cell.runs)
 
 
 def epochs(chapter: Chapter) -> Iterator[Plot]:

@@ -6,9 +6,9 @@ import re
 import shutil
 
 import pytest
-from nnexp.tables.verdict import verdicts
 
 from nnexp.errors import NnexpError
+from nnexp.tables.verdict import verdicts
 from nnexp.wording import printable
 from tests.support import topics
 

@@ -1,3 +1,4 @@
+import tarfile
 from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
@@ -11,11 +12,12 @@ from nnexp.report.chapter import chapters_of
 from nnexp.report.classes import class_rows, confusion_matrices
 from nnexp.report.learning_curve import score_by_size
 from nnexp.report.probability_plots import Reliability
+from nnexp.report.score_plots import cost
 from nnexp.report.sweep_plots import expected_best
 from nnexp.report.ticks import tick_names
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
-from tests.support import as_labeled, topics
+from tests.support import ROOT, as_labeled, topics
 
 
 def test_the_heat_map_holds_dev_scores(report):
@@ -86,7 +88,7 @@ def test_with_several_labels_each_predicted_one_is_an_answer():
     assert Reliability.of(said).expected_error == pytest.approx((0.15 + 0.65) / 2)
 
 
-def test_a_learning_curve_is_one_chapter_with_a_point_for_each_size(command, here):
+def test_a_learning_curve_is_one_chapter_that_says_whether_more_would_help(command, here):
     here.write("train.labeled", as_labeled(topics(200, classes=8)))
     here.write("test.labeled", as_labeled(topics(160, classes=8, seed=1)))
     data = "train=train.labeled", "test=test.labeled", "train_size=8,0.05,null"
@@ -98,3 +100,13 @@ def test_a_learning_curve_is_one_chapter_with_a_point_for_each_size(command, her
     whole = chapter.diagnostics["splits"]["train"]["examples"]
     assert list(line.get_xdata()) == [8, round(0.05 * whole), whole]
     assert sorted(line.get_ydata()) == sorted(100 * cell.mean for cell in table.cells)
+    assert "more examples should help" in plot.finding
+
+
+def test_an_old_ensemble_is_not_drawn_as_the_fastest_model(here):
+    with tarfile.open(ROOT / "tests" / "stored" / "runs-1" / "store.tar.xz") as archive:
+        archive.extractall(here.folder, filter="data")
+    (chapter,) = chapters_of(here.store, read_table(here.store, ["mixed"], TableShape()))
+    (plot,) = cost(chapter)
+    assert chapter.leader.name == "ensemble"
+    assert set(plot.legend) == {"naive_bayes", "svm", "mlp"}
