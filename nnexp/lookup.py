@@ -1,7 +1,6 @@
 """The run or model that RUN names: an id or its start, `latest`, `best` or a model's folder."""
 
 import logging
-import re
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,28 +43,30 @@ def model_folder(store: "Store", run: Run) -> AbstractContextManager[Path]:
 
 
 def find_run(store: "Store", reference: str) -> Run:
+    from nnexp.tracking.store import MissingRun, note_if_anothers
+
     if reference == "latest":
-        return store.latest()
+        note_if_anothers(latest := store.latest())
+        return latest
     if reference == "best":
         from nnexp.tables.table import best_run
 
         best = best_run(store)
         log.info("Recommended in %s: %s (run %s)", best.experiment, best.name, best.id)
+        note_if_anothers(best)
         return best
-    runs = []
-    if re.fullmatch("[0-9a-f]{1,32}", reference):
-        runs = store.runs(list(store.experiments()), f"attributes.run_id LIKE '{reference}%'")
-    if not runs and Path(reference).is_dir():
-        raise NnexpError(f"{reference} is a folder, and this needs a run: its id, latest or best.")
-    if not runs:
+    try:
+        run = store.run(reference)
+    except MissingRun:
+        if Path(reference).is_dir():
+            raise NnexpError(
+                f"{reference} is a folder, and this needs a run: its id, latest or best."
+            ) from None
         raise NnexpError(
             f"No training run's id starts with {reference!r}, and it is not a folder. "
             "Give a run id or its start, latest, best, or a model's folder."
-        )
-    if len(runs) > 1:
-        ids = ", ".join(run.id for run in runs[:3])
-        raise NnexpError(f"{len(runs)} runs start with {reference} ({ids}). Give more of the id.")
-    if not (run := runs[0]).finished:
+        ) from None
+    if not run.finished:
         state = "deleted" if run.deleted else run.status
         raise NnexpError(f"Run {run.id} is {state}. {run.tags.get(Tag.REASON, '')}".strip())
     return run

@@ -7,21 +7,24 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.score_metrics import LOG_LOSS
 from nnexp.models.classifier import Classifier
 from nnexp.models.folder import restore_model, save_model, set_seed
-from nnexp.models.model import NotStorable
+from nnexp.models.model import Model, NotStorable
 from nnexp.runs.config import RunConfig
 from nnexp.runs.fitting import Fitted, combine, fit_and_grade
 from nnexp.runs.identity import versions
 from nnexp.runs.spec import Job, RunSpec
-from nnexp.tracking.liveness import is_alive
+from nnexp.tracking import pages
+from nnexp.tracking.liveness import is_in_progress
 from nnexp.tracking.packaging import add_mlflow_flavor
 from nnexp.tracking.recording import Recorder, record
-from nnexp.tracking.run import Artifact, Run, Status, Tag
+from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
 from nnexp.training.history import Epoch, OnEpoch
 
@@ -75,10 +78,12 @@ def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Resul
         scores = fitted.scores(config.metric)
         _write(first, spec, config, fitted)
         first.log_metrics({0: {m.key(split): score for (split, m), score in scores.items()}})
+        _describe(first, to, scores, config.metric)
         for other in other_seeds:
             reseeded = config.model_copy(update={"seed": other.seed})
             with _record(other, reseeded, to) as copy:
                 copy.repeat(first)
+                _describe(copy, to, scores, config.metric)
                 copy.write_json(Artifact.CONFIG, reseeded.model_dump(mode="json"))
                 if Tag.NO_MODEL not in first.tags:
                     set_seed(copy.folder / Artifact.MODEL, other.seed)
@@ -96,13 +101,19 @@ def _claim(
         with to.store.lock(job[0].setting):
             found = [] if to.force else to.store.runs([to.experiment], where)
             found = [run for run in found if run.key in keys and not run.deleted]
-            if not any(run.status == Status.RUNNING and is_alive(run) for run in found):
+            if not any(_is_rival(run, to) for run in found):
                 done = {run.key for run in found if to.store.is_whole(run)}
                 if not (lacking := [spec for spec in job if spec.key not in done]):
                     return None
                 config = config.model_copy(update={"seed": lacking[0].seed})
                 return open_runs.enter_context(_record(lacking[0], config, to)), lacking
         time.sleep(1)
+
+
+def _is_rival(run: Run, to: Destination) -> bool:
+    """A job that a cluster starts again finds its own last try, whose heartbeat is still fresh."""
+    is_last_try = Tag.LAUNCH in to.tags and run.tags.get(Tag.LAUNCH) == to.tags[Tag.LAUNCH]
+    return is_in_progress(run) and not is_last_try
 
 
 def _record(spec: RunSpec, config: RunConfig, to: Destination) -> AbstractContextManager[Recorder]:
@@ -112,9 +123,10 @@ def _record(spec: RunSpec, config: RunConfig, to: Destination) -> AbstractContex
         Tag.DATA: spec.dataset.fingerprint,
         Tag.METRIC: config.metric.name,
         **({Tag.LEAKS: " ".join(leaks)} if (leaks := spec.diagnostics["leaks"]) else {}),
+        **({Tag.COLOUR: spec.colour} if spec.colour else {}),
         **to.tags,
     }
-    data = [(config.data.name, spec.dataset.fingerprint)]
+    data = [spec.dataset]
     return record(to.store, to.experiment_id, spec.name, tags, config.params(), data=data)
 
 
@@ -136,7 +148,7 @@ def _recipe(member: Run) -> dict[str, Any]:
 
 
 def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> None:
-    model, folder = fitted.model, run.folder / Artifact.MODEL
+    model = fitted.model
     run.write_json(Artifact.CONFIG, config.model_dump(mode="json"))
     run.write_json(Artifact.VERSIONS, versions(config, model, spec.code))
     run.write_json(Artifact.DIAGNOSTICS, spec.diagnostics)
@@ -147,16 +159,44 @@ def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> N
     facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
     facts["test/texts_per_second"] = len(spec.dataset.test) / fitted.test_seconds
     try:
-        save_model(model, folder, spec.code.sources)
-        facts["train/model_bytes"] = sum(file.stat().st_size for file in folder.iterdir())
-        if isinstance(model, Classifier):
-            add_mlflow_flavor(folder, model.requirements())
+        facts["train/model_bytes"] = write_model(model, run.folder, spec)
+        run.tags |= tags_for(model)
     except NotStorable as error:
         log.warning("%s has its scores, but no stored model. %s", spec.name, error)
         run.tags[Tag.NO_MODEL] = str(error)
     if isinstance(dev := fitted.predictions.get("dev"), Classified) and config.metric != LOG_LOSS:
         facts[LOG_LOSS.key("dev")] = LOG_LOSS.value(dev)
     run.log_metrics({0: facts})
+
+
+def write_model(model: Model[Any], artifacts: Path, spec: RunSpec) -> int:
+    """Returns the bytes of its own files, without those that let MLflow serve it."""
+    save_model(model, folder := artifacts / Artifact.MODEL, spec.code.sources)
+    size = sum(file.stat().st_size for file in folder.iterdir())
+    if isinstance(model, Classifier):
+        add_mlflow_flavor(folder, model.requirements())
+    return size
+
+
+def tags_for(model: Model[Any]) -> dict[str, str]:
+    return {Tag.LOGGED_MODELS: pages.LOGGED_MODEL} if isinstance(model, Classifier) else {}
+
+
+def _describe(
+    run: Recorder, to: Destination, scores: Mapping[tuple[str, Metric], float], metric: Metric
+) -> None:
+    """The text at the top of the run's page in MLflow's UI."""
+    told = (f"{split} {metric.text(score)}" for (split, m), score in scores.items() if m == metric)
+    files = {"Test mistakes": Artifact.MISTAKES, "Confusion matrix": Artifact.CONFUSION}
+    links = [
+        pages.link(title, to.experiment_id, run.run_id, name)
+        for title, name in files.items()
+        if (run.folder / name).exists()
+    ]
+    if Tag.PARENT in to.tags:
+        links.append(pages.link("The sweep's table", to.experiment_id, to.tags[Tag.PARENT]))
+    summary = pages.escaped(f"{metric.title}: {', '.join(told)}.")
+    run.tags[Tag.DESCRIPTION] = f"{summary[0].upper()}{summary[1:]}\n\n{' · '.join(links)}"
 
 
 def _curves(run: Recorder, on_epoch: OnEpoch | None) -> OnEpoch:

@@ -33,6 +33,7 @@ class RunSpec:
     ignores_seed: bool
     awaits_members: bool = False  # an ensemble that its sweep will give the best runs to
     members: tuple[Run, ...] = ()
+    colour: str | None = None  # of its curves in MLflow's UI
 
     def config(self) -> RunConfig:
         """With the model's class as it was when the run was planned."""

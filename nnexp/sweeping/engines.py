@@ -74,6 +74,9 @@ def _prepare(
     if joblib_options := getattr(launcher, "joblib", None):
         joblib_options.update(initializer=start_worker, initargs=(os.getpid(),))
         return _Joblib(has_live_runs)
+    if (ray := getattr(launcher, "ray_cfg", None)) and ray.init.get("address") != "local":
+        # Hydra would set a size, which Ray refuses for a cluster that is already running.
+        ray.init.setdefault("object_store_memory", None)
     # Where there is no Slurm, submitit says so.
     if type(launcher).__name__ == "SlurmLauncher" and shutil.which("squeue"):
         launcher.params["name"] += f"-{launch[:12]}"  # Hydra keeps the jobs' ids to itself

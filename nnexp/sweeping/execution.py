@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from nnexp.errors import NnexpError
 from nnexp.progress import Update, progress_bar
@@ -13,7 +13,7 @@ from nnexp.runs.runner import Destination, Result, run_job
 from nnexp.runs.spec import RunSpec, as_jobs
 from nnexp.sweeping.ensembling import with_members
 from nnexp.sweeping.schedule import Executor, Failure, Schedule
-from nnexp.tracking.recording import close_dead_runs, mark_reused
+from nnexp.tracking.recording import close_dead_runs, colours_in_turn, mark_reused
 from nnexp.tracking.run import Run, Tag
 from nnexp.tracking.store import MissingStore, Store
 from nnexp.training.history import Epoch, OnEpoch
@@ -112,6 +112,8 @@ def _complete(
     if is_sweep:
         log.info("%s: %d to train, %d already done.", to.experiment, len(pending), len(done))
     if pending:
+        colours = colours_in_turn(to.store, to.experiment)
+        pending = [replace(spec, colour=next(colours)) for spec in pending]
         schedule = Schedule(as_jobs(pending), deadline)
         with progress_bar(to.experiment, len(pending), visible=is_sweep) as show:
             executor.run(schedule, to, show)

@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 from omegaconf import DictConfig
@@ -20,7 +20,8 @@ from nnexp.runs.spec import Job
 from nnexp.sweeping.engines import supervised
 from nnexp.sweeping.schedule import DIED, TRIED_AGAIN, Schedule
 from nnexp.sweeping.worker import Wave, close_launch, runs_of_launch
-from nnexp.tracking.liveness import is_alive
+from nnexp.tracking.liveness import is_in_progress
+from nnexp.tracking.recording import REQUEUED
 from nnexp.tracking.run import Status, Tag
 
 # Each job travels with its whole wave, so a wave's size bounds the cost of a job.
@@ -54,12 +55,13 @@ class Launcher:
         except Exception as crash:
             self._recover(jobs, to, crash)
             return
+        close_launch(to, Status.KILLED, REQUEUED)  # a first try may have had no time to say so
         for job, reason in zip(jobs, reasons, strict=True):
             self._schedule.end(job, reason, (time.monotonic() - start) / len(jobs))
 
     def _launch(self, jobs: Sequence[Job], to: Destination) -> list[str | None]:
         def has_live_runs() -> bool:
-            return any(r.status == Status.RUNNING and is_alive(r) for r in runs_of_launch(to))
+            return any(map(is_in_progress, runs_of_launch(to)))
 
         launcher = new_launcher(self._hydra, Wave(jobs, to))
         with supervised(launcher, to.tags[Tag.LAUNCH], has_live_runs):
@@ -104,9 +106,10 @@ class Launcher:
             is_last_look = False
             while not is_last_look:
                 is_last_look = done.wait(1)
-                runs = [run for run in runs_of_launch(to) if run.is_training]
-                ended = self._schedule.ended + sum(run.status != Status.RUNNING for run in runs)
-                self._show(ended, runs[0].name if runs else "starting workers")
+                with suppress(NnexpError):  # the jobs will report a store that has gone
+                    runs = [run for run in runs_of_launch(to) if run.is_training]
+                    ended = self._schedule.ended + sum(run.finished or run.failed for run in runs)
+                    self._show(ended, runs[0].name if runs else "starting workers")
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
@@ -114,4 +117,4 @@ class Launcher:
             yield
         finally:
             done.set()
-            watcher.join(timeout=10)
+            watcher.join(timeout=3)

@@ -17,11 +17,16 @@ from nnexp.tables.formats import render
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table, table_of_view
 from nnexp.tables.views import View, remember
+from nnexp.tracking import pages
 from nnexp.tracking.recording import Recorder, record
 from nnexp.tracking.run import Artifact, Run, Tag
+from nnexp.tracking.saved_view import describe_experiment, runs_page, save_view
 from nnexp.tracking.store import is_own
 
 log = logging.getLogger(__name__)
+
+# A description holds 8,000 characters, and some are left for the user's notes.
+_LONGEST_TABLE, _MOST_LINKS = 4500, 10
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Sweep:
                     remember(to.store, group.run_id if group else finished[0].id, view)
                 if group and table:
                     group.write_json(Artifact.TABLE_SHAPE, self.shape.model_dump(mode="json"))
-                    group.write_text(Artifact.TABLE, render(table, "markdown"))
+                    _publish(table, group, to)
         except (NnexpError, OSError) as error:
             if table is None:
                 raise
@@ -78,7 +83,27 @@ class Sweep:
         tags = {Tag.SWEEP: digest(self.command), Tag.COMMAND: self.command}
         groups = filter(is_own, to.store.groups([to.experiment]))
         earlier = next((run for run in groups if run.tags[Tag.SWEEP] == tags[Tag.SWEEP]), None)
-        data = {(spec.dataset.name, spec.dataset.fingerprint) for spec in self.specs}
+        data = {(s.dataset.name, s.dataset.fingerprint): s.dataset for s in self.specs}.values()
         name = self.command.removeprefix("nnexp ")
         with record(to.store, to.experiment_id, name, tags, data=data, reopen=earlier) as group:
+            group.tags[Tag.DESCRIPTION] = earlier.tags.get(Tag.DESCRIPTION, "") if earlier else ""
             yield group
+
+
+def _publish(table: Table, group: Recorder, to: Destination) -> None:
+    """For MLflow's UI: the sweep's own page, and the ways to it and to its runs."""
+    group.write_text(Artifact.TABLE, markdown := render(table, "markdown"))
+    links = [
+        f"Recommended for {pages.escaped(cell.place.data)}: "
+        + pages.link(cell.runs[0].name, to.experiment_id, cell.runs[0].id)
+        for cell in table.cells
+        if cell.recommended
+    ][:_MOST_LINKS]
+    sorted_runs = f"[The runs, best on dev first]({runs_page(to.experiment_id)})"
+    if len(markdown) > _LONGEST_TABLE:
+        markdown = pages.link("The table", to.experiment_id, group.run_id, Artifact.TABLE)
+    text = "\n\n".join([*links, markdown, sorted_runs])
+    group.tags[Tag.DESCRIPTION] = pages.above_own_notes(text, group.tags[Tag.DESCRIPTION])
+    own_page = pages.link("The last sweep's table", to.experiment_id, group.run_id)
+    describe_experiment(to.store, to.experiment_id, f"{own_page} · {sorted_runs}")
+    save_view(to.store, to.experiment_id, [run for run in table.runs if not run.deleted])

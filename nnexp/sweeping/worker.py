@@ -8,6 +8,7 @@ from typing import Any
 from nnexp.errors import NnexpError
 from nnexp.runs.runner import Destination, run_job
 from nnexp.runs.spec import Job
+from nnexp.tracking.liveness import is_requeueing
 from nnexp.tracking.recording import end_run, reason_for
 from nnexp.tracking.run import Run, Status, Tag
 
@@ -19,6 +20,8 @@ def attempt(job: Job, to: Destination) -> str | None:
     try:
         run_job(job, to)
     except (Exception, SystemExit) as error:
+        if is_requeueing(error):
+            raise
         if not isinstance(error, NnexpError | OSError | MemoryError):
             log.exception("%s raised:", job[0].name)
         return reason_for(error)

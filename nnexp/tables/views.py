@@ -8,8 +8,9 @@ from nnexp.errors import NnexpError
 from nnexp.runs.keys import known_keys, plain
 from nnexp.settings import Settings, validate
 from nnexp.tables.shape import EVERY_SETTING, TableShape
+from nnexp.tracking.failures import store_errors
 from nnexp.tracking.run import Artifact, Run, Tag
-from nnexp.tracking.store import Store, is_own, store_errors
+from nnexp.tracking.store import Store, is_own
 
 
 class View(Settings):
@@ -31,13 +32,11 @@ def remember(store: Store, run_id: str, view: View) -> None:
 @store_errors()
 def keep_view(store: Store, experiment: str, fingerprint: str) -> None:
     """After `add`: the experiment's last table is the last shown again, if it has this data."""
-    shown = store.search([experiment], f"tags.`{Tag.SHOWN}` LIKE '%'")
-    own = (run for run in shown if is_own(run) and not run.deleted)
-    if not (holder := max(own, key=lambda run: run.tags[Tag.SHOWN], default=None)):
+    if not (holder := next(filter(is_own, holders(store, [experiment])), None)):
         return
     trained = [run for run in store.runs([experiment]) if run.finished and not run.is_added]
-    is_newest = all(run.used <= int(holder.tags[Tag.SHOWN]) for run in trained if is_own(run))
-    view = _view_of(store, holder) if is_newest else None
+    is_newest = all(run.started <= int(holder.tags[Tag.SHOWN]) for run in trained if is_own(run))
+    view = view_of(store, holder) if is_newest else None
     if view and any(run.fingerprint == fingerprint and run.id in view.runs for run in trained):
         _mark_shown(store, holder.id)
 
@@ -51,21 +50,23 @@ def runs_in_view(store: Store, view: View, runs: Sequence[Run]) -> list[Run]:
     return shown + [run for run in added if run.fingerprint in data]
 
 
+def holders(store: Store, experiments: Sequence[str]) -> list[Run]:
+    """The runs that hold a view, the last shown first."""
+    found = store.search(experiments, f"tags.`{Tag.SHOWN}` LIKE '%'")
+    return sorted((run for run in found if not run.deleted), key=_last_active, reverse=True)
+
+
 def last_command(store: Store) -> tuple[Run, View | None]:
     """A run of the user's last command, and that command's table if it printed one."""
-    last = store.last_used()
-    shown = store.search(list(store.experiments()), f"tags.`{Tag.SHOWN}` LIKE '%'")
-    later = (run for run in shown if int(run.tags[Tag.SHOWN]) >= last.used and not run.deleted)
-    own = [run for run in later if is_own(run) or not is_own(last)]
-    if not own:
-        return last, None
-    holder = max(own, key=lambda run: run.tags[Tag.SHOWN])
-    view = _view_of(store, holder)
-    return holder if view else last, view
+    latest = store.latest()
+    runs = [*holders(store, list(store.experiments())), latest]
+    last = max([*filter(is_own, runs)] or runs, key=_last_active)
+    view = view_of(store, last) if Tag.SHOWN in last.tags else None
+    return last if view else latest, view
 
 
 def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str, Any]]:
-    figures = [figure for shape in _shapes(store, experiments) for figure in shape.published]
+    figures = [figure for shape in sweep_shapes(store, experiments) for figure in shape.published]
     if not figures:
         raise NnexpError(
             f"No sweep of {', '.join(experiments)} has stored published figures. List them "
@@ -79,7 +80,7 @@ def filled_from_sweep(
 ) -> TableShape:
     """`shape`, with what it leaves unset taken from the newest sweep."""
     # One sweep's conditions would hide the other experiments' runs.
-    if len(experiments) > 1 or not (stored := next(_shapes(store, experiments), None)):
+    if len(experiments) > 1 or not (stored := next(sweep_shapes(store, experiments), None)):
         return shape
     # A sweep may have run only some of its models, and so lack some of its table's keys.
     known = known_keys(runs) | {EVERY_SETTING}
@@ -90,18 +91,14 @@ def filled_from_sweep(
     return stored.model_copy(update=axes | shape.model_dump(exclude_unset=True))
 
 
-def _mark_shown(store: Store, run_id: str) -> None:
-    store.client.set_tag(run_id, Tag.SHOWN.value, str(int(time.time() * 1000)))
-
-
-def _view_of(store: Store, holder: Run) -> View | None:
+def view_of(store: Store, holder: Run) -> View | None:
     try:
         return validate(View, store.read_json(holder, Artifact.VIEW))
     except NnexpError:  # its artifacts are lost
         return None
 
 
-def _shapes(store: Store, experiments: Sequence[str]) -> Iterator[TableShape]:
+def sweep_shapes(store: Store, experiments: Sequence[str]) -> Iterator[TableShape]:
     """Newest first."""
     for group in store.groups(experiments):
         try:
@@ -109,3 +106,11 @@ def _shapes(store: Store, experiments: Sequence[str]) -> Iterator[TableShape]:
         except NnexpError:
             continue  # this sweep has not ended
         yield validate(TableShape, stored, "table")
+
+
+def _mark_shown(store: Store, run_id: str) -> None:
+    store.client.set_tag(run_id, Tag.SHOWN.value, str(int(time.time() * 1000)))
+
+
+def _last_active(run: Run) -> int:
+    return int(run.tags.get(Tag.SHOWN, run.started))

@@ -5,10 +5,11 @@ import socket
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from traceback import walk_tb
 
 import psutil
 
-from nnexp.tracking.run import Run, Tag
+from nnexp.tracking.run import Run, Status, Tag
 
 HEARTBEAT_SECONDS = 60
 _SILENCE_OF_THE_DEAD = 10 * HEARTBEAT_SECONDS
@@ -43,11 +44,19 @@ class Owner:
             return False
 
 
-def is_alive(run: Run) -> bool:
+def is_in_progress(run: Run) -> bool:
+    if run.status != Status.RUNNING:
+        return False
     owner = Owner(**json.loads(run.tags[Tag.OWNER]))
     if owner.is_here:
         return owner.is_running_here()
     return time.time() - float(run.tags[Tag.HEARTBEAT]) < _SILENCE_OF_THE_DEAD
+
+
+def is_requeueing(error: BaseException) -> bool:
+    """When Slurm preempts a job, submitit queues it again and exits from a signal handler."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+    return isinstance(error, SystemExit) and modules[-1].startswith("submitit.")
 
 
 def _this_host() -> str:

@@ -1,23 +1,23 @@
 """A SQLite store on this machine: created whole or not at all, and free to move."""
 
+import os
 import shutil
 import sqlite3
 import uuid
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from shlex import quote as shell_quote
 from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
-import mlflow.store.db_migrations
+import mlflow
 import sqlalchemy
-from alembic.script import ScriptDirectory
 from filelock import FileLock
-from mlflow.store.db.base_sql_model import Base
-from mlflow.store.db.utils import _initialize_tables
 
 from nnexp.bundled import cache_home
 from nnexp.errors import NnexpError
+from nnexp.tracking import internals
 
 ARTIFACT_FOLDER = "mlruns"
 
@@ -48,7 +48,8 @@ def prepare(database: Path) -> None:
             _create(database)
         with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
             _check_schema(connection, database)
-            _follow_move(connection, database)
+            if is_writable(database):
+                _follow_move(connection, database)
     except (sqlite3.Error, sqlalchemy.exc.SQLAlchemyError) as error:
         raise NnexpError(
             f"The store {database} cannot be used: {error}. Check the disk, restore the file from "
@@ -70,7 +71,7 @@ def _create(database: Path) -> None:
         draft.unlink(missing_ok=True)
         _make_empty(draft)
         # A first client adds the default experiment, which two would race to do.
-        mlflow.MlflowClient(uri_of(draft))._tracking_client.store.engine.dispose()
+        internals.disconnect(mlflow.MlflowClient(uri_of(draft)))
         draft.replace(database)  # Windows allows this only once it is closed
 
 
@@ -82,7 +83,7 @@ def _make_empty(database: Path) -> None:
         return
     engine = sqlalchemy.create_engine(uri_of(database))
     sqlalchemy.event.listen(engine, "connect", _skip_journal)
-    _initialize_tables(engine)
+    internals.create_tables(engine)
     engine.dispose()
     with suppress(OSError):  # there may be no writable home
         kept.parent.mkdir(parents=True, exist_ok=True)
@@ -101,8 +102,8 @@ def _check_schema(connection: sqlite3.Connection, database: Path) -> None:
         "alembic_version" in tables
         and connection.execute("SELECT version_num FROM alembic_version").fetchone()
     )
-    scripts = ScriptDirectory(mlflow.store.db_migrations.__path__[0])
-    if row and row[0] == scripts.get_current_head() and tables >= Base.metadata.tables.keys():
+    scripts = internals.migrations()
+    if row and row[0] == scripts.get_current_head() and tables >= internals.table_names():
         return
     if row and row[0] not in {script.revision for script in scripts.walk_revisions()}:
         raise NnexpError(
@@ -116,14 +117,36 @@ def _check_schema(connection: sqlite3.Connection, database: Path) -> None:
     )
 
 
+def moved(artifact_uri: str, database: Path | None) -> str:
+    """MLflow records absolute paths. This is the one beside the database, if it is there."""
+    _, found, inside = artifact_uri.rpartition(f"/{ARTIFACT_FOLDER}/")
+    if not (database and found):
+        return artifact_uri
+    new, experiment = f"{_artifact_root(database)}/{inside}", inside.partition("/")[0]
+    is_there = new == artifact_uri or (database.parent / ARTIFACT_FOLDER / experiment).is_dir()
+    return new if is_there else artifact_uri
+
+
+@contextmanager
+def writable_copy(database: Path) -> Iterator[str]:
+    """The address of a passing copy, whose artifacts are the original's."""
+    with TemporaryDirectory() as scratch:
+        copy = Path(shutil.copyfile(database, Path(scratch, database.name)))
+        with closing(sqlite3.connect(copy)) as connection, connection:
+            _follow_move(connection, database)
+        yield uri_of(copy)
+
+
+def is_writable(database: Path) -> bool:
+    """SQLite writes a journal beside the file."""
+    return os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)
+
+
 def _follow_move(connection: sqlite3.Connection, database: Path) -> None:
-    """MLflow records absolute paths. Update those of the artifacts that moved with the store."""
-    root = _artifact_root(database)
+    """So that MLflow itself finds the artifacts, and puts new ones in the new place."""
     experiments = connection.execute("SELECT experiment_id, artifact_location FROM experiments")
     for experiment, old in experiments.fetchall():
-        _, found, folder = old.rpartition(f"/{ARTIFACT_FOLDER}/")
-        new = f"{root}/{folder}"
-        if found and old != new and (database.parent / ARTIFACT_FOLDER / folder).is_dir():
+        if (new := moved(old, database)) != old:
             move = {"experiment": experiment, "old": old, "new": new}
             connection.execute(
                 "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :experiment",

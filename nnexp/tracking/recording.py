@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,9 +17,13 @@ import safetensors.numpy
 from mlflow import MlflowException
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
+from nnexp.data import examples
 from nnexp.errors import OUT_OF_MEMORY, NnexpError
 from nnexp.evaluation.predictions import Classified, Predictions
-from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_alive
+from nnexp.tracking import pages
+from nnexp.tracking.failures import store_errors
+from nnexp.tracking.internals import local_folder
+from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_in_progress, is_requeueing
 from nnexp.tracking.run import (
     RUN_FORMAT,
     Artifact,
@@ -29,9 +34,10 @@ from nnexp.tracking.run import (
     probabilities_file,
     scores_file,
 )
-from nnexp.tracking.store import Store, current_user, local_folder, store_errors
+from nnexp.tracking.store import Store, current_user
 
-_MAX_TEXT = 6000  # MLflow's limit for a param; the whole value is in config.json
+REQUEUED = "The cluster stopped this job, to start it again."
+_LONGEST_PARAM, _LONGEST_TAG = 6000, 8000  # MLflow's limits; config.json has a param's whole value
 _SECONDS_BETWEEN_WRITES = 2
 
 
@@ -51,13 +57,16 @@ class Recorder:
         self._points_written, self._last_write = 0, time.monotonic()
 
     def log_params(self, params: Mapping[str, str]) -> None:
-        batch = [Param(key, value[:_MAX_TEXT]) for key, value in params.items()]
+        batch = [Param(key, value[:_LONGEST_PARAM]) for key, value in params.items()]
         # MLflow splits a long batch, and readers take the seed to mean that all of it is stored.
         batch.sort(key=lambda param: param.key == "seed")
         self._client.log_batch(self.run_id, params=batch)
 
-    def log_data(self, name: str, fingerprint: str) -> None:
-        dataset = Dataset(name, fingerprint, "code", json.dumps({"tags": {"nnexp.data": name}}))
+    def log_data(self, data: examples.Dataset) -> None:
+        source, profile = {"tags": {"nnexp.data": data.name}}, pages.profile(data)
+        dataset = Dataset(
+            data.name, data.fingerprint, "code", json.dumps(source), profile=json.dumps(profile)
+        )
         use = InputTag("mlflow.data.context", "training")
         try:
             self._client.log_inputs(self.run_id, [DatasetInput(dataset, [use])])
@@ -73,8 +82,9 @@ class Recorder:
         if time.monotonic() - self._last_write > _SECONDS_BETWEEN_WRITES:
             self.flush()
 
+    @store_errors()
     def flush(self) -> None:
-        tags = [RunTag(str(key), value[:_MAX_TEXT]) for key, value in self.tags.items()]
+        tags = [RunTag(str(key), value[:_LONGEST_TAG]) for key, value in self.tags.items()]
         self._client.log_batch(self.run_id, self._points[self._points_written :], tags=tags)
         self._points_written, self._last_write = len(self._points), time.monotonic()
 
@@ -99,21 +109,27 @@ class Recorder:
         (self.folder / name).write_text(text, encoding="utf-8")
 
     def write_predictions(self, split: str, said: Predictions) -> None:
+        self._write_table(predictions_file(split), said)
+        self.write_json(scores_file(split), said.scores() | said.breakdown())
+        if not isinstance(said, Classified):
+            return
+        if said.probabilities is not None:
+            content = {split: np.ascontiguousarray(said.probabilities)}
+            data = safetensors.numpy.save(content, {"classes": json.dumps(said.classes)})
+            (self.folder / probabilities_file(split)).write_bytes(data)
+            self.tags[Tag.CLASS_SCORES] = "true"
+        if split == "test":
+            self._write_table(Artifact.MISTAKES, pages.mistakes(said))
+            self.write_text(Artifact.CONFUSION, pages.confusion_page(said))
+
+    def _write_table(self, name: str, said: Predictions) -> None:
         columns = said.columns()
         if isinstance(said, Classified):
             columns["correct"] = said.is_right.tolist()
-            if said.probabilities is not None:
-                content = {split: np.ascontiguousarray(said.probabilities)}
-                data = safetensors.numpy.save(content, {"classes": json.dumps(said.classes)})
-                (self.folder / probabilities_file(split)).write_bytes(data)
-                self.tags[Tag.CLASS_SCORES] = "true"
         table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
-        self.write_text(predictions_file(split), json.dumps(table, ensure_ascii=False))
-        self.write_json(scores_file(split), said.scores() | said.breakdown())
-        # This tag makes the UI show the files as tables.
-        names = sorted(file.name for file in self.folder.glob(predictions_file("*")))
-        tables = [{"path": name, "type": "table"} for name in names]
-        self.tags["mlflow.loggedArtifacts"] = json.dumps(tables)
+        self.write_text(name, json.dumps(table, ensure_ascii=False))
+        tables = json.loads(self.tags.get(Tag.LOGGED_TABLES, "[]"))
+        self.tags[Tag.LOGGED_TABLES] = json.dumps([*tables, {"path": name, "type": "table"}])
 
 
 @contextmanager
@@ -124,12 +140,12 @@ def record(
     tags: Mapping[Tag, str],
     params: Mapping[str, str] | None = None,
     *,
-    data: Iterable[tuple[str, str]] = (),
+    data: Iterable[examples.Dataset] = (),
     reopen: Run | None = None,
 ) -> Iterator[Recorder]:
     """A run that is FINISHED only once its artifacts are stored, else FAILED or KILLED.
 
-    `data` has the names and fingerprints of its data sets. `reopen` is a run to go on with.
+    `reopen` is a run to go on with.
     """
     client = store.client
     own = {
@@ -138,7 +154,7 @@ def record(
         Tag.OWNER: Owner.this_process().to_tag(),
         Tag.HEARTBEAT: str(int(time.time())),
     }
-    stored = {str(key): value[:_MAX_TEXT] for key, value in {**tags, **own}.items()}
+    stored = {str(key): value[:_LONGEST_TAG] for key, value in {**tags, **own}.items()}
     with store_errors():
         if reopen:
             run_id, uri = reopen.id, reopen.artifact_uri
@@ -149,18 +165,18 @@ def record(
             run_id, uri = info.run_id, info.artifact_uri
     try:
         with store_errors():
-            with _heartbeat(store, run_id), _artifact_folder(store, run_id, uri) as folder:
+            with _heartbeat(store, run_id), artifact_folder(store, run_id, uri) as folder:
                 recorder = Recorder(store, run_id, folder)
                 recorder.log_params(params or {})
-                for name_and_fingerprint in data:
-                    recorder.log_data(*name_and_fingerprint)
+                for dataset in data:
+                    recorder.log_data(dataset)
                 try:
                     yield recorder
                 finally:
                     recorder.flush()
             client.set_terminated(run_id, Status.FINISHED)
     except BaseException as error:
-        killed = isinstance(error, KeyboardInterrupt | Stopped)
+        killed = isinstance(error, KeyboardInterrupt | Stopped) or is_requeueing(error)
         # On a full disk this fails too; the next command then finds the run dead.
         with suppress(NnexpError):
             end_run(store, run_id, Status.KILLED if killed else Status.FAILED, reason_for(error))
@@ -168,26 +184,28 @@ def record(
 
 
 @contextmanager
-def _artifact_folder(store: Store, run_id: str, uri: str) -> Iterator[Path]:
+def artifact_folder(store: Store, run_id: str, uri: str) -> Iterator[Path]:
     """The run's own where it is local, else one that is uploaded when the block ends."""
     if folder := local_folder(uri):
         folder.mkdir(parents=True, exist_ok=True)
         try:
             yield folder
         except BaseException:
-            shutil.rmtree(
-                folder / Artifact.MODEL, ignore_errors=True
-            )  # it may have filled the disk
+            # The model may be what filled the disk.
+            shutil.rmtree(folder / Artifact.MODEL, ignore_errors=True)
             raise
         return
     with TemporaryDirectory(prefix="nnexp-") as scratch:
         yield Path(scratch)
-        store.client.log_artifacts(run_id, scratch)
+        with store_errors():
+            store.client.log_artifacts(run_id, scratch)
 
 
 def reason_for(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
+    if is_requeueing(error):
+        return REQUEUED
     if isinstance(error, NnexpError | Stopped):
         return str(error)
     if isinstance(error, MemoryError):
@@ -197,7 +215,7 @@ def reason_for(error: BaseException) -> str:
 
 @store_errors()
 def end_run(store: Store, run_id: str, status: Status, reason: str) -> None:
-    store.client.set_tag(run_id, Tag.REASON.value, reason[:_MAX_TEXT])
+    store.client.set_tag(run_id, Tag.REASON.value, reason[:_LONGEST_TAG])
     store.client.set_terminated(run_id, status)
 
 
@@ -208,15 +226,24 @@ def mark_reused(store: Store, runs: Iterable[Run]) -> None:
         store.client.set_tag(run.id, Tag.REUSED.value, str(int(time.time() * 1000)))
 
 
+def colours_in_turn(store: Store, experiment: str) -> Iterator[str]:
+    """Going on from that of the experiment's newest run."""
+    newest = store.search([experiment], f"tags.`{Tag.COLOUR}` LIKE '%'", page_size=1)
+    last = next((run.tags[Tag.COLOUR] for run in newest), None)
+    start = pages.COLOURS.index(last) + 1 if last in pages.COLOURS else 0
+    return islice(cycle(pages.COLOURS), start, None)
+
+
 def close_dead_runs(store: Store, experiments: Sequence[str]) -> None:
     """End the RUNNING runs whose process is gone, and leave the live ones alone."""
     running = f"attributes.status = 'RUNNING' AND tags.`{Tag.OWNER}` LIKE '%'"
     for run in list(store.search(experiments, running)):
         # A run may finish, and its process exit, after the search saw it.
-        if not (run.deleted or is_alive(run)) and _is_running(store, run.id):
+        if not (run.deleted or is_in_progress(run)) and _is_running(store, run.id):
             end_run(store, run.id, Status.KILLED, "Its process died before the run ended.")
 
 
+@store_errors()
 def _is_running(store: Store, run_id: str) -> bool:
     return store.client.get_run(run_id).info.status == Status.RUNNING
 

@@ -32,7 +32,12 @@ class Tag(StrEnum):
     MEMBERS = "nnexp.members"
     LEAKS = "nnexp.leaks"
     USER = "mlflow.user"
+    # MLflow's UI acts on these:
     PARENT = "mlflow.parentRunId"
+    COLOUR = "mlflow.runColor"
+    DESCRIPTION = "mlflow.note.content"
+    LOGGED_MODELS = "mlflow.log-model.history"
+    LOGGED_TABLES = "mlflow.loggedArtifacts"
 
 
 class Artifact(StrEnum):
@@ -41,6 +46,8 @@ class Artifact(StrEnum):
     DIAGNOSTICS = "data.json"
     MODEL = "model"
     VIEW = "table-runs.json"
+    MISTAKES = "test-mistakes.json"
+    CONFUSION = "test-confusion.md"
     # Of a run that groups a sweep:
     TABLE = "table.md"
     TABLE_SHAPE = "table-shape.json"
@@ -162,6 +169,10 @@ class Run:
     def is_added(self) -> bool:
         """Whether it holds an outside system's predictions."""
         return Tag.ADDED in self.tags
+
+    @property
+    def lost_model_to_pruning(self) -> bool:
+        return self.tags.get(Tag.NO_MODEL, "").startswith(PRUNED)
 
     @property
     def is_trial(self) -> bool:

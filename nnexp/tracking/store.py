@@ -4,9 +4,10 @@ import getpass
 import json
 import logging
 import os
+import re
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
@@ -17,23 +18,24 @@ import safetensors
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import ViewType
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.utils.file_utils import local_file_uri_to_path
-from mlflow.utils.uri import is_local_uri
 
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.catalogue import predictions_from
 from nnexp.evaluation.predictions import Classified, Predictions
 from nnexp.models.folder import MODEL_FILES
 from nnexp.tracking import local, remote
+from nnexp.tracking.failures import READ_ONLY, store_errors
+from nnexp.tracking.internals import artifact_repository, local_folder
 from nnexp.tracking.run import RUN_FORMAT, Artifact, Run, Tag, predictions_file, probabilities_file
 
 log = logging.getLogger(__name__)
-# It logs a traceback for each database error, which it then raises as well.
-logging.getLogger("mlflow.store.db.utils").disabled = True
 
 
 class MissingStore(NnexpError):
+    pass
+
+
+class MissingRun(NnexpError):
     pass
 
 
@@ -42,6 +44,7 @@ class Store:
         """Connect to a store that `Store.open` has prepared, here or in another process."""
         self.uri = uri
         self.client = MlflowClient(uri)
+        self.database = local.database_of(uri)
 
     @classmethod
     def open(cls, uri: str | None = None, *, create: bool = False) -> "Store":
@@ -55,33 +58,33 @@ class Store:
                     "that holds mlflow.db, or set MLFLOW_TRACKING_URI."
                 )
             local.prepare(database)
+            if create and not local.is_writable(database):
+                raise NnexpError(READ_ONLY)
             uri = local.uri_of(database)
-        elif is_local_uri(uri):
+        elif local_folder(uri):
             raise NnexpError(
                 f"MLFLOW_TRACKING_URI names a folder ({uri}), which MLflow no longer takes as a "
                 "store. Use sqlite:///PATH/mlflow.db or a server's address."
             )
         else:
-            remote.check_reachable(uri)
+            remote.check_reachable(uri := remote.with_driver(uri))
         try:
             return cls(uri)
         except MlflowException as error:
             raise NnexpError(f"MLFLOW_TRACKING_URI cannot be used: {error.message}") from error
 
+    @store_errors()
     def ensure_experiment(self, name: str) -> str:
         """The id of the experiment, which is made if it is new."""
-        with store_errors():
-            experiment = self.client.get_experiment_by_name(name)
-        if not experiment:
-            database = local.database_of(self.uri)
-            location = local.new_artifact_location(database) if database else None
+        if not (experiment := self.client.get_experiment_by_name(name)):
+            location = local.new_artifact_location(self.database) if self.database else None
             kind = {"mlflow.experimentKind": "custom_model_development"}
             try:
                 return self.client.create_experiment(name, location, kind)
-            except MlflowException as error:
+            except MlflowException:
                 # Another command may have made it in the meantime.
                 if not (experiment := self.client.get_experiment_by_name(name)):
-                    raise NnexpError(f"Cannot make the experiment: {error.message}") from error
+                    raise
         if experiment.lifecycle_stage != "active":
             raise NnexpError(
                 f"The experiment {name!r} was deleted, and MLflow keeps its name taken. Choose "
@@ -114,24 +117,34 @@ class Store:
         found = self.search(experiments, f"tags.`{Tag.SWEEP}` LIKE '%'")
         return [run for run in found if not run.deleted]
 
+    def run(self, start_of_id: str) -> Run:
+        """The training run with this id, whatever became of it."""
+        runs = []
+        if re.fullmatch("[0-9a-f]{1,32}", start_of_id):
+            runs = self.runs(list(self.experiments()), f"attributes.run_id LIKE '{start_of_id}%'")
+        if not runs:
+            raise MissingRun(
+                f"No training run's id starts with {start_of_id!r}. Give an id from `nnexp runs` "
+                "or its start, latest, or best."
+            )
+        if len(runs) > 1:
+            ids = ", ".join(run.id for run in runs[:3])
+            raise NnexpError(
+                f"{len(runs)} runs start with {start_of_id} ({ids}). Give more of the id."
+            )
+        return runs[0]
+
     def latest(self) -> Run:
         """The newest finished training run of any experiment: one's own, if there is one."""
         where = f"attributes.status = 'FINISHED' AND tags.`{Tag.SETTING}` LIKE '%'"
-        others = None
-        for run in self.search(list(self.experiments()), where, page_size=20):
-            if not run.deleted and is_own(run):
-                return run
-            others = others or (None if run.deleted else run)
-        if not others:
-            raise NnexpError("The store holds no finished run. Try: nnexp sweep baselines")
-        log.warning("You have no run in this store, so this is by %r.", others.tags[Tag.USER])
-        return others
+        if run := _own_first(self.search(list(self.experiments()), where, page_size=20)):
+            return run
+        raise NnexpError("The store holds no finished run. Try: nnexp sweep baselines")
 
-    def last_used(self) -> Run:
-        """A run of the last command, even if that was a sweep with nothing left to train."""
-        reused = self.runs(list(self.experiments()), f"tags.`{Tag.REUSED}` LIKE '%'")
-        own = (run for run in reused if run.finished and is_own(run))
-        return max([self.latest(), *own], key=lambda run: run.used)
+    def last_experiment(self) -> str:
+        """That of one's own newest run, finished or not, or else of anyone's."""
+        run = _own_first(self.search(list(self.experiments()), "", page_size=20))
+        return run.experiment if run else "Default"
 
     def is_whole(self, run: Run) -> bool:
         """Whether it finished, and still has the artifacts that tables and `predict` read."""
@@ -163,8 +176,9 @@ class Store:
             run_view_type=ViewType.ALL,
             max_results=page_size,
         ):
-            yield _as_run(run, names[run.info.experiment_id])
+            yield self._as_run(run, names[run.info.experiment_id])
 
+    @store_errors()
     def curve(self, run: Run, name: str) -> list[float]:
         """A value per epoch of train_loss, dev_score, lr or seconds; empty if it has none."""
         history = self.client.get_metric_history(run.id, f"epoch/{name}")
@@ -202,9 +216,7 @@ class Store:
             if folder := local_folder(run.artifact_uri):
                 path = folder / name
             else:
-                with suppress(MlflowException):
-                    repository = get_artifact_repository(run.artifact_uri, tracking_uri=self.uri)
-                    repository.download_artifacts(name, scratch)
+                self._download(run, name, scratch)
             if not path.exists():
                 raise NnexpError(
                     f"Run {run.id} has no {name} at {run.artifact_uri}. If mlflow.db was moved, "
@@ -212,11 +224,34 @@ class Store:
                 )
             yield path
 
+    @store_errors()
+    def _download(self, run: Run, name: str, folder: str) -> None:
+        """MLflow reports a missing file as it does a failed download."""
+        repository = artifact_repository(run.artifact_uri, self.uri)
+        try:
+            repository.download_artifacts(name, folder)
+        except MlflowException:
+            if name in {file.path for file in repository.list_artifacts()}:
+                raise
 
-def local_folder(artifact_uri: str) -> Path | None:
-    if is_local_uri(artifact_uri, is_tracking_or_registry_uri=False):
-        return Path(local_file_uri_to_path(artifact_uri))
-    return None
+    def _as_run(self, run: mlflow.entities.Run, experiment: str) -> Run:
+        info, data = run.info, run.data
+        if int(data.tags.get(Tag.FORMAT, 0)) > RUN_FORMAT:
+            raise NnexpError(
+                f"Run {info.run_id} was stored by a newer nnexp. Upgrade nnexp to read it."
+            )
+        return Run(
+            id=info.run_id,
+            name=info.run_name,
+            experiment=experiment,
+            status=info.status,
+            deleted=info.lifecycle_stage != "active",
+            started=info.start_time,
+            params=data.params,
+            metrics=data.metrics,
+            tags=data.tags,
+            artifact_uri=local.moved(info.artifact_uri, self.database),
+        )
 
 
 def current_user() -> str:
@@ -231,16 +266,18 @@ def is_own(run: Run) -> bool:
     return run.tags.get(Tag.USER) in (None, current_user())
 
 
-@contextmanager
-def store_errors() -> Iterator[None]:
-    """A full disk or a lost server is the user's to mend, so it gets a message, not a traceback."""
-    try:
-        yield
-    except MlflowException as error:
-        cause = str(error).partition("\n")[0][:300]
-        raise NnexpError(
-            f"The store failed: {cause}. Check its disk or server, then run the command again."
-        ) from error
+def note_if_anothers(run: Run) -> None:
+    if not is_own(run):
+        log.warning("Run %s is not yours: it is by %r.", run.id, run.tags[Tag.USER])
+
+
+def _own_first(runs: Iterable[Run]) -> Run | None:
+    anothers = None
+    for run in (run for run in runs if not run.deleted):
+        if is_own(run):
+            return run
+        anothers = anothers or run
+    return anothers
 
 
 def _pages(search: Any, **query: Any) -> Iterator[Any]:
@@ -251,23 +288,3 @@ def _pages(search: Any, **query: Any) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
-
-
-def _as_run(run: mlflow.entities.Run, experiment: str) -> Run:
-    info, data = run.info, run.data
-    if int(data.tags.get(Tag.FORMAT, 0)) > RUN_FORMAT:
-        raise NnexpError(
-            f"Run {info.run_id} was stored by a newer nnexp. Upgrade nnexp to read it."
-        )
-    return Run(
-        id=info.run_id,
-        name=info.run_name,
-        experiment=experiment,
-        status=info.status,
-        deleted=info.lifecycle_stage != "active",
-        started=info.start_time,
-        params=data.params,
-        metrics=data.metrics,
-        tags=data.tags,
-        artifact_uri=info.artifact_uri,
-    )

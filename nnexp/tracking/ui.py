@@ -1,4 +1,4 @@
-"""MLflow's UI on loopback, with the settings that start it fastest."""
+"""Serving MLflow's UI on loopback."""
 
 import os
 import socket
@@ -9,38 +9,39 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 
-import psutil
-
+from nnexp.bundled import PACKAGE
 from nnexp.errors import NnexpError
-from nnexp.tracking.remote import without_password
+from nnexp.tracking import local
+from nnexp.tracking.failures import without_password
+from nnexp.tracking.remote import is_server
 from nnexp.tracking.store import Store
 
 _HOST = "127.0.0.1"
 
 
-def runs_page(store: Store, experiment: str | None) -> str:
-    """By default of the experiment last run, even if its first run is still training."""
-    newest = store.search(list(store.experiments()), "", page_size=1)
-    experiment = experiment or next((run.experiment for run in newest), "Default")
-    # Without workflowType the UI opens in its view for generative AI, which shows no runs.
-    number = store.experiment_ids([experiment])[experiment]
-    return f"/#/experiments/{number}/runs?workflowType=machine_learning"
+@contextmanager
+def writable(store: Store) -> Iterator[Store]:
+    """The UI needs a saved view and true paths, so a read-only store is shown through a copy."""
+    if not store.database or local.is_writable(store.database):
+        yield store
+        return
+    with local.writable_copy(store.database) as uri:
+        yield Store(uri)
 
 
 @contextmanager
 def serve(store: Store, port: int) -> Iterator[tuple[str, Callable[[], int | None]]]:
     """Yields the address once it answers, and a function that waits for the server to end."""
-    if store.uri.startswith(("http://", "https://")):  # a tracking server is its own UI
+    if is_server(store.uri):  # which is its own UI
         yield without_password(store.uri).rstrip("/"), lambda: 0
         return
     _require_free(port)
-    command = [sys.executable, "-m", "mlflow", "ui", "--host", _HOST, "--port", str(port)]
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": store.uri,
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
-    server = psutil.Popen(
-        [*command, "--workers", "1", "--uvicorn-opts", "--log-level warning"],
+    app = ["--factory", "nnexp.tracking.internals:ui_app", "--lifespan", "off"]
+    options = ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
+    settings = {"MLFLOW_TRACKING_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    server = subprocess.Popen(
+        # Both -P and --app-dir keep the user's folder from shadowing a library.
+        [sys.executable, "-P", "-m", "uvicorn", *app, *options, "--app-dir", str(PACKAGE.parent)],
         env=os.environ | settings,
         stdin=subprocess.DEVNULL,
         stdout=sys.stderr,
@@ -52,11 +53,10 @@ def serve(store: Store, port: int) -> Iterator[tuple[str, Callable[[], int | Non
             time.sleep(0.2)
         yield f"http://{_HOST}:{port}", server.wait
     finally:
-        with suppress(psutil.NoSuchProcess):
-            processes = [server, *server.children(recursive=True)]
-            for process in processes:
-                process.terminate()
-            psutil.wait_procs(processes, timeout=10)
+        server.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(timeout=10)
+        server.kill()
 
 
 def _require_free(port: int) -> None:

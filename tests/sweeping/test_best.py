@@ -8,7 +8,7 @@ import pytest
 import nnexp
 from nnexp.errors import NnexpError
 from nnexp.lookup import find_run
-from nnexp.tracking.store import local_folder
+from nnexp.tracking.internals import local_folder
 from tests.support import as_labeled, topics
 
 HERE = "hydra/launcher=basic"

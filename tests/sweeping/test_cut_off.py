@@ -38,16 +38,17 @@ def moments(command, here, tmp_path_factory):
     return list(map(Project, copies.values()))
 
 
+@pytest.mark.full
 def test_after_any_write_the_store_can_be_read_and_the_sweep_resumed(moments, command, monkeypatch):
     assert any(
         run.name == "majority seed=1" and not run.params
         for project in moments
         for run in project.store.search(["baselines"], "")
     )
-    monkeypatch.setattr("nnexp.tracking.recording.is_alive", lambda _: False)
+    monkeypatch.setattr("nnexp.tracking.recording.is_in_progress", lambda _: False)
     for project in moments:
         monkeypatch.chdir(project.folder)
-        [cell] = json.loads(command("table", "--format", "json"))
+        [cell] = json.loads(command("table", "baselines", "--format", "json"))
         assert cell["n"] == len(project.runs("FINISHED"))
         command(*SWEEP)
         assert sorted(run.seed for run in project.runs("FINISHED")) == [0, 1]

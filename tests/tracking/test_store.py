@@ -11,6 +11,7 @@ from contextlib import closing
 
 import pytest
 
+from nnexp.data.examples import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.lookup import find_run
@@ -21,18 +22,17 @@ from nnexp.tracking.liveness import Owner
 from nnexp.tracking.recording import close_dead_runs, record
 from nnexp.tracking.run import Tag
 from nnexp.tracking.store import Store
-from tests.support import free_port, wait_for
+from tests.lab import Lab
+from tests.support import free_port, topics, wait_for
 
 ANSWERS = LabelPredictions(("text",), ("a",), ("b",), (0.5,))
 
 
-def log_run(store, dev=0.5, data="d", experiment="e"):
-    tags = {Tag.SETTING: "s", Tag.METRIC: "accuracy", Tag.DATA: data}
-    with record(store, store.ensure_experiment(experiment), "run", tags, {"seed": "0"}) as run:
+def log_run(store):
+    with record(
+        store, store.ensure_experiment("e"), "run", {Tag.SETTING: "s"}, {"seed": "0"}
+    ) as run:
         run.write_predictions("test", ANSWERS)
-        run.log_metrics({0: {"dev/accuracy": dev, "test/accuracy": 1 - dev}})
-    time.sleep(0.002)  # runs are ordered by the millisecond of their start
-    return run.run_id
 
 
 def test_a_store_in_an_awkward_folder_is_created_there_despite_a_broken_draft(
@@ -153,7 +153,7 @@ def test_runs_that_race_to_add_a_data_set_all_succeed(store):
     def log(data):
         with record(store, experiment, "run", {}) as run:
             together.wait(timeout=60)
-            run.log_data(data, "fingerprint")
+            run.log_data(Dataset(data, "classification", topics(4), None, topics(4), "fingerprint"))
         return len(store.client.get_run(run.run_id).inputs.dataset_inputs)
 
     with ThreadPoolExecutor(4) as pool:
@@ -162,9 +162,9 @@ def test_runs_that_race_to_add_a_data_set_all_succeed(store):
 
 
 def test_finding_runs(store):
-    log_run(store, dev=0.99, experiment="earlier")
-    log_run(store, dev=0.95, data="other")
-    best, deleted, latest = log_run(store, 0.8), log_run(store, 0.9), log_run(store, 0.6)
+    Lab(store).add("svm", 0.5, dev=0.99)
+    (lab := Lab(store)).add("svm", 0.5, dev=0.95, data="other")
+    best, deleted, latest = (lab.add(f"m{dev}", 1 - dev, dev) for dev in (0.8, 0.9, 0.6))
     store.client.delete_run(deleted)
     assert [find_run(store, name).id for name in ("best", "latest", best[:8])] == [
         best,

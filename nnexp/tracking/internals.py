@@ -1,0 +1,80 @@
+"""Every use of MLflow's private parts. Read this file first when MLflow is upgraded."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import mlflow.store.db_migrations
+import requests
+import sqlalchemy
+from alembic.script import ScriptDirectory
+from mlflow import MlflowClient
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.db.base_sql_model import Base
+from mlflow.store.db.utils import _initialize_tables, _logger
+from mlflow.utils.credentials import get_default_host_creds
+from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.utils.rest_utils import http_request
+from mlflow.utils.uri import is_local_uri
+
+# It logs a traceback for each database error, which it then raises as well.
+_logger.disabled = True
+
+# The UI takes no notice of an experiment's kind. It opens as this browser last chose.
+_PREFER_TRAINING_VIEW = """<script>
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"'
+</script>"""
+
+
+def create_tables(engine: sqlalchemy.Engine) -> None:
+    _initialize_tables(engine)
+
+
+def table_names() -> set[str]:
+    return set(Base.metadata.tables)
+
+
+@cache
+def migrations() -> ScriptDirectory:
+    return ScriptDirectory(mlflow.store.db_migrations.__path__[0])
+
+
+def disconnect(client: MlflowClient) -> None:
+    client._tracking_client.store.engine.dispose()
+
+
+def local_folder(uri: str) -> Path | None:
+    """The folder that an address names, if it is on this machine."""
+    if is_local_uri(uri, is_tracking_or_registry_uri=False):
+        return Path(local_file_uri_to_path(uri))
+    return None
+
+
+def artifact_repository(artifact_uri: str, store_uri: str) -> ArtifactRepository:
+    return get_artifact_repository(artifact_uri, tracking_uri=store_uri)
+
+
+def knock(server: str, seconds: float) -> requests.Response:
+    """One small request, with the user's credentials and certificates, and no retry."""
+    return http_request(
+        get_default_host_creds(server),
+        "/api/2.0/mlflow/experiments/search",
+        "POST",
+        json={"max_results": 1},
+        max_retries=0,
+        timeout=seconds,
+        raise_on_status=False,
+    )
+
+
+def ui_app() -> Any:
+    """What `mlflow ui` serves, for MLFLOW_TRACKING_URI, with a page that prefers training runs."""
+    from mlflow.server import app, constants, fastapi_app
+
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ["MLFLOW_TRACKING_URI"]
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = "./mlruns"
+    page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
+    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_PREFER_TRAINING_VIEW}")
+    return fastapi_app.app
