@@ -33,6 +33,7 @@ _JOBS = {
         "generate": "sample sentences from a language model",
     },
     "Look after the runs": {
+        "runs": "list, compare, delete and prune runs",
         "ui": "open the runs in MLflow's UI",
         "reproduce": "train a stored run again and compare",
     },
@@ -63,8 +64,8 @@ def main() -> int:
     except (NnexpError, OSError, MemoryError) as error:
         log.error("%s", OUT_OF_MEMORY if isinstance(error, MemoryError) else error)
         return 1
-    except KeyboardInterrupt:
-        log.info("Interrupted.")
+    except KeyboardInterrupt as interrupt:
+        log.info(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]))
         return 130
     return status or 0
 
