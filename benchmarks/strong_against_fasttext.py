@@ -1,116 +1,85 @@
-"""The row that `nnexp sweep strong` selects on dev, against fastText tuned for as long.
+"""The row that `nnexp sweep strong` recommends, against fastText at its usual settings.
 
-Run the sweeps first, then this in the same folder. fastText gets bigrams, the same splits, the
-same tokenizer, and a random search on dev that lasts as long as the sweep's runs did together.
+Run the sweeps first, then this in the same folder. fastText gets the same tokens, seeds and
+training examples: train, and dev too wherever nnexp learnt from it.
 """
 
-import math
 import multiprocessing
-import random
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any
-
-from nnexp.evaluation.metrics import Confusion
 
 from benchmarks.fasttext_peer import train_and_predict, write_training_file
-from nnexp.data.examples import Dataset, Examples
+from nnexp.data.examples import Examples
 from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
+from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.one_label import LabelPredictions
-from nnexp.evaluation.uncertainty import Fold, paired_p_value
+from nnexp.evaluation.uncertainty import Fold
 from nnexp.features.tokens import Tokenizer
 from nnexp.grouping import group_by
-from nnexp.runs.selection import best_of_each_fold, mean_of, without_reruns
+from nnexp.runs.scores import p_value_between, read_folds
+from nnexp.tables.cell import Cell
+from nnexp.tables.shape import TableShape
+from nnexp.tables.table import read_table
 from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
 
-# Forked from a server that has imported everything, a new process costs fastText no time.
+USUAL_OPTIONS = {"wordNgrams": 2, "lr": 0.5, "epoch": 25}
+TARGET = 2.0
+
+# Forked from a server that has imported everything, a new process starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload([m for m in sys.modules if m.startswith(("nnexp", "benchmarks"))])
-
-# The search starts here, so that a short one is no worse on dev than no search at all.
-USUAL_OPTIONS = {"wordNgrams": 2, "bucket": 500_000, "lr": 0.5, "epoch": 25}
 
 
-def random_options(rng: random.Random) -> dict[str, Any]:
-    shortest, longest = rng.choice([(0, 0), (0, 0), (0, 0), (3, 5)])
-    return USUAL_OPTIONS | {
-        "lr": math.exp(rng.uniform(math.log(0.05), math.log(1.5))),
-        "epoch": rng.choice([3, 5, 10, 25, 50]),
-        "dim": rng.choice([10, 30, 100]),
-        "minCount": rng.choice([1, 2]),
-        "minn": shortest,
-        "maxn": longest,
-    }
-
-
-def tokenized(examples: Examples, lowercase: bool) -> Examples:
-    tokenize = Tokenizer("words", lowercase)
+def tokenized(examples: Examples) -> Examples:
+    tokenize = Tokenizer("words", lowercase=True)
     return Examples(tuple(" ".join(tokenize(text)) for text in examples.texts), examples.labels)
 
 
-def tuned_fasttext(data: Dataset, budget: float, seeds: list[int]) -> tuple[Fold, int]:
-    """The best setting's test results, and how many settings were tried."""
-    assert data.dev
-    rng, trials = random.Random(0), []
-    with TemporaryDirectory() as folder:
-        for lowercase in False, True:
-            write_training_file(Path(folder, str(lowercase)), tokenized(data.train, lowercase))
-
-        def answers(lowercase: bool, options: dict[str, Any], split: Examples) -> list[str] | None:
-            job = Path(folder, str(lowercase)), options, tokenized(split, lowercase).texts
-            with PROCESSES.Pool(1) as pool:
-                return pool.apply(train_and_predict, job)
-
-        deadline, setting = time.monotonic() + budget, (True, USUAL_OPTIONS)
-        while not trials or time.monotonic() < deadline:
-            if predicted := answers(*setting, data.dev):
-                trials.append((Confusion(data.dev.labels, predicted).accuracy, setting))
-            setting = rng.random() < 0.5, random_options(rng)
-        _, (lowercase, options) = max(trials, key=lambda trial: trial[0])
-        by_seed = {seed: answers(lowercase, options | {"seed": seed}, data.test) for seed in seeds}
-    test = data.test
-    graded = {s: LabelPredictions(test.texts, test.labels, a, ()) for s, a in by_seed.items() if a}
-    scores = {seed: predictions.scores()["accuracy"] for seed, predictions in graded.items()}
-    return Fold.of("accuracy", scores, graded.values()), len(trials)
+def fasttext_on(store: Store, runs: Sequence[Run], metric: Metric) -> Fold:
+    """Its test results on the data of these runs, which differ only in their seed."""
+    data = load_dataset(DataSettings(**store.read_json(runs[0], Artifact.CONFIG)["data"]))
+    train = data.train + data.dev if data.dev and runs[0].is_refitted else data.train
+    test, graded = tokenized(data.test), {}
+    with TemporaryDirectory() as folder, PROCESSES.Pool(1, maxtasksperchild=1) as pool:
+        write_training_file(file := Path(folder, "train.txt"), tokenized(train))
+        for run in runs:
+            options = USUAL_OPTIONS | {"seed": run.seed}
+            if said := pool.apply(train_and_predict, (file, options, test.texts)):
+                graded[run.seed] = LabelPredictions(test.texts, test.labels, said, ())
+    scores = {seed: metric.value(predictions) for seed, predictions in graded.items()}
+    return Fold.of(metric, scores, graded.values())
 
 
-def compare(store: Store, runs: list[Run]) -> float:
-    rows = [
-        best_of_each_fold(own, "accuracy") for own in group_by(runs, lambda r: r.model).values()
-    ]
-    chosen = max(rows, key=lambda row: mean_of(row, "dev/accuracy") or 0)
-    infos = [store.client.get_run(run.id).info for run in runs]
-    budget = sum(info.end_time - info.start_time for info in infos) / 1000
-    folds = list(group_by(chosen, lambda run: run.fold).values())
-    ours, theirs, tried = [], [], 0
-    for own in folds:
-        data = load_dataset(DataSettings(**store.read_json(own[0], Artifact.CONFIG)["data"]))
-        scores = {run.seed: run.metrics["test/accuracy"] for run in own}
-        ours.append(Fold.of("accuracy", scores, (store.predictions(run, "test") for run in own)))
-        peer, trials = tuned_fasttext(data, budget / len(folds), list(scores))
-        theirs.append(peer)
-        tried += trials
-    a, b = (100 * fmean(fold.score for fold in side) for side in (ours, theirs))
-    cells = [runs[0].data, chosen[0].model, f"{a:.1f}", f"{b:.1f}", f"{a - b:+.1f}"]
-    cells += [f"{paired_p_value(ours, theirs):.3f}", f"{budget:.0f}", str(tried)]
-    print("|", " | ".join(cells), "|", flush=True)
-    return a - b
+def compare(store: Store, cell: Cell) -> float:
+    """Prints a row of the table, and returns nnexp's lead."""
+    metric, folds = cell.metric, group_by(cell.runs, lambda run: run.fold)
+    peer = {fold: fasttext_on(store, runs, metric) for fold, runs in folds.items()}
+    p_value = p_value_between(read_folds(store, cell.runs, "test", metric), peer)
+    ours, theirs = 100 * cell.mean, 100 * fmean(fold.score for fold in peer.values())
+    names = [cell.place.data, metric.title, cell.runs[0].model]
+    figures = [f"{ours:.1f}", f"{theirs:.1f}", f"{ours - theirs:+.1f}", f"{p_value:.3f}"]
+    print("|", " | ".join(names + figures), "|", flush=True)
+    return ours - theirs
+
+
+def is_for_fasttext(store: Store, run: Run) -> bool:
+    """Its usual settings are for one text with one label."""
+    data = store.read_json(run, Artifact.CONFIG)["data"]
+    return not (data.get("multi_label") or data.get("pair_column"))
 
 
 def main() -> None:
+    PROCESSES.set_forkserver_preload(["benchmarks.strong_against_fasttext"])
     store = Store.open()
-    by_data = group_by(without_reruns(store.runs(["strong"])), lambda run: run.fingerprint)
-    print("| data | chosen on dev | nnexp | fastText | gap | p | core-seconds | fastText trials |")
-    print("|---" * 8 + "|")
-    with ThreadPoolExecutor(2) as pool:
-        gaps = list(pool.map(lambda runs: compare(store, runs), reversed(by_data.values())))
-    print(f"\nMean gap: {fmean(gaps):+.2f} points (target +1.5)")
+    cells = read_table(store, ["strong"], TableShape()).cells
+    cells = [cell for cell in cells if cell.recommended and is_for_fasttext(store, cell.runs[0])]
+    print("| data | metric | recommended | nnexp | fastText | lead | p |")
+    print("|---" * 7 + "|")
+    leads = [compare(store, cell) for cell in cells]
+    print(f"\nMean lead: {fmean(leads):+.2f} points (target {TARGET:+.0f})")
 
 
 if __name__ == "__main__":
