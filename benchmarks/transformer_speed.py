@@ -21,10 +21,10 @@ from nnexp.models.pytorch.transformer import Transformer
 SAMPLE, BATCH, LR = 2000, 32, 1.5e-4
 
 
-def ours(train: Examples, test: Examples) -> tuple[float, float]:
+def ours(train: Examples, test: Examples, is_mixed: bool) -> tuple[float, float]:
     """CPU seconds, from loading the encoder to the end of the epoch, and test accuracy."""
     start = time.process_time()
-    model = Transformer(epochs=1, batch_size=BATCH).fit(train)
+    model = Transformer(epochs=1, batch_size=BATCH, mixed_precision=is_mixed).fit(train)
     return time.process_time() - start, model.grade(test).scores()["accuracy"]
 
 
@@ -70,10 +70,11 @@ def main() -> None:
     with threadpool_limits(1):
         # The peer goes first, so that the libraries are imported off both clocks.
         peer_seconds, peer_score = trainers(train, data.test)
-        seconds, score = ours(train, data.test)
-    report("An epoch of the transformer, against Trainer", seconds, peer_seconds, 1.5)
-    verdict = "met" if score >= peer_score - 0.01 else "MISSED"
-    print(f"  accuracy {score:.1%} against {peer_score:.1%} (at most a point lower: {verdict})")
+        for what, is_mixed in ("at its defaults", True), ("in float32", False):
+            seconds, score = ours(train, data.test, is_mixed)
+            report(f"A transformer's epoch {what}, against Trainer", seconds, peer_seconds, 1.5)
+            verdict = "met" if score >= peer_score - 0.01 else "MISSED"
+            print(f"  accuracy {score:.1%} against {peer_score:.1%} (within a point: {verdict})")
 
 
 if __name__ == "__main__":

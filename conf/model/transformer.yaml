@@ -16,5 +16,6 @@ batch_size: 32
 shuffle: true
 weight_decay: 0.01
 freeze_embeddings: true
+mixed_precision: true  # where the hardware has it
 class_weight: null
 device: auto

@@ -15,6 +15,7 @@ from nnexp.errors import NnexpError
 from nnexp.models.ensemble import Ensemble
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.frozen import Frozen
+from nnexp.models.pytorch.encoder_net import EncoderNet
 from nnexp.models.pytorch.transformer import Transformer
 from nnexp.models.toy_data import paired, tagged, topics
 from nnexp.progress import progress_bar
@@ -201,3 +202,22 @@ def test_it_learns_in_mixed_precision_on_cuda(encoder, tmp_path):
     assert accuracy(model, DEV) > 0.9
     save_model(model, tmp_path)
     assert load_model(tmp_path).predict(DEV.texts) == model.predict(DEV.texts)
+
+
+@pytest.mark.parametrize(
+    ("is_native", "is_wanted", "dtype"),
+    [(True, True, torch.bfloat16), (True, False, torch.float32), (False, True, torch.float32)],
+)
+def test_a_cpu_trains_in_bfloat16_only_if_it_has_it(
+    encoder, monkeypatch, is_native, is_wanted, dtype
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": is_native})
+    seen, forward = {}, EncoderNet.forward
+
+    def watched(net, batch):
+        seen[net.training] = (logits := forward(net, batch)).dtype
+        return logits
+
+    monkeypatch.setattr(EncoderNet, "forward", watched)
+    Transformer(encoder=encoder, epochs=1, device="cpu", mixed_precision=is_wanted).fit(TRAIN, DEV)
+    assert seen == {True: dtype, False: torch.float32}

@@ -1,4 +1,4 @@
-"""The steps of fine-tuning: AdamW on batches of like length, in mixed precision on a GPU."""
+"""The steps of fine-tuning: AdamW on batches of like length, in mixed precision."""
 
 import math
 from typing import Annotated, Self
@@ -31,6 +31,7 @@ class FineTuningSettings(EpochSettings):
     warmup: Fraction = 0.1
     batch_size: PositiveInt = 32
     weight_decay: NonNegativeFloat = 0.01
+    mixed_precision: bool = True
 
     def epochs_for(self, examples: int) -> int:
         needed = math.ceil(_ENOUGH_STEPS / math.ceil(examples / self.batch_size))
@@ -72,7 +73,7 @@ class FineTuner:
         self.importance = torch.as_tensor(train.importance, dtype=torch.float32, device=device)
         groups = [{"params": net.body.parameters()}, {"params": [net.W, net.b]}]
         self.optimizer = torch.optim.AdamW(groups, weight_decay=plan.weight_decay, fused=True)
-        self.half = _half_precision(device)
+        self.half = _half_precision(device) if plan.mixed_precision else None
         # float16, unlike bfloat16, would round small gradients to 0.
         self.scaler = torch.amp.GradScaler(enabled=self.half == torch.float16)
 
@@ -92,7 +93,7 @@ class FineTuner:
     def _step(self, batch: Array, lr: float) -> Tensor:
         body, head = self.optimizer.param_groups
         body["lr"], head["lr"] = lr, lr * self.head_factor
-        with torch.autocast("cuda", self.half, enabled=self.half is not None):
+        with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
             logits = self.net([self.tokens[i] for i in batch])
         loss = (self.importance[batch] * label_losses(logits.float(), self.targets[batch])).mean()
         self.scaler.scale(loss).backward()
@@ -105,7 +106,9 @@ class FineTuner:
 
 
 def _half_precision(device: torch.device) -> torch.dtype | None:
-    if device.type != "cuda":
-        return None
-    is_native = torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if is_native else torch.float16
+    """Only what the hardware computes itself: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if is_native else torch.float16
+    features = getattr(torch.cpu, "get_capabilities", dict)()
+    return torch.bfloat16 if device.type == "cpu" and features.get("avx512_bf16") else None
