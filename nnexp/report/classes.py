@@ -1,6 +1,5 @@
 """Which classes the models confuse, and how well they do on each."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -86,10 +85,13 @@ def _inches(names: Sequence[str]) -> float:
 
 def _most_confused(confusion: Confusion) -> list[str]:
     """The labels of the commonest mistakes, so that both sides of each are in the picture."""
-    pairs = Counter({pair: n for pair, n in confusion.counts.items() if pair[0] != pair[1]})
-    ranked = [*(name for pair, _ in pairs.most_common() for name in pair), *confusion.labels]
-    labels = dict.fromkeys(name for name in ranked if name != NO_ANSWER)
-    return sorted(islice(labels, _CLASSES_IN_AN_EXCERPT), key=natural_order)
+    counts = confusion.counts
+    pairs = sorted((p for p in counts if p[0] != p[1]), key=lambda pair: (-counts[pair], pair))
+    labels: set[str] = set()
+    for names in [*pairs, *([name] for name in confusion.labels)]:
+        if len(more := labels.union(names) - {NO_ANSWER}) <= _CLASSES_IN_AN_EXCERPT:
+            labels = more
+    return sorted(labels, key=natural_order)
 
 
 def _draw_matrix(

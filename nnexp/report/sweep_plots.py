@@ -62,7 +62,8 @@ def effects(chapter: Chapter) -> Iterator[Plot]:
         panels = [Panel(partial(_draw_effect, tried, key, title), 2.5) for key in tried.keys]
         caption = "A dot is a setting's mean; a line joins the best at each value."
         if pair := _most_telling_pair(tried):
-            panels.append(Panel(partial(_draw_heat_map, tried, *pair), 2.5))
+            down, across = pair
+            panels.append(Panel(partial(_draw_heat_map, tried, down, across), 2.5))
             caption += " The heat map shows the best at each pair of values; darker is better."
         heading = f"{tried.model}: {len(tried.scores)} settings"
         yield Plot(f"settings-{tried.model}", heading, caption, panels)
