@@ -78,7 +78,6 @@ class Plot:
     caption: str
     panels: Sequence[Panel]
     legend: Mapping[str, str] = field(default_factory=dict)  # names and their colours
-    finding: str = ""
 
     def figure(self) -> Figure:
         down = math.ceil(len(self.panels) / _MOST_PANELS_ACROSS)

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from nnexp.grouping import group_by
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import Panel, Plot
-from nnexp.tables.verdict import growth
 
 _MOST_TICKS = 7
 
@@ -36,11 +35,10 @@ def score_by_size(chapter: Chapter) -> Iterator[Plot]:
 
     caption = (
         "Lines are means, and bands are 95% intervals over seeds and examples. "
+        "Where a line still rises at its end, more labels should help. "
         f"The rest of the page is about the models that learnt from {sizes[-1]:,} examples."
     )
-    finding = growth(chapter.leader)
-    finding = finding and f"The leading model is {chapter.leader.short_name}. {finding}"
-    yield Plot("train-size", "Would more labels help?", caption, [Panel(draw, 3)], legend, finding)
+    yield Plot("train-size", "Score against training size", caption, [Panel(draw, 3)], legend)
 
 
 def _well_apart(sizes: list[int]) -> list[int]:

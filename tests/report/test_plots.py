@@ -88,7 +88,7 @@ def test_with_several_labels_each_predicted_one_is_an_answer():
     assert Reliability.of(said).expected_error == pytest.approx((0.15 + 0.65) / 2)
 
 
-def test_a_learning_curve_is_one_chapter_that_says_whether_more_would_help(command, here):
+def test_a_learning_curve_is_one_chapter_with_a_point_for_each_size(command, here):
     here.write("train.labeled", as_labeled(topics(200, classes=8)))
     here.write("test.labeled", as_labeled(topics(160, classes=8, seed=1)))
     data = "train=train.labeled", "test=test.labeled", "train_size=8,0.05,null"
@@ -100,7 +100,6 @@ def test_a_learning_curve_is_one_chapter_that_says_whether_more_would_help(comma
     whole = chapter.diagnostics["splits"]["train"]["examples"]
     assert list(line.get_xdata()) == [8, round(0.05 * whole), whole]
     assert sorted(line.get_ydata()) == sorted(100 * cell.mean for cell in table.cells)
-    assert "more examples should help" in plot.finding
 
 
 def test_an_old_ensemble_is_not_drawn_as_the_fastest_model(here):
