@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nnexp.errors import NnexpError, suggest
-from nnexp.evaluation.label_metrics import OF_ONE_LABEL, of_one_label
+from nnexp.evaluation import label_metrics, own_metrics, score_metrics
 from nnexp.evaluation.language import LanguageModelling, SentencePredictions
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.one_label import LabelPredictions, OneLabel
@@ -15,16 +15,19 @@ from nnexp.evaluation.task import LabelTask, Task
 LABEL_TASKS: dict[str, LabelTask] = {task.name: task for task in (OneLabel(), SeveralLabels())}
 TASKS: dict[str, Task] = {**LABEL_TASKS, LanguageModelling.name: LanguageModelling()}
 METRICS = {metric.name: metric for task in TASKS.values() for metric in task.metrics}
+_OF_ONE_LABEL = label_metrics.OF_ONE_LABEL | score_metrics.OF_ONE_LABEL
 
 
 def metric_names() -> list[str]:
-    return [*METRICS, *(f"{kind}:LABEL" for kind in OF_ONE_LABEL)]
+    return [*METRICS, *(f"{kind}:LABEL" for kind in _OF_ONE_LABEL)]
 
 
 def metric_named(name: str) -> Metric:
     kind, _, label = name.partition(":")
-    if label and kind in OF_ONE_LABEL:
-        return of_one_label(kind, label)
+    if label and kind in _OF_ONE_LABEL:
+        return _OF_ONE_LABEL[kind](label)
+    if name.startswith(own_metrics.PREFIX):
+        return own_metrics.own_metric(name)
     if name not in METRICS:
         raise NnexpError(f"There is no metric {name!r}. {suggest(name, metric_names())}")
     return METRICS[name]

@@ -1,6 +1,7 @@
 """The metrics that need only the predicted labels. Each equals scikit-learn's of that name."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +53,9 @@ def mcc(counts: Counts) -> Array:
     gold, predicted, hits = counts
     size = gold.sum(axis=-1)
     covariance = hits.sum(axis=-1) * size - (gold * predicted).sum(axis=-1)
-    variances = (size**2 - (gold**2).sum(axis=-1)) * (size**2 - (predicted**2).sum(axis=-1))
-    return _ratio(covariance, np.sqrt(variances))
+    unanswered = size - predicted.sum(axis=-1)
+    of_answers = size**2 - (predicted**2).sum(axis=-1) - unanswered**2
+    return _ratio(covariance, np.sqrt((size**2 - (gold**2).sum(axis=-1)) * of_answers))
 
 
 def _ratio(above: Array, below: Array) -> Array:
@@ -78,12 +80,7 @@ def count_metric(
 
     def without_each(said: Classified) -> Array:
         totals = [marks.sum(axis=0).A1 for marks in counts_in(said)]
-        # Examples with the same gold and predicted labels count alike, so one stands for all.
-        first: dict[object, int] = {}
-        pairs = zip(said.gold, said.predicted, strict=True)
-        rows, alike = np.unique(
-            [first.setdefault(pair, i) for i, pair in enumerate(pairs)], return_inverse=True
-        )
+        rows, alike = said.kinds
         values = []
         for part in np.array_split(rows, 1 + len(rows) * len(said.labels) // _CELLS_AT_ONCE):
             own = zip(totals, counts_in(said, part), strict=True)
@@ -101,15 +98,15 @@ WEIGHTED_F1 = count_metric("weighted_f1", "weighted F1", weighted_f1)
 MACRO_RECALL = count_metric("macro_recall", "macro recall", macro_recall)
 MCC = count_metric("mcc", "MCC", mcc, scale=Scale(unit=100, decimals=1, bounds=(-1, 1)))
 
-OF_ONE_LABEL = {
-    "f1": ("F1", f1),
-    "precision": ("precision", precision),
-    "recall": ("recall", recall),
-}
 
-
-def of_one_label(kind: str, label: str) -> Metric:
-    title, formula = OF_ONE_LABEL[kind]
+def _of_one_label(kind: str, title: str, formula: Callable[[Counts], Array], label: str) -> Metric:
     return count_metric(
         f"{kind}:{label}", f"{title} of {label}", lambda c: formula(c).sum(axis=-1), of=label
     )
+
+
+OF_ONE_LABEL = {
+    "f1": partial(_of_one_label, "f1", "F1", f1),
+    "precision": partial(_of_one_label, "precision", "precision", precision),
+    "recall": partial(_of_one_label, "recall", "recall", recall),
+}

@@ -47,6 +47,7 @@ class Metric:
     higher_is_better: bool = True
     needs_scores: bool = False  # every class's, and not only the predicted labels
     label: str | None = None  # the one class that it is about
+    version: str = field(default="", compare=False)  # a checksum, for a user's own
 
     @property
     def heading(self) -> str:
@@ -57,7 +58,7 @@ class Metric:
         if re.fullmatch(r"\w+", self.name, re.ASCII):
             return f"{split}/{self.name}"
         plain = re.sub(r"\W+", "_", self.name, flags=re.ASCII)[:100]
-        if not re.fullmatch(r"[a-z0-9]+:\w{1,80}", self.name, re.ASCII):
+        if not re.fullmatch(r"[a-z0-9_]+[:.]\w{1,80}", self.name, re.ASCII):
             plain += f"_{hashlib.sha256(self.name.encode()).hexdigest()[:6]}"
         return f"{split}/{plain}"
 

@@ -9,11 +9,8 @@ import numpy as np
 from nnexp.arrays import Array
 from nnexp.evaluation import label_metrics, score_metrics
 from nnexp.evaluation.confusion import Confusion
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.predictions import NO_ANSWER, Classified
 from nnexp.evaluation.task import SMALLEST_SCORE, LabelTask, Thresholds
-
-NO_ANSWER = ""
-"""In place of a predicted label, this is wrong without being a class."""
 
 
 class LabelPredictions(Classified):
@@ -22,6 +19,11 @@ class LabelPredictions(Classified):
     @staticmethod
     def names_in(label: str) -> Iterable[str]:
         return () if label == NO_ANSWER else (label,)
+
+    @property
+    def ranked_classes(self) -> Sequence[str]:
+        """Of two, the later, as in scikit-learn."""
+        return self.classes[1:] if len(self.classes) == 2 else self.classes
 
     @cached_property
     def confusion(self) -> Confusion:
@@ -46,6 +48,8 @@ class OneLabel(LabelTask):
         label_metrics.WEIGHTED_F1,
         label_metrics.MACRO_RECALL,
         label_metrics.MCC,
+        score_metrics.ROC_AUC,
+        score_metrics.AVERAGE_PRECISION,
         score_metrics.LOG_LOSS,
     )
 

@@ -15,6 +15,9 @@ from nnexp.data.examples import Label
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 
+NO_ANSWER = ""
+"""In place of a predicted class, this is wrong without being a class."""
+
 _NOT_COLUMNS = ("classes", "probabilities")
 
 
@@ -115,6 +118,18 @@ class Classified(Predictions):
     def labels(self) -> list[str]:
         """Every one that is gold or predicted."""
         return sorted({name for y in {*self.gold, *self.predicted} for name in self.names_in(y)})
+
+    @property
+    def ranked_classes(self) -> Sequence[str]:
+        """Those whose scores ROC AUC and average precision are about."""
+        return self.classes
+
+    @cached_property
+    def kinds(self) -> tuple[Array, Array]:
+        """An example for each pair of gold and predicted labels, and which pair each one has."""
+        first: dict[object, int] = {}
+        pairs = enumerate(zip(self.gold, self.predicted, strict=True))
+        return np.unique([first.setdefault(pair, i) for i, pair in pairs], return_inverse=True)
 
     @cached_property
     def marks(self) -> Marks:

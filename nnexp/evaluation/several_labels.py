@@ -11,7 +11,7 @@ from nnexp.data.examples import Label
 from nnexp.evaluation import label_metrics, score_metrics
 from nnexp.evaluation.label_metrics import Counts
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.predictions import NO_ANSWER, Classified
 from nnexp.evaluation.task import LabelTask, Thresholds, dev_parts
 
 _SHARED_THRESHOLDS_TRIED = 40
@@ -25,7 +25,7 @@ class LabelSetPredictions(Classified):
 
     @staticmethod
     def names_in(label: tuple[str, ...]) -> Iterable[str]:
-        return label
+        return () if NO_ANSWER in label else label
 
     def chances_of_gold(self) -> Array:
         is_gold, probabilities = self.scored()
@@ -42,6 +42,8 @@ class SeveralLabels(LabelTask):
         label_metrics.ACCURACY,
         label_metrics.WEIGHTED_F1,
         label_metrics.MACRO_RECALL,
+        score_metrics.ROC_AUC,
+        score_metrics.AVERAGE_PRECISION,
         score_metrics.LOG_LOSS,
     )
 

@@ -35,7 +35,8 @@ def digest(value: Any) -> str:
 def setting_hash(config: RunConfig, dataset: Dataset, code: "Code") -> str:
     """The fingerprint stands in for the whole `data` section, so a file may move."""
     model = config.model.dump(BY_CONTENT)
-    return digest([model, config.select_by, config.refit, dataset.fingerprint, code.hash])
+    select_by = f"{config.select_by}{config.metric.version}"
+    return digest([model, select_by, config.refit, dataset.fingerprint, code.hash])
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def metric_among(runs: Iterable[Run], name: str) -> Metric:
 def fill_in(store: Store, runs: Iterable[Run], metric: Metric) -> None:
     """Add to `run.metrics` a metric that it did not log, where its predictions can give it."""
     for run in runs:
-        if run.finished and metric.key("test") not in run.metrics:
+        was_edited = metric.name == run.metric.name and metric.version != run.metric.version
+        if run.finished and (was_edited or metric.key("test") not in run.metrics):
             with suppress(NnexpError):
                 run.metrics.update(stored_scores(store, run, metric))
 

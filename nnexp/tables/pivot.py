@@ -48,7 +48,9 @@ def pivot(
     rows, columns = _axes(shape, runs)
     data_names = name_data(runs, [*rows, *columns])
     # Runs on the same data share the metric last used there, so that they compare.
-    last = {run.fingerprint: run for run in sorted(runs, key=lambda run: (run.finished, run.used))}
+    by_use = sorted(runs, key=lambda run: (run.finished, not run.is_added, run.used))
+    last = {run.fingerprint: run.metric.name for run in by_use}
+    metrics = {data: asked or metric_among(runs, name) for data, name in last.items()}
 
     def place_of(run: Run) -> Place:
         names = {"data": data_names[run.id]}
@@ -58,7 +60,7 @@ def pivot(
         )
         if run.is_added and "model" not in rows + columns:
             row = (("model", run.model), *row)
-        return Place(row, column, names["data"], asked or last[run.fingerprint].metric)
+        return Place(row, column, names["data"], metrics[run.fingerprint])
 
     cells: dict[Place, list[Run]] = {}
     for row in group_by(runs, lambda run: choice_of(run, rows)).values():

@@ -63,7 +63,7 @@ class TableShape(Settings):
         """Each must be defined here, or be among those `known` from stored runs."""
         valid = [*DETAILS, *metric_names(), *known]
         for name in self.other_metrics:
-            if name not in valid and ":" not in name:
+            if name not in valid and not {":", "."}.intersection(name):
                 raise NnexpError(f"extras cannot be {name!r}. {suggest(name, valid)}")
         for name in filter(None, [self.metric, *self.other_metrics]):
             if name not in known:

@@ -10,7 +10,6 @@ from nnexp.runs.keys import TRAIN_SIZE, describe, of_data, size_text, without
 from nnexp.tables.arranging import at_largest_size
 from nnexp.tables.cell import Cell
 from nnexp.tables.table import Table
-from nnexp.wording import counted
 
 
 class Verdict(NamedTuple):
@@ -41,7 +40,7 @@ def _verdict(cells: Sequence[Cell], best: str | None) -> Verdict:
         cell = max(cells, key=lambda cell: cell.metric.merit(cell.mean))
         text = f"On {data}, {_name(cell)} has {_score(cell)}"
         stored = cell if len(cells) == 1 and cell.runs[0].has_model else None
-    sentences = [", and ".join(filter(None, [text, _standing(cell)])) + ".", growth(cell)]
+    sentences = [", and ".join(filter(None, [text, _standing(cell)])) + ".", _growth(cell)]
     if len(cells) > 1 and not cell.recommended:
         sentences.append("With no dev scores to choose by, no row is recommended.")
     if stored and stored is not cell:
@@ -72,14 +71,13 @@ def _standing(cell: Cell) -> str:
     if not cell.not_worse:
         return f"{top.short_name} is significantly better on {cell.split}"
     if cell.mean != top.mean:
-        others = counted(worse, "other row")
-        return f"unlike {others}, it is not significantly worse than {top.short_name}"
+        return f"it is not significantly worse than {top.short_name}, the top row on {cell.split}"
     if worse == len(cell.rivals) - 1:
         return "it is significantly better than every other row"
     return f"it is significantly better than {worse} of the {len(cell.rivals) - 1} other rows"
 
 
-def growth(cell: Cell) -> str:
+def _growth(cell: Cell) -> str:
     if not cell.smaller or (p_value := cell.p_value_of_growth) is None:
         return ""
     metric, before = cell.metric, cell.smaller

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from nnexp.evaluation import own_metrics
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
 
@@ -16,6 +17,7 @@ class Tag(StrEnum):
     CODE = "nnexp.code"
     DATA = "nnexp.data"
     METRIC = "nnexp.metric"
+    OWN_METRIC = "nnexp.own_metric"
     COMMAND = "nnexp.command"
     REASON = "nnexp.reason"
     LAUNCH = "nnexp.launch"
@@ -51,6 +53,11 @@ class Artifact(StrEnum):
     # Of a run that groups a sweep:
     TABLE = "table.md"
     TABLE_SHAPE = "table-shape.json"
+
+
+def metric_tags(metric: Metric) -> dict[Tag, str]:
+    own = {Tag.OWN_METRIC: own_metrics.facts_of(metric)} if metric.version else {}
+    return {Tag.METRIC: metric.name, **own}
 
 
 def predictions_file(split: str) -> str:
@@ -146,7 +153,8 @@ class Run:
     @property
     def metric(self) -> Metric:
         """What the run selects by."""
-        return metric_named(self.tags[Tag.METRIC])
+        name, facts = self.tags[Tag.METRIC], self.tags.get(Tag.OWN_METRIC)
+        return own_metrics.as_logged(name, facts) if facts else metric_named(name)
 
     @property
     def is_ensemble(self) -> bool:

@@ -21,8 +21,8 @@ def test_the_terminal_closes_with_the_model_that_dev_chose_and_its_command(lab):
     lab.add("ensemble", 0.89, dev=0.9, params={"model.members": '[{"name": "logreg"}]'})
     text = render(lab.table(), "text")
     assert " ".join(text.split()).endswith(
-        "For toy, use ensemble: it has a test accuracy of 89.0% (95% CI 83.9–92.6), and unlike "
-        "1 other row, it is not significantly worse than logreg. nnexp predict best FILE"
+        "For toy, use ensemble: it has a test accuracy of 89.0% (95% CI 83.9–92.6), and it is not "
+        "significantly worse than logreg, the top row on test. nnexp predict best FILE"
     )
     assert "p vs logreg" in text
     assert "Members of ensemble: logreg." in text

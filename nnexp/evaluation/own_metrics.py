@@ -1,0 +1,120 @@
+"""A user's own metrics: the functions in their metrics.py, named as `metrics.cost`.
+
+Only a file of that name is ever run, so a metric's name in a shared store cannot import others.
+"""
+
+import hashlib
+import inspect
+import json
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from nnexp.arrays import Array
+from nnexp.errors import NnexpError, suggest
+from nnexp.evaluation.metric import SHARE, Metric, Scale
+from nnexp.evaluation.predictions import Classified
+
+PREFIX, FILE = "metrics.", "metrics.py"
+
+_GROUPS = 200
+
+
+def own_metric(name: str) -> Metric:
+    """From the working directory, or else from the folder of `--config-dir`."""
+    files = (Path(folder, FILE) for folder in [Path.cwd(), *reversed(sys.path)])
+    if not (file := next((file for file in files if file.is_file()), None)):
+        raise NnexpError(f"The metric {name!r} needs a file {FILE} in this folder to define it.")
+    source, title = file.read_bytes(), name.removeprefix(PREFIX)
+    functions = _functions(file, source)
+    if not (function := functions.get(title)):
+        raise NnexpError(f"{file} has no function {title!r}. {suggest(title, functions)}")
+    needs_scores = "scores" in inspect.signature(function).parameters
+
+    def value(said: Classified) -> float:
+        scores = {}
+        if needs_scores:
+            scores["scores"] = dict(zip(said.classes, said.scored()[1].T, strict=True))
+        try:
+            return float(function(list(said.gold), list(said.predicted), **scores))
+        except Exception as error:
+            raise NnexpError(
+                f"{name}(gold, predicted) must return a number. It failed with "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    def without_each(said: Classified) -> Array:
+        is_exact = isinstance(said.gold[0], str) and not needs_scores
+        return (_without_each_kind if is_exact else _without_each_group)(value, said)
+
+    return Metric(
+        name,
+        title,
+        value,
+        without_each,
+        SHARE if getattr(function, "percent", False) else Scale(),
+        higher_is_better=bool(getattr(function, "higher_is_better", True)),
+        needs_scores=needs_scores,
+        version=hashlib.sha256(source).hexdigest()[:16],
+    )
+
+
+def facts_of(metric: Metric) -> str:
+    """What a run keeps, so that its scores can be shown where there is no metrics.py."""
+    facts = {
+        name: getattr(metric, name) for name in ("higher_is_better", "needs_scores", "version")
+    }
+    return json.dumps(facts | {"percent": metric.scale == SHARE})
+
+
+def as_logged(name: str, facts: str) -> Metric:
+    """The file is run only once something must be graded."""
+    known = json.loads(facts)
+    metric = Metric(
+        name,
+        name.removeprefix(PREFIX),
+        lambda said: own_metric(name).value(said),
+        lambda said: own_metric(name).without_each(said),
+        SHARE if known.pop("percent") else Scale(),
+    )
+    return replace(metric, **known)
+
+
+@lru_cache(maxsize=4)
+def _functions(file: Path, source: bytes) -> dict[str, Callable[..., Any]]:
+    module = sys.modules["nnexp_own_metrics"] = ModuleType("nnexp_own_metrics")
+    module.__file__ = str(file)
+    try:
+        exec(compile(source, str(file), "exec"), vars(module))
+    except Exception as error:
+        raise NnexpError(f"{file} cannot be run. {type(error).__name__}: {error}") from error
+    return {name: found for name, found in vars(module).items() if inspect.isfunction(found)}
+
+
+def _without_each_kind(value: Callable[[Classified], float], said: Classified) -> Array:
+    first, alike = said.kinds
+    everyone = np.arange(len(said))
+    return _values(value, said, [everyone != example for example in first])[alike]
+
+
+def _without_each_group(value: Callable[[Classified], float], said: Classified) -> Array:
+    """A call for each example would take too long. These have the same variance."""
+    size, groups = len(said), min(len(said), _GROUPS)
+    group_of = np.random.default_rng(0).permutation(size) % groups
+    values = _values(value, said, [group_of != group for group in range(groups)])
+    stretch = np.sqrt((groups - 1) / groups / np.bincount(group_of) * size / (size - 1))
+    return (values.mean() + (values - values.mean()) * stretch)[group_of]
+
+
+def _values(value: Callable[[Classified], float], said: Classified, kept: list[Array]) -> Array:
+    values = [value(said.take(np.flatnonzero(own).tolist())) for own in kept]
+    if not all(map(math.isfinite, values)):
+        raise NnexpError("The metric has no value once some example is left out.")
+    return np.array(values)
