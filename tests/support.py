@@ -13,6 +13,8 @@ from omegaconf import OmegaConf
 
 from nnexp.config.composer import Composer, single_config
 from nnexp.config.workspace import Workspace
+from nnexp.data.answers import read_answers, read_gold
+from nnexp.data.options import ReadOptions
 from nnexp.data.settings import DataSettings
 from nnexp.models.toy_data import topics as topics
 from nnexp.tracking import local
@@ -66,6 +68,11 @@ class Project:
 
 def as_labeled(examples):
     return "".join(f"{y}\t{x}\n" for x, y in zip(examples.texts, examples.labels, strict=True))
+
+
+def read_graded(gold, answers, options=ReadOptions()):  # noqa: B008
+    gold, plainly = read_gold(gold, options), ReadOptions(multi_label=options.multi_label)
+    return list(gold.labels), list(read_answers(answers, gold.labels, gold.names, plainly).labels)
 
 
 def wait_for(condition, seconds=60):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import nnexp
+from nnexp.errors import NnexpError
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored" / "runs-1"
@@ -46,3 +47,11 @@ def test_it_makes_a_report_and_reproduces_a_run(command, here):
     assert "The most confident mistakes" in (here.folder / "page.html").read_text("utf-8")
     [bayes] = [cell for cell in EXPECTED["tables"]["mixed"] if cell["model"] == "naive_bayes"]
     assert command("reproduce", bayes["run_ids"][0]).startswith("Reproduced")
+
+
+def test_it_gives_any_metric_of_labels_and_says_which_others_it_cannot(command):
+    assert all(
+        cell["ci_low"] for cell in nnexp.table("mixed", metric="weighted_f1").to_dict("records")
+    )
+    with pytest.raises(NnexpError, match="kept no class scores, which roc_auc needs"):
+        command("table", "mixed", "--metric", "roc_auc")

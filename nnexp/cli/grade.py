@@ -1,43 +1,117 @@
-"""Score a file of answers against gold labels, line by line."""
+"""Score a file of answers against gold labels."""
 
 import argparse
+import json
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from nnexp.cli.reading import add_reading_flags, read_options
-from nnexp.data.reading import read_labels
+from nnexp.data.answers import read_answers, read_gold
+from nnexp.data.examples import Examples
+from nnexp.data.labels import classes_in
+from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
+from nnexp.evaluation.answers import graded
+from nnexp.evaluation.catalogue import LABEL_TASKS, metric_for
 from nnexp.evaluation.confusion import Confusion
+from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.one_label import LabelPredictions
+from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.task import LabelTask
+from nnexp.evaluation.uncertainty import Fold, interval
 from nnexp.plain import columns
-from nnexp.wording import csv_text
+from nnexp.wording import listing, printable
+
+log = logging.getLogger(__name__)
 
 _MOST_CLASSES_IN_A_MATRIX = 30
+
+Scores = Mapping[Metric, tuple[float, float, float]]
+"""A value, and the ends of its interval."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("gold", metavar="GOLD", help="labelled data; the reading flags are for it")
     parser.add_argument("answers", metavar="ANSWERS", help="what nnexp predict wrote, or -")
+    parser.add_argument(
+        "--metric",
+        action="append",
+        default=[],
+        help="one more, such as f1:LABEL or roc_auc; may be repeated",
+    )
+    parser.add_argument("--format", choices=["text", "json"], default="text", help="of the output")
     add_reading_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    gold = read_labels(args.gold, read_options(args))
-    answers = read_labels(args.answers, classes=set(gold))
-    if len(gold) != len(answers) or not gold:
-        raise NnexpError(
-            f"{args.gold} has {len(gold)} labels and {args.answers} has {len(answers)}. "
-            "Grading needs one answer for each example, in the same order."
+    task = LABEL_TASKS["multi_label" if args.multi_label else "classification"]
+    asked = [metric_for(task, name) for name in args.metric]
+    said = _read(task, args.gold, args.answers, read_options(args))
+    scores = {metric: _score(metric, said) for metric in [*said.metrics, *asked]}
+    if args.format == "json":
+        print(json.dumps(_report(said, scores), indent=2))
+    else:
+        print(*_paragraphs(said, scores), sep="\n\n")
+
+
+def _read(task: LabelTask, gold_file: str, answers_file: str, options: ReadOptions) -> Classified:
+    gold = read_gold(gold_file, options)
+    if not gold.labels:
+        raise NnexpError(f"{gold.file} has no labels.")
+    plainly = ReadOptions(multi_label=options.multi_label)
+    answers = read_answers(answers_file, gold.labels, gold.names, plainly)
+    ids = set(gold.ids)
+    by_id = len(ids) == len(gold.ids) and not ids.isdisjoint(answers.ids)
+    answers = answers.matched(gold.ids if by_id else (), len(gold.labels), gold.file)
+    if (answered := classes_in(answers.labels)).isdisjoint(classes_in(gold.labels)):
+        log.warning(
+            "No answer is a gold label: %s. If either are numbers, add --label-names FILE.",
+            listing(sorted(answered), 3),
         )
-    # predict's tables guard labels that look like formulas.
-    unguarded = {csv_text(label): label for label in set(gold)} | {label: label for label in gold}
-    said = LabelPredictions(gold, gold, [unguarded.get(answer, answer) for answer in answers])
-    print(f"Accuracy = {100 * said.scores()['accuracy']:f}%")
-    print(f"Macro-F1 = {100 * said.scores()['macro_f1']:f}%\n")
+    classes = sorted({name for own in answers.scores for name in own})
+    if len(classes) == 1:
+        classes = sorted({*classes, *classes_in(gold.labels)})
+    examples = Examples(("",) * len(gold.labels), tuple(gold.labels))
+    return graded(task, examples, answers, classes)
+
+
+def _score(metric: Metric, said: Classified) -> tuple[float, float, float]:
+    metric.check([*said.gold, *said.predicted])
+    if metric.needs_scores and said.probabilities is None:
+        raise NnexpError(
+            f"{metric.name} needs each class's score, which nnexp predict --scores csv writes."
+        )
+    if math.isnan(value := metric.value(said)):
+        raise NnexpError(f"{metric.name} has no value here. Are the gold labels all of one class?")
+    return value, *interval([Fold.of(metric, {0: value}, [said])], metric)
+
+
+def _report(said: Classified, scores: Scores) -> dict[str, Any]:
+    return {
+        "examples": len(said),
+        **{metric.name: value for metric, (value, _, _) in scores.items()},
+        "intervals": {metric.name: ends for metric, (_, *ends) in scores.items()},
+        **said.breakdown(),
+    }
+
+
+def _paragraphs(said: Classified, scores: Scores) -> Iterator[str]:
+    def line(metric: Metric) -> str:
+        title, unit = metric.title[0].upper() + metric.title[1:], metric.scale.unit
+        return printable(f"{title} = {unit * scores[metric][0]:f}{'%' * (unit == 100)}")
+
+    yield "\n".join(map(line, scores))
+    intervals = ([m.heading, "–".join(map(m.text, ends))] for m, (_, *ends) in scores.items())
+    yield columns([["metric", "95% CI"], *intervals])
     per_class = [
         [label, *(f"{100 * share:.2f}" for share in (s.precision, s.recall, s.f1)), s.support]
         for label, s in said.per_class().items()
     ]
-    print(columns([["class", "precision", "recall", "F1", "examples"], *per_class]), end="\n\n")
-    print(columns(_matrix(said.confusion)))
+    yield columns([["class", "precision", "recall", "F1", "examples"], *per_class])
+    if isinstance(said, LabelPredictions):
+        yield columns(_matrix(said.confusion))
 
 
 def _matrix(confusion: Confusion) -> list[list[object]]:

@@ -25,6 +25,8 @@ _JOBS = {
     "Compare": {
         "table": "print an experiment's baseline table",
         "report": "write tables, plots and mistakes to one HTML file",
+        "splits": "write the examples out, for another system to learn and label",
+        "add": "add another system's predictions to the table",
         "grade": "score answers against gold labels",
     },
     "Use a model": {

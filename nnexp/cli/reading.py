@@ -1,11 +1,14 @@
 """The flags of the commands that read a data file."""
 
 import argparse
+from collections.abc import Callable
+from dataclasses import replace
 
 from nnexp.data.options import FORMATS, Names, ReadOptions, name_list
 
 
-def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+def add_layout_flags(parser: argparse.ArgumentParser) -> Callable[..., object]:
+    """Returns the function that adds one more flag to their group."""
     flag = parser.add_argument_group("reading files").add_argument
     flag(
         "--input-format",
@@ -17,6 +20,11 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     flag("--columns", metavar="A,B", type=name_list, help="the columns of a table with no header")
     flag("--delimiter", metavar="X", help="between a table's cells, such as ';' or tab")
     flag("--quote-char", metavar="X", help="around a table's cells; none if quotes are text")
+    return flag
+
+
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    flag = add_layout_flags(parser)
     flag("--text-column", metavar="NAME", action="append", help="the texts; A,B joins several")
     flag("--pair-column", metavar="NAME", help="the second text of each pair")
     flag("--label-column", metavar="NAME", action="append", help="the labels; A,B for 0/1 columns")
@@ -35,19 +43,25 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     flag("--label-separator", metavar="X", help="between an example's labels (default: a comma)")
 
 
-def read_options(args: argparse.Namespace) -> ReadOptions:
+def layout_options(args: argparse.Namespace) -> ReadOptions:
     return ReadOptions(
         format=args.input_format,
         encoding=args.encoding,
+        columns=args.columns,
+        delimiter=args.delimiter,
+        quote_char=args.quote_char,
+    )
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    return replace(
+        layout_options(args),
         text_column=_one_or_more(args.text_column),
         label_column=_one_or_more(args.label_column),
         pair_column=args.pair_column,
         id_column=args.id_column,
         slice_column=args.slice_column,
         split_column=args.split_column,
-        columns=args.columns,
-        delimiter=args.delimiter,
-        quote_char=args.quote_char,
         labels=args.labels and args.labels[0],
         label_names=args.label_names,
         multi_label=args.multi_label,

@@ -50,6 +50,10 @@ class Composer:
         return self._compose(choices).keys
 
     def config(self, choices: Choices) -> RunConfig:
+        return RunConfig.parse(self.values(choices))
+
+    def values(self, choices: Choices) -> dict[str, Any]:
+        """Not yet checked."""
         composed = self._compose(choices)
         values = deepcopy(composed.values)
         for key, value in choices.items():
@@ -60,7 +64,7 @@ class Composer:
                 config = OmegaConf.create(values, flags={"allow_objects": True})
                 resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
                 values = cast(dict[str, Any], resolved)
-        return RunConfig.parse(values)
+        return values
 
     def is_group(self, key: str) -> bool:
         """Whether Hydra must see the key. That goes for a deletion too."""

@@ -13,6 +13,7 @@ from nnexp.config.planning import Point, plan, run_name, specs_of
 from nnexp.config.sweep_file import SweepFile, read_sweep_file
 from nnexp.config.workspace import Workspace
 from nnexp.errors import NnexpError
+from nnexp.runs.config import RunConfig
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.settings import unknown_key
 
@@ -54,6 +55,13 @@ class Request:
         points = [Point(choices, fold) for fold in self.composer.config(choices).each_fold()]
         named = [key for key in choices if key.lstrip("+").startswith("model")]
         return [self.maker.make(point.config, run_name(point, named)) for point in points]
+
+    def without_model(self) -> list[RunConfig]:
+        """For `splits` and `add`: a config for each fold, whose model only suits the task."""
+        choices = single_values(self.overrides)
+        is_text = self.composer.values(choices)["data"]["task"] == "language_model"
+        model = {"model": "ngram_lm" if is_text else "logreg"}
+        return self.composer.config({**model, **choices}).each_fold()
 
     def launcher(self, workers: int | None) -> DictConfig | None:
         """Hydra's config, if the overrides say anything about a launcher."""

@@ -79,7 +79,7 @@ def collect(
         kept = [record for record in records if record.text]
     if not kept:
         raise NnexpError(EMPTY)
-    _, texts, labels, _, ids, groups, slices, splits = zip(*kept, strict=True)
+    _, texts, labels, _, ids, groups, slices, splits, _ = zip(*kept, strict=True)
     names = numbered(given, classes := classes_in(labels))
     if labelled:
         if not classes:
@@ -116,14 +116,15 @@ def cleaned(parsed: Parsed, options: ReadOptions) -> Iterator[Record]:
     pairs = options.pairs
     if pairs and not parsed.columns and parsed.format != "text":
         raise NnexpError(f"pairs of texts need a table, not the format {parsed.format}.")
-    for number, text, label, pair, *about in parsed.records:
+    for number, text, label, pair, *about, _ in parsed.records:
         try:
             text = Pair(normalized(text), normalized(pair)) if pairs else normalized(text)
             if any(about):
                 about = [one_line(about[0]), normalized(about[1]), *map(one_line, about[2:])]
         except NnexpError as error:
             raise NnexpError(f"{parsed.unit} {number} {error}") from None
-        yield Record(number, text, label, "", *about)
+        id, group, slice, split = about
+        yield Record(number, text, label, "", id, group, slice, split)
 
 
 def within_limits(records: Iterable[Record]) -> Iterator[Record]:

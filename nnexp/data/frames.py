@@ -74,7 +74,7 @@ def read_given(
         parsed = table.parsed(
             find_columns(table.names, roles_for(options, labelled=labelled), options)
         )
-        filled = (r for r in parsed.records if r.label or "".join(r[1:2] + r[3:]).strip())
+        filled = (r for r in parsed.records if r.label or "".join(r[1:2] + r[3:-1]).strip())
         return collect(replace(parsed, records=filled), options, labelled=labelled, names=names)
 
 

@@ -58,6 +58,7 @@ class ReadOptions:
     label_names: str | None = None
     multi_label: bool = False
     label_separator: str | None = None
+    are_answers: bool = False  # a system's, which may come with class scores
     remembered: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:

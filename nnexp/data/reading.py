@@ -1,6 +1,6 @@
-"""Examples, texts or labels from a file in any format, the same however it was saved."""
+"""Examples or texts from a file in any format, the same however it was saved."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -10,18 +10,14 @@ from nnexp.data.collecting import (
     DataFile,
     cleaned,
     collect,
-    label_names,
     roles_for,
-    with_labels,
     within_limits,
 )
-from nnexp.data.examples import Label
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.labels import classes_in, numbered, renamed, spelt_like
-from nnexp.data.options import ReadOptions, Roles
+from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
-from nnexp.wording import csv_text, printable
+from nnexp.wording import printable
 
 AS_IT_COMES = ReadOptions()
 
@@ -38,7 +34,7 @@ def read_file(
     apart = options.labels if labelled else None
     labels = []
     if apart:
-        with _labels_parser(options).open(apart) as parsed:
+        with labels_parser(options).open(apart) as parsed:
             labels = list(within_limits(parsed.records))
     roles = roles_for(options, labelled=labelled and not apart)
     with Parser(options, roles, phrases).open(path) as parsed:
@@ -72,55 +68,7 @@ def stream_texts(path: str | Path, options: ReadOptions = AS_IT_COMES) -> Iterat
     return (text for _, text in stream_examples(path, options))
 
 
-def read_labels(
-    path: str | Path,
-    options: ReadOptions = AS_IT_COMES,
-    classes: Collection[Label] = (),
-    names: Mapping[str, str] | None = None,
-) -> list[Label]:
-    """The labels of a labelled file, or of a file with a bare label, or set of labels, a line.
-
-    Labels are spelt as in `classes`, and `names` name numbered ones, as a data set's `label_names`
-    do. What neither knows is returned as it stands.
-    """
-    return _labels_and_names(path, options, classes_in(classes), names)[0]
-
-
-def read_graded(
-    gold: str | Path, answers: str | Path, options: ReadOptions = AS_IT_COMES
-) -> tuple[list[Label], list[Label]]:
-    """The labels of both files, spelt and numbered alike. `options` describe the gold file."""
-    truth, names = _labels_and_names(gold, options, set(), None)
-    plainly = ReadOptions(multi_label=options.multi_label)
-    return truth, read_labels(answers, plainly, truth, names)
-
-
-def _labels_and_names(
-    path: str | Path, options: ReadOptions, classes: set[str], names: Mapping[str, str] | None
-) -> tuple[list[Label], dict[str, str]]:
-    roles: Roles = ("label", "split") if options.split_column else ("label",)
-    parser = Parser(options, roles, classes=classes, blank_labels=options.multi_label)
-    if options.labels:
-        parser, path = _labels_parser(options, options.multi_label), options.labels
-    with parser.open(path) as parsed:
-        given = label_names(parsed, options, names or None)
-        records = with_labels(within_limits(parsed.records), parsed, options, given, classes)
-        labels = [record.label for record in records]
-    numbers = numbered(given, found := classes_in(labels))
-    # Classes that are themselves numbers, such as stars, are not named a second time.
-    by_number = {} if found <= classes else numbers
-    # predict guards labels that look like formulas or would steer a terminal.
-    unguarded = {guard(name): name for guard in (csv_text, printable) for name in classes}
-    respell = spelt_like(classes)
-
-    def rename(name: str) -> str:
-        name = by_number.get(name, name)
-        return name if name in classes else unguarded.get(name) or respell(name)
-
-    return list(renamed(labels, rename)), numbers
-
-
-def _labels_parser(options: ReadOptions, blank_labels: bool = True) -> Parser:
+def labels_parser(options: ReadOptions, blank_labels: bool = True) -> Parser:
     """For the file of labels that goes with a file of texts, whose layout it does not share."""
     own = ReadOptions(
         encoding=options.encoding,

@@ -47,7 +47,8 @@ def fit_weights(
     pull = pull_to_equal / len(marks)
 
     def loss(values: Array) -> tuple[float, Array]:
-        weights, unequal = values[:-1], values[:-1] - values[:-1].mean()
+        weights: Array = values[:-1]
+        unequal = weights - weights.mean()
         scores = task.to_scores(logits @ weights + values[-1])
         miss = (scores - wanted) * share[:, None]
         slope = miss.ravel() @ logits.reshape(-1, models) + 2 * pull * unequal

@@ -56,5 +56,5 @@ def predictions_from(columns: Mapping[str, Sequence[Any]]) -> Predictions:
         return SentencePredictions(**values)
     if isinstance(values["gold"][0], str):
         return LabelPredictions(**values)
-    sets = {side: tuple(map(tuple, values[side])) for side in ("gold", "predicted")}
-    return LabelSetPredictions(**values | sets)
+    values |= {side: tuple(map(tuple, values[side])) for side in ("gold", "predicted")}
+    return LabelSetPredictions(**values)

@@ -29,7 +29,7 @@ _GROUPS = 200
 
 def own_metric(name: str) -> Metric:
     """From the working directory, or else from the folder of `--config-dir`."""
-    files = (Path(folder, FILE) for folder in [Path.cwd(), *reversed(sys.path)])
+    files = (Path(folder, FILE) for folder in [str(Path.cwd()), *reversed(sys.path)])
     if not (file := next((file for file in files if file.is_file()), None)):
         raise NnexpError(f"The metric {name!r} needs a file {FILE} in this folder to define it.")
     source, title = file.read_bytes(), name.removeprefix(PREFIX)

@@ -1,7 +1,7 @@
 """What a model said about each example of a split."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain
@@ -63,6 +63,19 @@ class Predictions(ABC):
         columns = [part.columns() for part in parts]
         shared = [name for name in columns[0] if all(name in part for part in columns)]
         return cls(**{name: list(chain(*(part[name] for part in columns))) for name in shared})
+
+
+Scores = dict[tuple[str, Metric], float]
+"""By split and metric."""
+
+
+def scores_of(predictions: Mapping[str, Predictions], select_by: Metric) -> Scores:
+    """For each split, the task's usual metrics and the one that chose."""
+    return {
+        (split, metric): metric.value(said)
+        for split, said in predictions.items()
+        for metric in dict.fromkeys([*said.metrics, select_by])
+    }
 
 
 class Marks(NamedTuple):

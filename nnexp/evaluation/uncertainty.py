@@ -62,7 +62,11 @@ class Variance(NamedTuple):
 def interval(folds: Sequence[Fold], metric: Metric) -> tuple[float, float]:
     """The 95% interval of the mean over `folds`."""
     mean, scale = fmean(fold.score for fold in folds), metric.scale
-    variance = _add(_from_examples([fold.influence for fold in folds]), _from_seeds(folds))
+    influences = [fold.influence for fold in folds]
+    of_examples = _from_examples(influences)
+    if metric.needs_scores:
+        of_examples = _with_heavy_tails(of_examples, np.concatenate(influences))
+    variance = _add(of_examples, _from_seeds(folds))
     t = float(stdtrit(variance.freedom, 1 - ALPHA / 2))
     if scale.bounds is None:
         margin = t * math.sqrt(variance.value)
@@ -106,6 +110,13 @@ def holm(p_values: Sequence[float], family: int) -> list[float]:
 def _from_examples(by_fold: Sequence[Array]) -> Variance:
     total = sum(float(values @ values) / len(values) ** 2 for values in by_fold)
     return Variance(total / len(by_fold) ** 2, max(sum(map(len, by_fold)) - 1, 1))
+
+
+def _with_heavy_tails(variance: Variance, influence: Array) -> Variance:
+    """A few confident mistakes can make most of a variance, which is then known only roughly."""
+    if not (fourth := float((influence**4).sum())):
+        return variance
+    return Variance(variance.value, min(variance.freedom, (influence @ influence) ** 2 / fourth))
 
 
 def _from_seeds(folds: Sequence[Fold]) -> Variance:

@@ -15,7 +15,7 @@ from nnexp import stopwatch
 from nnexp.data.examples import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Predictions
+from nnexp.evaluation.predictions import Predictions, Scores, scores_of
 from nnexp.models.classifier import Classifier
 from nnexp.models.model import Model
 from nnexp.runs.config import RunConfig
@@ -29,13 +29,8 @@ class Fitted:
     seconds: float
     test_seconds: float  # from the test split's raw texts to its answers
 
-    def scores(self, select_by: Metric) -> dict[tuple[str, Metric], float]:
-        """By split, the task's usual metrics and the one that chose."""
-        return {
-            (split, metric): metric.value(said)
-            for split, said in self.predictions.items()
-            for metric in dict.fromkeys([*said.metrics, select_by])
-        }
+    def scores(self, select_by: Metric) -> Scores:
+        return scores_of(self.predictions, select_by)
 
 
 def fit_and_grade(config: RunConfig, dataset: Dataset, on_epoch: OnEpoch | None = None) -> Fitted:

@@ -51,6 +51,8 @@ def spec_of(
     store: Store, run: Run, moved: Mapping[str, Any], maker: SpecMaker, *, trust_code: bool = False
 ) -> RunSpec:
     """A stored run's config, on today's data and code. `moved` gives new paths, by dotted key."""
+    if run.is_added:
+        raise NnexpError(f"Run {run.id} cannot be trained again. {run.tags[Tag.NO_MODEL]}")
     # Read as plain JSON, so nothing in a shared store is ever interpolated.
     values = store.read_json(run, Artifact.CONFIG)
     if not trust_code:

@@ -10,8 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from nnexp.data.examples import Dataset
+from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.predictions import Classified, Predictions, Scores
 from nnexp.evaluation.score_metrics import LOG_LOSS
 from nnexp.models.classifier import Classifier
 from nnexp.models.folder import restore_model, save_model, set_seed
@@ -24,7 +26,7 @@ from nnexp.tracking import pages
 from nnexp.tracking.liveness import is_in_progress
 from nnexp.tracking.packaging import add_mlflow_flavor
 from nnexp.tracking.recording import Recorder, record
-from nnexp.tracking.run import Artifact, Run, Tag
+from nnexp.tracking.run import Artifact, Run, Tag, metric_tags
 from nnexp.tracking.store import Store
 from nnexp.training.history import Epoch, OnEpoch
 
@@ -65,6 +67,8 @@ def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Resul
     """Fit once, and log a run for each of the job's seeds that no other command has logged."""
     job[0].code.verify()
     config = job[0].config()
+    if config.metric.version != job[0].metric_version:
+        raise NnexpError("metrics.py is not what this run was planned with. Start again.")
     with ExitStack() as open_runs:
         if not (claim := _claim(job, config, to, open_runs)):
             return None
@@ -77,13 +81,13 @@ def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Resul
             fitted = fit_and_grade(config, spec.dataset, _curves(first, on_epoch))
         scores = fitted.scores(config.metric)
         _write(first, spec, config, fitted)
-        first.log_metrics({0: {m.key(split): score for (split, m), score in scores.items()}})
-        _describe(first, to, scores, config.metric)
+        log_predictions(first, fitted.predictions, scores)
+        describe(first, to, scores, config.metric)
         for other in other_seeds:
             reseeded = config.model_copy(update={"seed": other.seed})
             with _record(other, reseeded, to) as copy:
                 copy.repeat(first)
-                _describe(copy, to, scores, config.metric)
+                describe(copy, to, scores, config.metric)
                 copy.write_json(Artifact.CONFIG, reseeded.model_dump(mode="json"))
                 if Tag.NO_MODEL not in first.tags:
                     set_seed(copy.folder / Artifact.MODEL, other.seed)
@@ -117,17 +121,34 @@ def _is_rival(run: Run, to: Destination) -> bool:
 
 
 def _record(spec: RunSpec, config: RunConfig, to: Destination) -> AbstractContextManager[Recorder]:
-    tags = {
-        Tag.SETTING: spec.setting,
-        Tag.CODE: spec.code.hash,
-        Tag.DATA: spec.dataset.fingerprint,
-        Tag.METRIC: config.metric.name,
-        **({Tag.LEAKS: " ".join(leaks)} if (leaks := spec.diagnostics["leaks"]) else {}),
-        **({Tag.COLOUR: spec.colour} if spec.colour else {}),
-        **to.tags,
-    }
-    data = [spec.dataset]
-    return record(to.store, to.experiment_id, spec.name, tags, config.params(), data=data)
+    tags = {Tag.SETTING: spec.setting, Tag.CODE: spec.code.hash}
+    tags |= {Tag.COLOUR: spec.colour} if spec.colour else {}
+    about = spec.dataset, spec.diagnostics, config.metric
+    return open_run(spec.name, config.params(), tags, *about, to)
+
+
+def open_run(
+    name: str,
+    params: Mapping[str, str],
+    tags: Mapping[Tag, str],
+    dataset: Dataset,
+    diagnostics: Mapping[str, Any],
+    metric: Metric,
+    to: Destination,
+) -> AbstractContextManager[Recorder]:
+    """A run of any row of a table, whether nnexp trains it or is given its predictions."""
+    leaks = {Tag.LEAKS: " ".join(diagnostics["leaks"])} if diagnostics["leaks"] else {}
+    tags = {**tags, Tag.DATA: dataset.fingerprint, **metric_tags(metric), **leaks, **to.tags}
+    return record(to.store, to.experiment_id, name, tags, params, data=[dataset])
+
+
+def log_predictions(run: Recorder, predictions: Mapping[str, Predictions], scores: Scores) -> None:
+    logged = {metric.key(split): score for (split, metric), score in scores.items()}
+    for split, said in predictions.items():
+        run.write_predictions(split, said)
+    if isinstance(dev := predictions.get("dev"), Classified) and dev.probabilities is not None:
+        logged[LOG_LOSS.key("dev")] = LOG_LOSS.value(dev)  # the recommendation needs it
+    run.log_metrics({0: logged})
 
 
 def _member(store: Store, spec: RunSpec, config: RunConfig, index: int) -> Fitted:
@@ -154,9 +175,8 @@ def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> N
     run.write_json(Artifact.DIAGNOSTICS, spec.diagnostics)
     if spec.members:
         run.tags[Tag.MEMBERS] = json.dumps({member.id: _recipe(member) for member in spec.members})
-    for split, predictions in fitted.predictions.items():
-        run.write_predictions(split, predictions)
     facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
+    facts["train/examples"] = len(spec.dataset.train)
     facts["test/texts_per_second"] = len(spec.dataset.test) / fitted.test_seconds
     try:
         facts["train/model_bytes"] = write_model(model, run.folder, spec)
@@ -164,8 +184,6 @@ def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> N
     except NotStorable as error:
         log.warning("%s has its scores, but no stored model. %s", spec.name, error)
         run.tags[Tag.NO_MODEL] = str(error)
-    if isinstance(dev := fitted.predictions.get("dev"), Classified) and config.metric != LOG_LOSS:
-        facts[LOG_LOSS.key("dev")] = LOG_LOSS.value(dev)
     run.log_metrics({0: facts})
 
 
@@ -182,9 +200,7 @@ def tags_for(model: Model[Any]) -> dict[str, str]:
     return {Tag.LOGGED_MODELS: pages.LOGGED_MODEL} if isinstance(model, Classifier) else {}
 
 
-def _describe(
-    run: Recorder, to: Destination, scores: Mapping[tuple[str, Metric], float], metric: Metric
-) -> None:
+def describe(run: Recorder, to: Destination, scores: Scores, metric: Metric) -> None:
     """The text at the top of the run's page in MLflow's UI."""
     told = (f"{split} {metric.text(score)}" for (split, m), score in scores.items() if m == metric)
     files = {"Test mistakes": Artifact.MISTAKES, "Confusion matrix": Artifact.CONFUSION}

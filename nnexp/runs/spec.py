@@ -31,6 +31,7 @@ class RunSpec:
     effort: float
     uses_gpu: bool
     ignores_seed: bool
+    metric_version: str = ""
     awaits_members: bool = False  # an ensemble that its sweep will give the best runs to
     members: tuple[Run, ...] = ()
     colour: str | None = None  # of its curves in MLflow's UI
@@ -118,6 +119,7 @@ class SpecMaker:
             effort=family.effort(settings, dataset.train) * (1 + bool(config.refit)),
             uses_gpu=family.uses_gpu(settings),
             ignores_seed=vars(family).get("ignores_seed", False),
+            metric_version=config.metric.version,
             awaits_members=awaits_members,
         )
 

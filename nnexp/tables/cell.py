@@ -97,9 +97,11 @@ class Cell:
 
     @property
     def train_size(self) -> float:
-        """A count, a share below 1, or infinity for all of train."""
+        """A count, or infinity for all of train. Only an added row may have a share instead."""
         size = self.runs[0].params.get(TRAIN_SIZE, "null")
-        return math.inf if size in ("null", "1.0") else float(size)
+        if size in ("null", "1.0"):
+            return math.inf
+        return self.runs[0].metrics.get("train/examples", float(size))
 
     @property
     def is_added(self) -> bool:

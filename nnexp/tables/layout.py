@@ -75,7 +75,7 @@ def lay_out(table: Table, bold: str = "Bold") -> Layout:
 def _by_column(table: Table) -> dict[str, list[Cell]]:
     """By title, from left to right."""
     parts: list[Sequence[Cell]] = [table.cells, table.averages]
-    order = list(dict.fromkeys(c for own in parts for c in in_order(x.place.column for x in own)))
+    order = [column for own in parts for column in _columns_in_order(own)]
     titles = dict(zip(order, map(_title, _differences(order)), strict=True))
     metrics_differ = len({cell.metric for cell in table.cells}) > 1
 
@@ -85,6 +85,19 @@ def _by_column(table: Table) -> dict[str, list[Cell]]:
 
     cells = [*table.cells, *table.averages]
     return group_by(sorted(cells, key=lambda c: (order.index(c.place.column), title(c))), title)
+
+
+def _columns_in_order(cells: Sequence[Cell]) -> list[Choice]:
+    """A share of train takes the place of its count."""
+    counted = {
+        cell.place.column: tuple(
+            (key, str(cell.train_size) if key == TRAIN_SIZE else value)
+            for key, value in cell.place.column
+        )
+        for cell in cells
+    }
+    order = in_order(counted.values())
+    return sorted(counted, key=lambda column: order.index(counted[column]))
 
 
 def _title(column: Choice) -> str:

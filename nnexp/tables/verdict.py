@@ -40,12 +40,13 @@ def _verdict(cells: Sequence[Cell], best: str | None) -> Verdict:
         cell = max(cells, key=lambda cell: cell.metric.merit(cell.mean))
         text = f"On {data}, {_name(cell)} has {_score(cell)}"
         stored = cell if len(cells) == 1 and cell.runs[0].has_model else None
-    sentences = [", and ".join(filter(None, [text, _standing(cell)])) + ".", _growth(cell)]
+    sentences = [", and ".join(filter(None, [text, _standing(cell)])) + ".", growth(cell)]
     if len(cells) > 1 and not cell.recommended:
         sentences.append("With no dev scores to choose by, no row is recommended.")
     if stored and stored is not cell:
         sentences.append(f"The best model in the store is {_name(stored)}.")
-    return Verdict(data, cell, " ".join(filter(None, sentences)), stored and _use(stored, best))
+    command = _use(stored, best) if stored else None
+    return Verdict(data, cell, " ".join(filter(None, sentences)), command)
 
 
 def _name(cell: Cell) -> str:
@@ -77,7 +78,7 @@ def _standing(cell: Cell) -> str:
     return f"it is significantly better than {worse} of the {len(cell.rivals) - 1} other rows"
 
 
-def _growth(cell: Cell) -> str:
+def growth(cell: Cell) -> str:
     if not cell.smaller or (p_value := cell.p_value_of_growth) is None:
         return ""
     metric, before = cell.metric, cell.smaller

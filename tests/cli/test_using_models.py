@@ -9,11 +9,10 @@ import pytest
 
 from nnexp.data.corpora import cache_folder
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import read_graded
 from nnexp.errors import NnexpError
 from nnexp.lookup import open_model
 from nnexp.models.toy_data import paired, tagged
-from tests.support import as_labeled, topics
+from tests.support import as_labeled, read_graded, topics
 
 
 @pytest.fixture

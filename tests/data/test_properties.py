@@ -13,11 +13,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from nnexp.data.answers import read_answers, read_gold
 from nnexp.data.examples import Examples, Pair
 from nnexp.data.formats.json_records import read_json
 from nnexp.data.labels import classes_in
 from nnexp.data.options import FORMATS, ReadOptions
-from nnexp.data.reading import read_file, read_labels, stream_texts
+from nnexp.data.reading import read_file, stream_texts
 from nnexp.errors import NnexpError
 
 seeded = settings(
@@ -211,7 +212,12 @@ LAYOUTS = [
 )
 def test_any_input_gives_values_or_a_message(save, format, content, layout):
     path, options = save("fuzz", content), ReadOptions(format, **layout)
-    for read in (lambda *args: read_file(*args).examples.labels), read_labels, stream_texts:
+    for read in (
+        lambda *args: read_file(*args).examples.labels,
+        lambda *args: read_gold(*args).labels,
+        lambda path, options: read_answers(path, ["a"], None, options, blanks=True).labels,
+        stream_texts,
+    ):
         try:
             names = classes_in(
                 value for value in read(path, options) if not isinstance(value, Pair)

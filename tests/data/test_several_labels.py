@@ -7,8 +7,9 @@ import pytest
 from nnexp.data.diagnostics import diagnose
 from nnexp.data.labels import classes_in
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import read_file, read_graded
+from nnexp.data.reading import read_file
 from nnexp.errors import NnexpError
+from tests.support import read_graded
 
 SETS = [("a", "b"), (), ("b",)]
 SEVERAL = ReadOptions(multi_label=True)

@@ -6,9 +6,10 @@ from itertools import islice
 
 import pytest
 
+from nnexp.data.answers import read_gold
 from nnexp.data.formats import streams
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import read_labels, stream_texts
+from nnexp.data.reading import stream_texts
 
 LABELLED = {
     "a.labeled": "a\tone\n\nb\ttwo\n",
@@ -34,7 +35,7 @@ def test_one_text_for_each_plain_line(save, monkeypatch, name):
 @pytest.mark.parametrize("name", LABELLED)
 def test_texts_and_labels_of_one_file_line_up(save, monkeypatch, name):
     path = save(name, LABELLED[name])
-    assert (list(stream_texts(path)), read_labels(path)) == (["one", "two"], ["a", "b"])
+    assert (list(stream_texts(path)), list(read_gold(path).labels)) == (["one", "two"], ["a", "b"])
     pipe(monkeypatch, LABELLED[name])
     assert list(stream_texts("-")) == ["one", "two"]
 
@@ -85,9 +86,9 @@ def test_input_is_not_read_ahead(monkeypatch, start, row):
     ],
 )
 def test_labels_of_answer_files(save, name, content):
-    assert read_labels(save(name, content)) == ["topic", "b"]
+    assert list(read_gold(save(name, content)).labels) == ["topic", "b"]
 
 
 @pytest.mark.parametrize("content", ["a\nb\n", "label\na\nb\n"])
 def test_bare_labels_saved_as_csv(save, content):
-    assert read_labels(save("answers.csv", content)) == ["a", "b"]
+    assert list(read_gold(save("answers.csv", content)).labels) == ["a", "b"]

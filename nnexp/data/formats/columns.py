@@ -1,5 +1,6 @@
 """Finding the columns that play each role, and making records of a table's rows."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ SYNONYMS: dict[Role, set[str]] = {
     "label": {"labels", "class", "category", "target", "sentiment", "intent", "topic"},
     "pair": {"text_pair", "text2", "text_b", "sentence2", "sentence_b", "question2", "hypothesis"},
 }
+# In a file of answers these come first, since a column called `label` may hold the gold ones.
+ANSWERS = {"prediction", "predictions", "predicted", "predicted_label", "pred", "y_pred", "answer"}
 FIRST_OF_PAIR = {"text1", "text_a", "sentence1", "sentence_a", "question1", "premise"}
 
 # What a label's own column says.
@@ -35,10 +38,11 @@ class Columns:
 
     names: Sequence[str]
     positions: dict[Role, list[int]]
+    scores: Sequence[int] = ()  # `score:CLASS`, or `scores` with an object in it
 
     @property
     def used(self) -> list[int]:
-        return sorted({i for found in self.positions.values() for i in found})
+        return sorted({i for found in self.positions.values() for i in found}.union(self.scores))
 
     def parsed(self, format: str, records: Iterator[Record], unit: str, **more: Any) -> Parsed:
         named: dict[Role, str | list[str]] = {
@@ -48,8 +52,10 @@ class Columns:
         return Parsed(format, records, unit, named, self.names, **more)
 
     def record(self, number: int, row: Row | dict[int, object], unit: str = "row") -> Record:
-        values = {}
+        values: dict[str, Any] = {}
         try:
+            if self.scores:
+                values["scores"] = tuple(self._scores(row))
             for role, found in self.positions.items():
                 cell = row[found[0]]
                 if len(found) > 1:
@@ -61,6 +67,18 @@ class Columns:
         except NnexpError as error:
             raise NnexpError(f"{unit} {number} {error}") from None
         return Record(number, **values)
+
+    def _scores(self, row: Row | dict[int, object]) -> Iterator[tuple[str, str]]:
+        for i in self.scores:
+            cell = row[i]
+            if label := self.names[i].partition(":")[2]:
+                yield label, as_text(cell, "score")
+            elif isinstance(cell, dict | tuple):
+                yield from ((name, as_text(score, "score")) for name, score in dict(cell).items())
+            else:
+                raise NnexpError(
+                    'needs its scores by class, as {"CLASS": 0.9} or in columns called score:CLASS.'
+                )
 
     def _joined(self, role: Role, cells: dict[int, str]) -> Label:
         """One text from several fields, or the labels whose own columns are marked."""
@@ -104,7 +122,8 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
         positions[role] = [found[0] for found in fields.values()]
         if role in SYNONYMS and (shared := taken.intersection(positions[role])):
             raise NnexpError(f"the column {quote(names[min(shared)])} cannot be the {role} too.")
-    return Columns(names, positions)
+    scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", fold(name))]
+    return Columns(names, positions, scores if options.are_answers else ())
 
 
 def candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[str, list[int]]:
@@ -119,7 +138,8 @@ def candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[s
     others = (options.column(other) for other in SYNONYMS)
     taken = {fold(name) for name in others if isinstance(name, str)}
     first = FIRST_OF_PAIR if role == "text" and options.pairs else set()
-    for usual in {role}, first, SYNONYMS[role]:
+    answers = ANSWERS if role == "label" and options.are_answers else set()
+    for usual in answers, {role}, first, SYNONYMS[role]:
         if found := [i for i, name in enumerate(names) if fold(name) in usual - taken]:
             break
     return {"": found}

@@ -3,7 +3,7 @@
 import logging
 import re
 
-from nnexp.data.formats.columns import fold, has_column
+from nnexp.data.formats.columns import ANSWERS, fold, has_column
 from nnexp.data.formats.delimited import header_names
 from nnexp.data.formats.headers import roles_named
 from nnexp.data.formats.sources import Source
@@ -102,7 +102,8 @@ def has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
     if "text" not in roles:
         # No synonyms here: a first line such as `topic` may well be a label itself.
         asked = options.label_column and has_column(names, "label", options)
-        return bool(asked) or "label" in map(fold, names)
+        usual = {"label", *(ANSWERS if options.are_answers else ())}
+        return bool(asked or usual.intersection(map(fold, names)))
     asked_for: Roles = ("text", "label", "pair", "id")
     if any(options.column(role) and has_column(names, role, options) for role in asked_for):
         return True

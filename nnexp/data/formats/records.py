@@ -19,6 +19,7 @@ class Record(NamedTuple):
     group: str = ""
     slice: str = ""
     split: str = ""
+    scores: tuple[tuple[str, str], ...] = ()  # by class
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+"""Write the very examples that nnexp trains and grades on, for another system to use."""
+
+import argparse
+import json
+from pathlib import Path
+
+from nnexp.cli.flags import add_overrides
+from nnexp.data.examples import Examples, Pair
+from nnexp.errors import NnexpError
+from nnexp.wording import counted, printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_overrides(parser)
+    parser.add_argument(
+        "--output",
+        "-o",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="gets train.jsonl, dev.jsonl and test.jsonl; with folds, a folder for each",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from nnexp.config.composer import Composer
+    from nnexp.config.request import Request
+    from nnexp.config.workspace import Workspace
+
+    request = Request(args.overrides, Composer(Workspace.at(args.config_dir)))
+    folds, files = request.without_model(), {}
+    for fold in folds:
+        dataset = request.maker.sample(fold.data, fold.seed)
+        folder = args.output / f"fold-{fold.data.fold}" if len(folds) > 1 else args.output
+        for split in "train", "dev", "test":
+            files[folder / f"{split}.jsonl"] = getattr(dataset, split)
+    for file, examples in files.items():
+        if file.exists() and file.read_bytes() != (examples and _as_json_lines(examples)):
+            raise NnexpError(
+                f"{printable(file)} holds something else. Delete it, or choose another folder."
+            )
+    for file, examples in files.items():
+        if examples:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            partial = file.with_suffix(".partial")
+            partial.write_bytes(_as_json_lines(examples))
+            partial.replace(file)
+            print(f"{printable(file)}: {counted(len(examples), 'example')}")
+
+
+def _as_json_lines(examples: Examples) -> bytes:
+    """In ASCII, since some readers take other characters for the end of a line."""
+    lines = []
+    for i, text in enumerate(examples.texts):
+        texts = (
+            {"text": text.first, "pair": text.second} if isinstance(text, Pair) else {"text": text}
+        )
+        about = {"label": examples.labels, "slice": examples.slices}
+        record = {"id": examples.ids[i], **texts} | {k: own[i] for k, own in about.items() if own}
+        lines.append(json.dumps(record) + "\n")
+    return "".join(lines).encode()
