@@ -1,6 +1,6 @@
 """The metrics that need only the predicted labels. Each equals scikit-learn's of that name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -71,20 +71,19 @@ def count_metric(
 ) -> Metric:
     """A formula over every label's counts, or over those of the one label `of`."""
 
-    def counts_in(said: Classified, rows: Any = slice(None)) -> Sequence[Any]:
-        columns = [i for i, label in enumerate(said.labels) if of in (None, label)]
-        return [marks[rows][:, columns] for marks in said.marks]
+    def over_labels(said: Classified, counts: Iterable[Array]) -> Array:
+        wanted = slice(None) if of is None else [label == of for label in said.labels]
+        return formula(Counts(*(count[..., wanted] for count in counts)))
 
     def value(said: Classified) -> float:
-        return float(formula(Counts(*(m.sum(axis=0).A1 for m in counts_in(said)))))
+        return float(over_labels(said, said.totals))
 
     def without_each(said: Classified) -> Array:
-        totals = [marks.sum(axis=0).A1 for marks in counts_in(said)]
         rows, alike = said.kinds
         values = []
         for part in np.array_split(rows, 1 + len(rows) * len(said.labels) // _CELLS_AT_ONCE):
-            own = zip(totals, counts_in(said, part), strict=True)
-            values.append(formula(Counts(*(total - marks.toarray() for total, marks in own))))
+            own = zip(said.totals, said.marks, strict=True)
+            values.append(over_labels(said, (all_ - marks[part].toarray() for all_, marks in own)))
         return np.concatenate(values)[alike]
 
     return Metric(name, title, value, without_each, label=of, **facts)

@@ -149,6 +149,11 @@ class Classified(Predictions):
         gold, predicted = (self.marked(side, self.labels) for side in (self.gold, self.predicted))
         return Marks(gold, predicted, gold.multiply(predicted))
 
+    @cached_property
+    def totals(self) -> list[Array]:
+        """Those of `marks`, by label."""
+        return [marks.getnnz(axis=0).astype(float) for marks in self.marks]
+
     @classmethod
     def marked(cls, labels: Sequence[Label], columns: Sequence[str]) -> csr_matrix:
         """A row per label, with a 1 in the column of each name that it has."""
