@@ -11,12 +11,12 @@ from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
 from nnexp.grouping import group_by
 from nnexp.report.drawing import COLOURS
+from nnexp.report.ticks import tick_names
 from nnexp.tables.cell import Cell
 from nnexp.tables.table import Table
 from nnexp.tables.verdict import verdicts
 from nnexp.tracking.run import Artifact
 from nnexp.tracking.store import Store
-from nnexp.wording import printable
 
 MOST_CELLS_COMPARED = 10
 
@@ -44,16 +44,17 @@ class Chapter:
         return self.leader.split
 
     def axis_title(self, split: str = "") -> str:
-        return printable(f"{split or self.split} {self.metric.heading}")
+        """One that names a class may be long."""
+        return tick_names([f"{split or self.split} {self.metric.heading}"], 28, lines=2)[0]
 
     @cached_property
     def compared(self) -> list[Cell]:
-        """The leader, outside systems and then the best on dev, as many as a plot can tell apart.
+        """The leader, the best baseline, outside systems and then the best on dev.
 
-        The majority class would squeeze the rest together.
+        They are as many as a plot can tell apart. The majority class would squeeze them together.
         """
         others = [cell for cell in self.cells if cell is not self.leader and not is_floor(cell)]
-        others.sort(key=lambda cell: (not cell.is_added, -self.metric.merit(cell.dev)))
+        others.sort(key=lambda c: (not c.best_baseline, not c.is_added, -self.metric.merit(c.dev)))
         return [self.leader, *others][:MOST_CELLS_COMPARED]
 
     @property

@@ -7,21 +7,19 @@ from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
-from rich.cells import cell_len
 
 from nnexp.evaluation.confusion import Confusion
 from nnexp.evaluation.one_label import NO_ANSWER, LabelPredictions
 from nnexp.evaluation.predictions import ClassScores
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, PANEL_WIDTH, Panel, Plot
-from nnexp.report.ticks import height_of_rows, name_rows, tick_names
+from nnexp.report.ticks import height_of_rows, name_rows, tick_names, width_of
 from nnexp.runs.keys import natural_order
 
 _MOST_CLASSES_SIDE_BY_SIDE = 8
 _MOST_MODELS_SIDE_BY_SIDE = 3
 _MOST_CLASSES_IN_FULL = 20
 _CLASSES_IN_AN_EXCERPT = 10
-_INCHES_PER_CHARACTER = 0.08
 
 
 @dataclass(frozen=True)
@@ -58,14 +56,16 @@ def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
     if len(labels) > _MOST_CLASSES_IN_FULL:
         caption += f" These are the most confused of {len(labels)} classes."
         labels = _most_confused(*models.values())
+    if any(NO_ANSWER in confusion.labels for confusion in models.values()):
+        caption += " The column – counts the answers that are no class."
 
     fits_a_phone = len(labels) <= _CLASSES_IN_AN_EXCERPT
     rows = columns = tick_names(labels, 16) if fits_a_phone else tick_names(labels, 34, lines=1)
-    if _inches(rows) * (len(labels) + 1) > PANEL_WIDTH - 0.4:
+    if width_of(rows) * (len(labels) + 1) > PANEL_WIDTH - 0.4:
         columns = [str(number) for number in range(1, len(labels) + 1)]
         rows = [f"{name} · {number}" for name, number in zip(rows, columns, strict=True)]
     most = max(count for confusion in models.values() for count in confusion.counts.values())
-    width = max(PANEL_WIDTH, _inches(rows) + max(_inches([str(most)]), 0.23) * len(labels) + 0.1)
+    width = max(PANEL_WIDTH, width_of(rows) + max(width_of([str(most)]), 0.23) * len(labels) + 0.1)
     titles = tick_names([*models], 24)
     panels = [
         Panel(
@@ -77,10 +77,6 @@ def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
     ]
     heading = "Confusion matrices" if len(panels) > 1 else "Confusion matrix"
     yield Plot("confusion", heading, caption, panels)
-
-
-def _inches(names: Sequence[str]) -> float:
-    return _INCHES_PER_CHARACTER * max(map(cell_len, "\n".join(names).splitlines()))
 
 
 def _most_confused(confusion: Confusion) -> list[str]:
@@ -102,16 +98,19 @@ def _draw_matrix(
     title: str,
     axes: Axes,
 ) -> None:
-    counts = np.array([[confusion.counts[gold, guess] for guess in labels] for gold in labels])
+    guesses = labels
+    if NO_ANSWER in confusion.labels:
+        guesses, columns = [*labels, NO_ANSWER], [*columns, "–"]
+    counts = np.array([[confusion.counts[gold, guess] for guess in guesses] for gold in labels])
     shares = counts / [[confusion.support[gold] or 1] for gold in labels]
-    places = range(len(labels))
-    axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="w", lw=0.5)
+    across, down = range(len(guesses)), range(len(labels))
+    axes.pcolormesh(across, down, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="w", lw=0.5)
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.55 else INK
         text = axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
         text.set_in_layout(False)
     name_rows(axes, rows)
-    axes.set_xticks(places, columns)
+    axes.set_xticks(across, columns)
     axes.set(title=title, xlabel="predicted")
     axes.grid(False)
     axes.tick_params(length=0)

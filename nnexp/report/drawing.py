@@ -16,7 +16,7 @@ from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from nnexp.report.ticks import tick_names
+from nnexp.report.ticks import tick_names, width_of
 
 # In inches. Shrunk to fit a phone, a panel this wide still has text of 10 px.
 PANEL_WIDTH = 4.2
@@ -86,9 +86,8 @@ class Plot:
         width = across * max(panel.width for panel in self.panels)
         height = down * max(panel.height for panel in self.panels)
         if names:
-            lines = "\n".join(names).splitlines()
-            width += 0.6 + 0.08 * max(map(len, lines))
-            height = max(height, 0.3 + 0.23 * len(lines))
+            width += 0.6 + width_of(names)
+            height = max(height, 0.3 + 0.23 * len("\n".join(names).splitlines()))
         figure = Figure((width, height), layout="constrained")
         for place, panel in enumerate(self.panels, 1):
             panel.draw(figure.add_subplot(down, across, place))

@@ -16,6 +16,7 @@ from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style
 from nnexp.report.mistakes import mistakes_of
 from nnexp.report.probability_plots import precision_recall, reliability
+from nnexp.report.ticks import width_of
 from nnexp.tables.layout import lay_out
 from nnexp.tables.table import Table
 from nnexp.tracking.store import Store
@@ -138,6 +139,11 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"thousands": "{:,}".format, "counted": counted, "file_name": _file_name}
+    environment.filters |= {
+        "thousands": "{:,}".format,
+        "counted": counted,
+        "file_name": _file_name,
+        "inches": width_of,
+    }
     environment.globals["zip"] = zip
     return environment.get_template("page.html")

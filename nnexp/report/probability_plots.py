@@ -49,13 +49,14 @@ def reliability(chapter: Chapter) -> Iterator[Plot]:
     def draw(axes: Axes) -> None:
         for cell, (count, promised, right) in models.items():
             full = count >= _FEWEST_IN_A_LINE
-            axes.plot(promised[full], right[full], **_line(chapter, cell, leader))
+            axes.plot(promised[full], right[full], ".-", **_line(chapter, cell, leader))
         count, promised, right = models[leader]
         areas = 20 + 150 * count / count.max()
         axes.scatter(promised, right, areas, chapter.colour(leader), lw=0, zorder=4, clip_on=False)
         least = np.floor(10 * min(bins.promised.min() for bins in models.values())) / 10
         axes.axline((1, 1), slope=1, color=MUTED, lw=1, ls="--")
-        axes.set(xlim=(min(least, 0.5), 1.02), ylim=(None, 1.03))
+        least = min(least, 0.5)
+        axes.set(xlim=(least, 1.02), ylim=(min(least, axes.get_ylim()[0]), 1.03))
         axes.set(xlabel="probability given to the answer", ylabel="share that is right")
 
     legend = {
@@ -93,7 +94,8 @@ def precision_recall(chapter: Chapter) -> Iterator[Plot]:
         for cell, (is_gold, probability) in ranked.items():
             precision, recall, _ = precision_recall_curve(is_gold, probability)
             line = _line(chapter, cell, leader)
-            axes.plot(100 * recall[:-1], 100 * precision[:-1], drawstyle="steps-post", **line)
+            precision[-1] = precision[-2]  # scikit-learn ends on a made-up precision of 1
+            axes.plot(100 * recall, 100 * precision, drawstyle="steps-post", **line)
             own = models[cell].per_class()[label]
             axes.plot(100 * own.recall, 100 * own.precision, "o", ms=9, mec="white", **line)
         axes.axhline(100 * support[label] / len(first), color=MUTED, lw=1, ls="--")

@@ -34,7 +34,7 @@ def intervals(chapter: Chapter) -> Iterator[Plot]:
         name_rows(axes, names)
         for name, cell in zip(axes.get_yticklabels(), cells, strict=True):
             name.set_fontweight("bold" if cell.recommended else "normal")
-        axes.set_xlabel(chapter.axis_title(), wrap=True)
+        axes.set_xlabel(chapter.axis_title())
 
     caption = "Dots are means and ticks are runs. Bars are 95% intervals over seeds and examples."
     panel = Panel(draw, max(0.7 + height_of_rows(names), 2.7 if len(cells) > 1 else 1.2))
@@ -65,6 +65,7 @@ def cost(chapter: Chapter) -> Iterator[Plot]:
         axes.margins(0.1)
         if axes.get_xscale() == "linear":
             axes.set_xlim(0, 1.1 * max(seconds.values()))
+            axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(xlabel="seconds to train", ylabel=chapter.axis_title())
 
     caption = "The median time of one run of the chosen setting"

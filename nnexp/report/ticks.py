@@ -41,6 +41,11 @@ def height_of_rows(names: Sequence[str]) -> float:
     return len(names) * (0.1 + 0.16 * max(name.count("\n") + 1 for name in names))
 
 
+def width_of(names: Iterable[str]) -> float:
+    """In inches."""
+    return 0.08 * max(map(cell_len, "\n".join(names).splitlines()), default=0)
+
+
 def name_columns(axes: Axes, names: Sequence[str], *, slant: bool) -> None:
     slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slant else {}
     axes.set_xticks(range(len(names)), names, **slanted)

@@ -36,6 +36,15 @@ def test_the_recommended_row_is_set_against_an_outside_system(lab):
     assert mistakes_of(chapter).listings()[1].title == "Where svm and ours disagree"
 
 
+def test_a_recommended_outside_system_is_set_against_the_best_baseline(lab):
+    added = {Tag.ADDED: "true", Tag.NO_MODEL: "added"}
+    lab.add("svm", 0.6, dev=0.6, size=60)
+    lab.add("ours", 0.9, dev=0.95, size=60, tags=added)
+    lab.add("theirs", 0.8, dev=None, size=60, tags=added)
+    (chapter,) = chapters_of(lab.store, lab.table())
+    assert mistakes_of(chapter).listings()[1].title == "Where ours and svm disagree"
+
+
 def test_the_commonest_confusion_has_examples_however_unsure_the_model_was():
     gold = [*(f"rare {i}" for i in range(40)), "city", "city"]
     said = LabelPredictions(gold, gold, ["state"] * 42, [0.99] * 40 + [0.3, 0.4])

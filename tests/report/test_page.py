@@ -108,6 +108,21 @@ def test_a_users_file_with_slices_a_guessed_column_and_overlap(command, here, pa
     assert saved == {"intervals", "slices", "confusion", "reliability", "precision-recall"}
 
 
+def test_an_added_rows_unknown_answers_stay_in_its_confusion_matrix(command, here, page_of):
+    write_csv(here.folder / "train.csv", ("text", "label"), [(f"t{i}", i % 2) for i in range(20)])
+    write_csv(here.folder / "test.csv", ("text", "label"), zip("abcd", "0011", strict=True))
+    here.write("answers.txt", "0\nmaybe\nmaybe\nmaybe\n")
+    data = "data=files", "data.train=train.csv", "data.test=test.csv"
+    command("add", "ours", "answers.txt", *data, "--unknown-as-wrong")
+
+    page = page_of()
+    assert sections(page) == ["results", "mistakes", "classes", "data", "provenance"]
+    assert "1 missed, with nothing in its place 2 times" in words(page)
+    matrix = re.search(r'<section id="classes">.*?</svg>', page, flags=re.DOTALL)[0]
+    drawn = " ".join(re.findall(r">([^<]*)</text>", matrix))
+    assert drawn == "0 1 – predicted 0 1 1 1 2 ours"
+
+
 def test_pairs_with_several_labels(command, here, page_of):
     rows = [
         (f"about {a} {i}", f"and {b}", f"{a},{b}") for i in range(9) for a in "pq" for b in "xy"
