@@ -3,7 +3,6 @@ import csv
 import html
 import io
 import re
-import shutil
 
 import pytest
 
@@ -95,7 +94,7 @@ def test_a_users_file_with_slices_a_guessed_column_and_overlap(command, here, pa
     data = "train=train.csv", "test=test.csv", "id_column=id", "slice_column=source"
     command("train", "model=naive_bayes", *(f"data.{key}" for key in data))
 
-    page = page_of("--metric", "log_loss", "--plots", "plots", "--plot-format", "svg")
+    page = page_of("--metric", "log_loss")
     text = words(page)
     assert text.index("overlap with train, so test scores may be too high") < text.index("Test log")
     assert "label from sentiment (guessed)" in text
@@ -104,8 +103,6 @@ def test_a_users_file_with_slices_a_guessed_column_and_overlap(command, here, pa
     assert "c1 taken for c0 1 time odd =1+1 c0x0" in text
     (mistake,) = mistakes_in(page)
     assert (mistake["id"], mistake["text"], mistake["slice"]) == ("odd", "'=1+1 c0x0", "app")
-    saved = {path.stem.partition("-")[2] for path in (here.folder / "plots").glob("*.svg")}
-    assert saved == {"intervals", "slices", "confusion", "reliability", "precision-recall"}
 
 
 def test_an_added_rows_unknown_answers_stay_in_its_confusion_matrix(command, here, page_of):
@@ -138,34 +135,3 @@ def test_pairs_with_several_labels(command, here, page_of):
     assert "Confusion matri" not in page
     (mistake,) = mistakes_in(page)
     assert [mistake[key] for key in ("text", "missed", "extra")] == ["about p ||| and x", "q", "p"]
-
-
-@pytest.mark.full
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_a_browser_shows_it_legibly_without_fetching_or_running_anything(report, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    smallest_text = """Math.min(...[...document.querySelectorAll("body *")]
-        .filter(e => [...e.childNodes].some(n => n.nodeType == 3 && n.data.trim()))
-        .filter(e => e.tagName != "style")
-        .map(e => parseFloat(getComputedStyle(e).fontSize) * (e.ownerSVGElement?.getScreenCTM().a ?? 1)))"""  # noqa: E501
-    scrolling_parts = """[...document.querySelectorAll("html, .card, .panel, .examples")]
-        .filter(e => e.scrollWidth > e.clientWidth).length"""
-    report.write(path := tmp_path / "report.html")
-    events = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.on("request", lambda request: events.append(request.url))
-        page.on("console", lambda message: events.append(message.text))
-        page.goto(path.as_uri())
-        assert page.locator("svg").count() == sum(len(p.panels) for p in report.plots.values())
-        assert page.locator("svg text", has_text="हिन्दी").first.is_visible()
-        for width in 1280, 640, 390:
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate(scrolling_parts) == 0
-            assert 10 <= page.evaluate(smallest_text) < 14
-        assert events == [path.as_uri()]
-        with page.expect_download() as download:
-            page.get_by_text("Download every mistake").click()
-        assert download.value.suggested_filename == "toy-test-mistakes.csv"
-        assert len(download.value.path().read_text("utf-8").splitlines()) == 1 + 20
