@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     score = metric.text(fmean(metric.value(run.predictions["test"]) for run in runs))
     added = f"Added {args.name} to {experiment}, as {counted(len(runs), 'run')} on {dataset.name}"
     print(printable(f"{added}: test {metric.title} {score}"))
-    print(f"  {printable(command_line(['table', experiment, '--against', BEST_BASELINE]))}")
+    print(f"  nnexp table --against {BEST_BASELINE}")
 
 
 def _is_override(word: str) -> bool:
