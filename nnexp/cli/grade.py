@@ -71,6 +71,11 @@ def _read(task: LabelTask, gold_file: str, answers_file: str, options: ReadOptio
             listing(sorted(answered), 3),
         )
     classes = sorted({name for own in answers.scores for name in own})
+    if classes and classes_in(gold.labels).isdisjoint(classes):
+        raise NnexpError(
+            f"{answers.file} has scores for {listing(classes, 3)}, and for no gold label. "
+            "If either are numbers, add --label-names FILE."
+        )
     if len(classes) == 1:
         classes = sorted({*classes, *classes_in(gold.labels)})
     examples = Examples(("",) * len(gold.labels), tuple(gold.labels))

@@ -8,6 +8,7 @@ from typing import TypeVar
 from nnexp.data.cells import one_line
 from nnexp.data.collecting import label_names, with_labels, within_limits
 from nnexp.data.examples import Label
+from nnexp.data.formats.columns import fold
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.records import Record
 from nnexp.data.labels import classes_in, numbered, renamed, spelt_like
@@ -32,6 +33,7 @@ class Labelled:
     ids: Sequence[str] = ()
     scores: Sequence[Mapping[str, float]] = ()
     names: Mapping[str, str] = field(default_factory=dict)
+    header: Sequence[str] = ()
 
     def matched(self, ids: Sequence[str], size: int, gold: str) -> "Labelled":
         """An answer for each example of what `gold` describes, by id if both sides have ids."""
@@ -119,10 +121,14 @@ def _read(
     labels = [record.label for record in records]
     numbers = numbered(given, classes_in(labels))
     rename = _speller(classes, numbers, classes_in(labels))
-    rename_column = _speller(classes, numbers, {name for own in scores for name in own})
-    scores = [{rename_column(name): score for name, score in own.items()} for own in scores]
+    scored = {name for own in scores for name in own}
+    spell, folded = _speller(classes, numbers, scored), {fold(name): name for name in classes}
+    known = {n: spell(n) if spell(n) in classes else folded.get(fold(n), spell(n)) for n in scored}
+    scores = [{known[name]: score for name, score in own.items()} for own in scores]
     file = printable(path)
-    return Labelled(file, renamed(labels, rename), ids, scores if any(scores) else (), numbers)
+    return Labelled(
+        file, renamed(labels, rename), ids, scores if scored else (), numbers, parsed.header
+    )
 
 
 def _filled(records: Iterable[Record]) -> Iterator[Record]:

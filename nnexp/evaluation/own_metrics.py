@@ -8,12 +8,14 @@ import inspect
 import json
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,15 +29,42 @@ PREFIX, FILE = "metrics.", "metrics.py"
 _GROUPS = 200
 
 
-def own_metric(name: str) -> Metric:
-    """From the working directory, or else from the folder of `--config-dir`."""
+_pinned: ContextVar["Source | None"] = ContextVar("metrics", default=None)
+
+
+class Source(NamedTuple):
+    file: Path
+    content: bytes
+
+
+def source_for(*names: str | None) -> Source | None:
+    """If any is the user's: from the working directory, or else the folder of `--config-dir`."""
+    if not (own := [name for name in names if name and name.startswith(PREFIX)]):
+        return None
+    if source := _pinned.get():
+        return source
     files = (Path(folder, FILE) for folder in [str(Path.cwd()), *reversed(sys.path)])
     if not (file := next((file for file in files if file.is_file()), None)):
-        raise NnexpError(f"The metric {name!r} needs a file {FILE} in this folder to define it.")
-    source, title = file.read_bytes(), name.removeprefix(PREFIX)
-    functions = _functions(file, source)
+        raise NnexpError(f"The metric {own[0]!r} needs a file {FILE} in this folder to define it.")
+    return Source(file, file.read_bytes())
+
+
+@contextmanager
+def pinned(source: Source | None) -> Iterator[None]:
+    """So that a worker grades by the file as it was planned with, whatever is on its own disk."""
+    token = _pinned.set(source)
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
+def own_metric(name: str) -> Metric:
+    source, title = source_for(name), name.removeprefix(PREFIX)
+    assert source
+    functions = _functions(*source)
     if not (function := functions.get(title)):
-        raise NnexpError(f"{file} has no function {title!r}. {suggest(title, functions)}")
+        raise NnexpError(f"{source.file} has no function {title!r}. {suggest(title, functions)}")
     needs_scores = "scores" in inspect.signature(function).parameters
 
     def value(said: Classified) -> float:
@@ -62,7 +91,7 @@ def own_metric(name: str) -> Metric:
         SHARE if getattr(function, "percent", False) else Scale(),
         higher_is_better=bool(getattr(function, "higher_is_better", True)),
         needs_scores=needs_scores,
-        version=hashlib.sha256(source).hexdigest()[:16],
+        version=hashlib.sha256(source.content).hexdigest()[:16],
     )
 
 

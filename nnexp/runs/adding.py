@@ -1,6 +1,7 @@
 """An outside system's predictions, checked against the data and logged as runs with no model."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from nnexp.wording import counted, listing, quote
 
 log = logging.getLogger(__name__)
 
+_LIKE_AN_ID = re.compile(r"(?i)(id|idx|index|key)$")
 _NO_MODEL = "It holds the predictions of an outside system, which nnexp cannot run."
 
 
@@ -147,6 +149,12 @@ def _read(
     taught = classes_in(label for dataset in datasets for label in dataset.train.labels)
     known = taught | classes_in(gold.labels) | {*first.label_names.values()}
     answers = read_answers(path, known, first.label_names, options, blanks=lenient)
+    if not answers.ids and (like_ids := list(filter(_LIKE_AN_ID.search, answers.header))):
+        log.warning(
+            "%s is read in the order of its rows. If %s holds the ids, name it with --id-column.",
+            answers.file,
+            quote(like_ids[0]),
+        )
     if len(parts) > 1 and not answers.ids:
         raise NnexpError(
             f"{answers.file} has no ids, so its lines cannot be told their folds. "

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nnexp.data.examples import Dataset
-from nnexp.errors import NnexpError
+from nnexp.evaluation import own_metrics
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified, Predictions, Scores
 from nnexp.evaluation.score_metrics import LOG_LOSS
@@ -67,9 +67,7 @@ def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Resul
     """Fit once, and log a run for each of the job's seeds that no other command has logged."""
     job[0].code.verify()
     config = job[0].config()
-    if config.metric.version != job[0].metric_version:
-        raise NnexpError("metrics.py is not what this run was planned with. Start again.")
-    with ExitStack() as open_runs:
+    with own_metrics.pinned(job[0].metrics_file), ExitStack() as open_runs:
         if not (claim := _claim(job, config, to, open_runs)):
             return None
         first, (spec, *other_seeds) = claim

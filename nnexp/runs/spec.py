@@ -11,6 +11,7 @@ from nnexp.data.loading import load_dataset
 from nnexp.data.sampling import sampled
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
+from nnexp.evaluation import own_metrics
 from nnexp.grouping import group_by
 from nnexp.models.code import using
 from nnexp.runs.config import RunConfig
@@ -31,14 +32,14 @@ class RunSpec:
     effort: float
     uses_gpu: bool
     ignores_seed: bool
-    metric_version: str = ""
+    metrics_file: own_metrics.Source | None = None
     awaits_members: bool = False  # an ensemble that its sweep will give the best runs to
     members: tuple[Run, ...] = ()
     colour: str | None = None  # of its curves in MLflow's UI
 
     def config(self) -> RunConfig:
         """With the model's class as it was when the run was planned."""
-        with using(self.code.sources, self.code.home):
+        with using(self.code.sources, self.code.home), own_metrics.pinned(self.metrics_file):
             return RunConfig.parse(self.values)
 
     @property
@@ -119,7 +120,7 @@ class SpecMaker:
             effort=family.effort(settings, dataset.train) * (1 + bool(config.refit)),
             uses_gpu=family.uses_gpu(settings),
             ignores_seed=vars(family).get("ignores_seed", False),
-            metric_version=config.metric.version,
+            metrics_file=own_metrics.source_for(config.select_by, config.data.metric),
             awaits_members=awaits_members,
         )
 

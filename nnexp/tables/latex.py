@@ -55,12 +55,12 @@ def to_latex(table: Table) -> str:
 
 def _float(grid: Grid, rows: Sequence[str], notes: Sequence[str]) -> list[str]:
     columns = grid.columns
-    width = sum(_width(column) + 2 for column in columns)
+    width = sum(_width(column) + 2 + any(e.marks for e in column.entries) for column in columns)
     size = next(size for size, fits in _SIZES.items() if width <= fits)
     return [
         r"\begin{table}",
         rf"\centering{size}\setlength{{\tabcolsep}}{{0.5em}}",
-        rf"\begin{{tabular}}{{{''.join('r' if c.is_number else 'l' for c in columns)}}}",
+        rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}",
         r"\toprule",
         " & ".join(map(_heading, columns)) + r" \\",
         r"\midrule",
@@ -70,6 +70,12 @@ def _float(grid: Grid, rows: Sequence[str], notes: Sequence[str]) -> list[str]:
         rf"\caption{{{escape(' '.join([grid.caption + '.', *notes]))}}}",
         r"\end{table}",
     ]
+
+
+def _alignment(column: Column) -> str:
+    """Marks hang into the gap after their column, so that the digits stay in line."""
+    has_marks = any(entry.marks for entry in column.entries)
+    return ("r" if column.is_number else "l") + r"@{\hspace{1.5em}}" * has_marks
 
 
 def _rows(grid: Grid) -> list[str]:

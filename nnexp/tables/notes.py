@@ -74,7 +74,7 @@ def _undecided(cells: Sequence[Cell]) -> str:
         "No row is marked best" if len(unmarked) == len(cells) else "Where no row is marked best"
     )
     if any(cell.has_too_little_evidence for cell in unmarked):
-        why = "there are too few examples or seeds to tell the rows apart"
+        why = "there are too few examples or seeds to tell"
     else:
         why = "none is significantly worse than the top one"
     return f"{where}{':' if len(unmarked) == len(cells) else ','} {why}."

@@ -40,7 +40,7 @@ def _verdict(cells: Sequence[Cell], best: str | None) -> Verdict:
         cell = max(cells, key=lambda cell: cell.metric.merit(cell.mean))
         text = f"On {data}, {_name(cell)} has {_score(cell)}"
         stored = cell if len(cells) == 1 and cell.runs[0].has_model else None
-    sentences = [", and ".join(filter(None, [text, _standing(cell)])) + ".", growth(cell)]
+    sentences = [", and ".join(filter(None, [text, _standing(cell)])) + ".", _growth(cell)]
     if len(cells) > 1 and not cell.recommended:
         sentences.append("With no dev scores to choose by, no row is recommended.")
     if stored and stored is not cell:
@@ -66,9 +66,9 @@ def _standing(cell: Cell) -> str:
     if not top.not_worse:  # it is alone, or the rows could not be tested
         return ""
     if cell.has_too_little_evidence:
-        return "there are too few examples or seeds to tell the rows apart"
+        return "there are too few examples or seeds to tell which row is best"
     if cell.is_undecided:
-        return "no row is significantly better or worse"
+        return f"no row is significantly worse than {top.short_name}, the top row on {cell.split}"
     if not cell.not_worse:
         return f"{top.short_name} is significantly better on {cell.split}"
     if cell.mean != top.mean:
@@ -78,7 +78,7 @@ def _standing(cell: Cell) -> str:
     return f"it is significantly better than {worse} of the {len(cell.rivals) - 1} other rows"
 
 
-def growth(cell: Cell) -> str:
+def _growth(cell: Cell) -> str:
     if not cell.smaller or (p_value := cell.p_value_of_growth) is None:
         return ""
     metric, before = cell.metric, cell.smaller

@@ -109,6 +109,23 @@ def test_a_shuffled_table_with_scores(command, test, gold, format):
     assert graded["intervals"]["accuracy"] == [ours["ci_low"], ours["ci_high"]]
 
 
+def test_a_spreadsheets_title_capitals_and_decimal_commas(command, here):
+    here.write("gold.csv", "id,text,label\n1,x,a\n2,y,b\n")
+    here.write("ours.csv", "Our run;;\n\nID;Prediction;Score:B\n2;b;0,8\n1;a;0,4\n")
+    found = json.loads(
+        command("grade", "gold.csv", "ours.csv", "--metric=log_loss", "--format=json")
+    )
+    assert found["accuracy"] == 1
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(["a", "b"], [0.4, 0.8]))
+
+
+def test_ids_under_another_name_are_pointed_out(command, test, caplog):
+    write("ours.jsonl", ({"tweet_id": e["id"], "label": e["label"]} for e in reversed(test)))
+    command("add", "ours", "ours.jsonl", *DATA)
+    assert "If 'tweet_id' holds the ids" in caplog.text
+    assert "accuracy 100.0" in command("add", "ours", "ours.jsonl", *DATA, "--id-column=tweet_id")
+
+
 def test_numbers_stand_for_the_label_names(command, gold):
     names = sorted({*gold}, reverse=True)
     lines("names.txt", names)

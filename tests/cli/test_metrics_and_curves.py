@@ -67,6 +67,13 @@ def test_an_own_metric_chooses_and_outlives_its_file(command, here):
     assert "needs a file metrics.py" in " ".join(command("table").split())
 
 
+@pytest.mark.full
+def test_an_own_metric_travels_to_workers_from_a_config_folder(project):
+    project.write("mine/metrics.py", OWN)
+    sweep = "sweep", "baselines", "model=perceptron", "seed=0", "data.metric=metrics.cost"
+    assert "Test cost on sample" in project.run(*sweep, "--config-dir", "mine", "-j1").stdout
+
+
 def test_an_own_metric_varies_as_the_same_bundled_one_does(here):
     here.write("metrics.py", OWN)
     said = next(equal_models("four classes", np.random.default_rng(0), 600))

@@ -33,7 +33,7 @@ def test_the_terminal_closes_with_the_model_that_dev_chose_and_its_command(lab):
     ("other", "standing"),
     [
         (0.6, "it is significantly better than every other row"),
-        (0.795, "no row is significantly better or worse"),
+        (0.795, "no row is significantly worse than svm"),
         (0.95, "mlp is significantly better on test"),
     ],
 )

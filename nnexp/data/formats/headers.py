@@ -19,7 +19,10 @@ def roles_named(row: Row, options: ReadOptions) -> int:
     """One for a text column, and one for a label or a second text, were the row the header."""
     names = names_in(row)
     paired = options.pairs and has_column(names, "pair", options)
-    return has_column(names, "text", options) + (paired or has_column(names, "label", options))
+    has_key = options.are_answers and has_column(names, "id", options)  # in place of the text
+    return (has_key or has_column(names, "text", options)) + (
+        paired or has_column(names, "label", options)
+    )
 
 
 def find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
