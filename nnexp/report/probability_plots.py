@@ -66,7 +66,7 @@ def reliability(chapter: Chapter) -> Iterator[Plot]:
     caption = (
         f"Answers in {_BINS} bins of probability. Below the dashed line a model is too sure. "
         "The expected calibration error (ECE) is an answer's mean distance from that line. "
-        f"Dots are the bins of {leader.short_name}, by size. Lines join bins of "
+        f"A larger dot of {leader.short_name} holds more answers. Lines join bins of "
         f"{_FEWEST_IN_A_LINE} or more."
     )
     caption += " Calibration saw these examples, which flatters it." * (chapter.split == "dev")
