@@ -208,7 +208,8 @@ def describe(run: Recorder, to: Destination, scores: Scores, metric: Metric) -> 
         if (run.folder / name).exists()
     ]
     if Tag.PARENT in to.tags:
-        links.append(pages.link("The sweep's table", to.experiment_id, to.tags[Tag.PARENT]))
+        sweep = to.tags[Tag.PARENT]
+        links.append(pages.link("The sweep's table", to.experiment_id, sweep, Artifact.TABLE))
     summary = pages.escaped(f"{metric.title}: {', '.join(told)}.")
     run.tags[Tag.DESCRIPTION] = f"{summary[0].upper()}{summary[1:]}\n\n{' · '.join(links)}"
 

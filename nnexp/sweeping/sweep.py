@@ -2,9 +2,11 @@
 
 import logging
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from nnexp.errors import NnexpError
 from nnexp.grouping import group_by
@@ -16,6 +18,7 @@ from nnexp.sweeping.schedule import Executor
 from nnexp.tables.formats import render
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table, table_of_view
+from nnexp.tables.verdict import verdicts
 from nnexp.tables.views import View, remember
 from nnexp.tracking import pages
 from nnexp.tracking.recording import Recorder, record
@@ -24,9 +27,6 @@ from nnexp.tracking.saved_view import describe_experiment, runs_page, save_view
 from nnexp.tracking.store import is_own
 
 log = logging.getLogger(__name__)
-
-# A description holds 8,000 characters, and some are left for the user's notes.
-_LONGEST_TABLE, _MOST_LINKS = 4500, 10
 
 
 @dataclass(frozen=True)
@@ -92,18 +92,18 @@ class Sweep:
 
 def _publish(table: Table, group: Recorder, to: Destination) -> None:
     """For MLflow's UI: the sweep's own page, and the ways to it and to its runs."""
-    group.write_text(Artifact.TABLE, markdown := render(table, "markdown"))
-    links = [
-        f"Recommended for {pages.escaped(cell.place.data)}: "
-        + pages.link(cell.runs[0].name, to.experiment_id, cell.runs[0].id)
-        for cell in table.cells
-        if cell.recommended
-    ][:_MOST_LINKS]
+    table = replace(table, best=None)  # after the next sweep, `best` will name another run
+    group.write_text(Artifact.TABLE, render(table, "markdown"))
+    link = partial(pages.link, experiment_id=to.experiment_id)
     sorted_runs = f"[The runs, best on dev first]({runs_page(to.experiment_id)})"
-    if len(markdown) > _LONGEST_TABLE:
-        markdown = pages.link("The table", to.experiment_id, group.run_id, Artifact.TABLE)
-    text = "\n\n".join([*links, markdown, sorted_runs])
-    group.tags[Tag.DESCRIPTION] = pages.above_own_notes(text, group.tags[Tag.DESCRIPTION])
-    own_page = pages.link("The last sweep's table", to.experiment_id, group.run_id)
-    describe_experiment(to.store, to.experiment_id, f"{own_page} · {sorted_runs}")
+    parts = [f"{link('The table', run_id=group.run_id, artifact=Artifact.TABLE)} · {sorted_runs}"]
+    for _, cell, text, _ in verdicts(table):
+        run = cell.runs[0]
+        parts.append(f"{pages.escaped(text)} Its run: {link(run.name, run_id=run.id)}")
+    # The UI draws a description's tables with no space between the columns.
+    parts.append(textwrap.indent(render(table, "text"), " " * 4))
+    earlier = group.tags[Tag.DESCRIPTION]
+    group.tags[Tag.DESCRIPTION] = pages.description(parts, earlier)
+    last_sweep = link("The last sweep", run_id=group.run_id)
+    describe_experiment(to.store, to.experiment_id, f"{last_sweep} · {parts[0]}")
     save_view(to.store, to.experiment_id, [run for run in table.runs if not run.deleted])

@@ -22,9 +22,11 @@ from mlflow.utils.uri import is_local_uri
 # It logs a traceback for each database error, which it then raises as well.
 _logger.disabled = True
 
-# The UI takes no notice of an experiment's kind. It opens as this browser last chose.
-_PREFER_TRAINING_VIEW = """<script>
+# The UI takes no notice of an experiment's kind. It opens as this browser last chose, and the first
+# time with a chat panel over a quarter of the page.
+_FIRST_CHOICES = """<script>
 localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"'
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true"
 </script>"""
 
 
@@ -76,5 +78,5 @@ def ui_app() -> Any:
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ["MLFLOW_TRACKING_URI"]
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = "./mlruns"
     page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
-    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_PREFER_TRAINING_VIEW}")
+    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_FIRST_CHOICES}")
     return fastapi_app.app

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, compress
 from statistics import median
 from typing import Any
 
@@ -23,6 +24,7 @@ COLOURS = (
 LOGGED_MODEL = json.dumps([{"artifact_path": Artifact.MODEL, "flavors": {"python_function": {}}}])
 
 _OWN_NOTES = "<!-- nnexp rewrites what is above this line. Your own notes go below it. -->"
+_LONGEST_DESCRIPTION, _ROOM_FOR_NOTES = 8000, 2000  # the first is MLflow's limit
 _WIDEST_MATRIX = 20
 _MOST_PAIRS = 20
 _PROFILED_TEXTS = 1000
@@ -38,9 +40,12 @@ def link(title: str, experiment_id: str, run_id: str, artifact: str = "") -> str
     return f"[{escaped(title)}]({page}?{TRAINING_VIEW})"
 
 
-def above_own_notes(text: str, earlier: str) -> str:
-    """A description that keeps whatever the user wrote in the `earlier` one."""
-    return f"{text}\n\n{_OWN_NOTES}\n\n{earlier.rpartition(_OWN_NOTES)[2].strip()}"
+def description(paragraphs: Sequence[str], earlier: str) -> str:
+    """As many paragraphs as fit, above whatever the user wrote in the `earlier` description."""
+    end = f"{_OWN_NOTES}\n\n{earlier.rpartition(_OWN_NOTES)[2].strip()}"
+    room = _LONGEST_DESCRIPTION - max(len(end), _ROOM_FOR_NOTES)
+    sizes = accumulate(len(text) + 2 for text in paragraphs)
+    return "\n\n".join([*compress(paragraphs, (size <= room for size in sizes)), end])
 
 
 def profile(dataset: Dataset) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from nnexp.tracking.store import Store
 _NAME = "nnexp"
 _NAMES = "data.name", "model.name"
 _MOST_PARAMS = 15
-_PIXELS_A_LETTER = 8
+_PIXELS_A_LETTER = 7
 
 
 def runs_page(experiment_id: str, query: str = f"viewStateShareKey={_NAME}") -> str:
@@ -31,9 +31,9 @@ def order_query(runs: Sequence[Run]) -> str:
 @store_errors()
 def save_view(store: Store, experiment_id: str, runs: Sequence[Run]) -> None:
     metric = _newest_metric(runs)
-    scores = [metric.key("dev"), metric.key("test"), "train/seconds"]
+    scores = [metric.key("dev"), metric.key("test")]
     columns = {"attributes.`Run Name`": min(max(len(run.name) for run in runs), 70) + 4}
-    columns |= {f"metrics.`{key}`": len(key) + 2 for key in scores}
+    columns |= {f"metrics.`{key}`": len(key) + 3 for key in scores}
     columns |= {f"params.`{key}`": len(key) for key in _swept(runs)}
     state = _order(runs) | {
         "selectedColumns": list(columns)[1:],
@@ -49,7 +49,7 @@ def save_view(store: Store, experiment_id: str, runs: Sequence[Run]) -> None:
 @store_errors()
 def describe_experiment(store: Store, experiment_id: str, text: str) -> None:
     earlier = store.client.get_experiment(experiment_id).tags.get(Tag.DESCRIPTION, "")
-    description = pages.above_own_notes(text, earlier)
+    description = pages.description([text], earlier)
     store.client.set_experiment_tag(experiment_id, Tag.DESCRIPTION.value, description)
 
 

@@ -37,8 +37,13 @@ def serve(store: Store, port: int) -> Iterator[tuple[str, Callable[[], int | Non
         return
     _require_free(port)
     app = ["--factory", "nnexp.tracking.internals:ui_app", "--lifespan", "off"]
-    options = ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
-    settings = {"MLFLOW_TRACKING_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    # Below this level, each artifact that the page opens logs a traceback about presigned links.
+    options = ["--host", _HOST, "--port", str(port), "--log-level", "critical"]
+    settings = {
+        "MLFLOW_TRACKING_URI": store.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONWARNINGS": "ignore",  # of what MLflow's own libraries deprecate
+    }
     server = subprocess.Popen(
         # Both -P and --app-dir keep the user's folder from shadowing a library.
         [sys.executable, "-P", "-m", "uvicorn", *app, *options, "--app-dir", str(PACKAGE.parent)],

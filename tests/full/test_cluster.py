@@ -13,6 +13,9 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
+import nnexp
+from nnexp.tracking.recording import REQUEUED
+from nnexp.tracking.run import Tag
 from nnexp.tracking.store import Store
 from tests.support import ROOT, as_labeled, free_port, topics, wait_for
 
@@ -43,6 +46,18 @@ PartitionName=all Nodes=ALL Default=YES
 SACCT = """#!/bin/sh
 echo 'JobID|State|NodeList'
 squeue --noheader --array --states=all --format='%i|%T|%N'
+"""
+# It prints its address, and when its input ends, the ids of the processes that it has had.
+RAY_INSTANCE = """
+import select, sys, psutil, ray
+ray.init(
+    address="local", include_dashboard=False, num_gpus=0, resources={"TPU": 0}, log_to_driver=False
+)
+print(ray.get_runtime_context().gcs_address, flush=True)
+seen = set()
+while not select.select([sys.stdin], [], [], 0.5)[0]:
+    seen |= {child.pid for child in psutil.Process().children(recursive=True)}
+print(*seen)
 """
 
 needs_slurm = pytest.mark.skipif(
@@ -102,6 +117,45 @@ def test_submitit(moody, server):
     check_sweep(moody, server, "hydra/launcher=submitit_local")
 
 
+def test_postgresql_is_a_store_however_its_address_is_spelt(postgres, command, monkeypatch):
+    for seed, scheme in enumerate(["postgresql", "postgresql+psycopg2", "postgres"]):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"{scheme}:{postgres.partition(':')[2]}")
+        command("train", "model=majority", f"seed={seed}")
+    assert json.loads(command("table", "--format", "json"))[0]["n"] == 3
+    assert json.loads(command("runs", "delete", "latest", "--yes", "--format", "json"))["bytes"]
+
+
+def test_a_servers_models_are_pruned_restored_and_deleted(server, command):
+    def stored(run):
+        return {file.path for file in server.client.list_artifacts(run)}
+
+    command("train", "-m", "model=svm", "model.C=1e-6,1")
+    table = command("table", "nnexp")
+    [run] = json.loads(command("runs", "prune", "--yes", "--format", "json"))["runs"]
+    assert "model" not in stored(run)
+    assert command("table", "nnexp") == table
+    command("runs", "restore", run)
+    assert nnexp.load(run).classes
+    command("runs", "delete", run, "--yes")
+    assert not stored(run)
+
+
+def test_an_interrupt_is_prompt_while_the_server_is_down(moody, serving, monkeypatch):
+    stores = ["--backend-store-uri", moody.store.uri, "--artifacts-destination", "artifacts"]
+    with serving("server", *stores, port=free_port(), cwd=moody.folder) as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        commands = [
+            moody.start(*words, "model=moody", "model.mood=waits", f"seed={seed}")
+            for seed, words in enumerate([["train"], ["sweep", "moods"]])
+        ]
+        wait_for(lambda: len(moody.runs("RUNNING")) == 2, 120)
+    for command in commands:
+        command.send_signal(signal.SIGINT)
+        log = command.communicate(timeout=25)[1]  # one call's retries alone would take longer
+        assert (command.returncode, "Traceback" in log) == (130, False), log
+        assert log.splitlines()[-1].startswith("Interrupted. The store does not answer.")
+
+
 def test_sigterm_ends_submitits_local_workers(moody):
     sweep = moody.start("sweep", "moods", "model.mood=waits", "hydra/launcher=submitit_local")
     wait_for(lambda: moody.runs("RUNNING"))
@@ -128,19 +182,39 @@ def passed_in_isolation(request):
     return True
 
 
-def test_ray(request, tmp_path_factory):
+@pytest.fixture
+def quiet_ray(tmp_path_factory, monkeypatch):
     """Left to itself Ray calls public addresses."""
-    if passed_in_isolation(request):
-        return
+    assert IN_NAMESPACE in os.environ
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    moody, server, monkeypatch = map(request.getfixturevalue, ["moody", "server", "monkeypatch"])
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    return home
+
+
+def test_ray(request):
+    if passed_in_isolation(request):
+        return
+    moody, server, _ = map(request.getfixturevalue, ["moody", "server", "quiet_ray"])
     check_sweep(
         moody, server, "hydra/launcher=ray_local", "+hydra.launcher.ray.remote.max_retries=0"
     )
+
+
+def test_a_ray_instance_that_another_process_began(request):
+    if passed_in_isolation(request):
+        return
+    moody, home = map(request.getfixturevalue, ["moody", "quiet_ray"])
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", RAY_INSTANCE], cwd=home, **pipes) as instance:
+        address = f"hydra.launcher.ray.init.address={instance.stdout.readline().strip()}"
+        moody.run("sweep", "moods", "model.mood=good,fine", "hydra/launcher=ray", address)
+        assert [run.status for run in moody.runs()] == ["FINISHED"] * 2
+        workers = {json.loads(run.tags[Tag.OWNER])["pid"] for run in moody.runs()}
+        assert instance.poll() is None
+        assert workers <= set(map(int, instance.communicate()[0].split()))
 
 
 @pytest.fixture
@@ -211,3 +285,22 @@ def test_an_interrupt_cancels_the_sweeps_own_slurm_jobs(request):
     moody.write("gate", "")
     other.communicate(timeout=60)
     assert {run.seed: run.status for run in moody.runs()} == {0: "KILLED", 9: "FINISHED"}
+
+
+@needs_slurm
+def test_a_preempted_job_is_no_failure_and_its_second_try_counts(request):
+    if passed_in_isolation(request):
+        return
+    moody, queue = map(request.getfixturevalue, ["moody", "slurm"])
+    sweep = moody.start("sweep", "moods", "model.mood=waits", SLURM)
+    wait_for(lambda: moody.runs("RUNNING"))
+    [job] = subprocess.check_output(["squeue", "--noheader", "--format=%i"], text=True).split()
+    subprocess.run(["scancel", "--signal=USR2", job], check=True)  # how submitit asks to be warned
+    wait_for(lambda: queue() == ["PENDING"])
+    moody.write("gate", "")
+    # Slurm would hold it for two minutes.
+    subprocess.run(["scontrol", "update", f"job={job}", "StartTime=now"], check=True)
+    table, log = sweep.communicate(timeout=300)
+    assert (sweep.returncode, "moody" in table) == (0, True), log
+    ends = [(run.status, run.tags.get(Tag.REASON)) for run in moody.runs()]
+    assert ends == [("FINISHED", None), ("KILLED", REQUEUED)]

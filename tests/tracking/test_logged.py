@@ -8,7 +8,7 @@ from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.features.terms import Terms
 from nnexp.lookup import find_run
 from nnexp.models.folder import MODEL_FILES
-from nnexp.tracking.pages import confusion_page
+from nnexp.tracking.pages import confusion_page, description
 from nnexp.tracking.run import Artifact, Tag
 from tests.lab import Lab
 from tests.support import as_labeled, topics
@@ -55,7 +55,8 @@ def test_a_sweeps_page_has_its_table_and_keeps_the_users_notes(here, command):
     command(*sweep)
     text = store.groups(["baselines"])[0].tags[Tag.DESCRIPTION]
     assert f"/runs/{find_run(store, 'best').id}?" in text
-    assert text.count("| majority") == 1
+    assert text.count("\n    majority ") == 1
+    assert "predict best" not in text
     assert text.endswith("Ask Mia.")
 
 
@@ -73,3 +74,10 @@ def test_many_classes_get_their_commonest_confusions_in_place_of_a_matrix():
     gold = [f"c{i}" for i in range(30)] + ["c1"] * 2
     page = confusion_page(LabelPredictions(gold, gold, [*gold[:30], "c2", "c2"]))
     assert "| c1 | c2 | 2 |\n\n## By class" in page
+
+
+def test_a_description_drops_paragraphs_rather_than_the_users_notes():
+    notes = "mine " * 1400
+    text = description(["links", "table " * 500], description(["old"], "") + notes)
+    assert text.startswith("links\n\n<!--")
+    assert text.endswith(notes.strip())

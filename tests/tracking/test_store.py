@@ -8,7 +8,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
+import psutil
 import pytest
 
 from nnexp.data.examples import Dataset
@@ -207,3 +209,16 @@ def test_a_run_stored_in_format_1_is_read_whole(store):
     client.set_tag(run, "nnexp.format", "99")
     with pytest.raises(NnexpError, match="newer nnexp"):
         store.runs(["e"])
+
+
+def test_a_new_store_is_closed_before_it_is_renamed(tmp_path, monkeypatch):
+    """Windows renames no open file."""
+    rename, still_open = Path.replace, []
+
+    def watched(source, target):
+        still_open.append([file for file in psutil.Process().open_files() if "draft" in file.path])
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", watched)
+    local.prepare(tmp_path / "mlflow.db")
+    assert still_open and not any(still_open)
