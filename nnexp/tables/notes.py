@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from nnexp.grouping import group_by
-from nnexp.runs.keys import TRAIN_SIZE
+from nnexp.runs.keys import TRAIN_SIZE, size_text, value_of
 from nnexp.tables.cell import Cell
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tables.table import Table
@@ -17,12 +17,18 @@ def caption(table: Table) -> str:
     metrics = " and ".join(dict.fromkeys(cell.metric.heading for cell in cells))
     data = {cell.place.data for cell in cells}
     on = f" on {data.pop()}" if len(data) == 1 else ""
-    sizes = {dict(cell.place.column).get(TRAIN_SIZE) for cell in cells}
     folds = any(run.fold is not None for cell in cells for run in cell.runs)
     return (
-        f"{table.shape.split.capitalize()} {metrics}{on}{', by training size' * (len(sizes) > 1)}: "
+        f"{table.shape.split.capitalize()} {metrics}{on}{_sizes(cells)}: "
         f"mean ± s.d. over n {'runs (seeds and folds)' if folds else 'seeds'}"
     )
+
+
+def _sizes(cells: Sequence[Cell]) -> str:
+    size, *others = {value_of(cell.runs[0], TRAIN_SIZE) or "null" for cell in cells}
+    if others:
+        return ", by training size"
+    return "" if size == "null" else f", trained on {size_text(size)} of the examples"
 
 
 def notes(table: Table, bold: str) -> list[str]:

@@ -67,6 +67,8 @@ def _standing(cell: Cell) -> str:
         return ""
     if cell.has_too_little_evidence:
         return "there are too few examples or seeds to tell which row is best"
+    if cell.is_undecided and cell is top:
+        return "no other row is significantly worse"
     if cell.is_undecided:
         return f"no row is significantly worse than {top.short_name}, the top row on {cell.split}"
     if not cell.not_worse:

@@ -33,7 +33,8 @@ def test_the_terminal_closes_with_the_model_that_dev_chose_and_its_command(lab):
     ("other", "standing"),
     [
         (0.6, "it is significantly better than every other row"),
-        (0.795, "no row is significantly worse than svm"),
+        (0.795, "no other row is significantly worse"),
+        (0.805, "no row is significantly worse than mlp"),
         (0.95, "mlp is significantly better on test"),
     ],
 )
@@ -69,6 +70,11 @@ def test_every_format_tells_of_leaks_refits_and_runs_left_out(lab, capsys, forma
     assert "toy: Test is train." in said
     assert "No time for dan." in said
     assert "trained again on train and dev" in said
+
+
+def test_a_table_of_one_sample_says_how_large_it_is(lab):
+    lab.add("svm", 0.8, params={"data.train_size": "2000"})
+    assert "on toy, trained on 2,000 of the examples" in render(lab.table(), "text")
 
 
 def test_size_and_speed(lab):
