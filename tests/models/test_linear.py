@@ -123,11 +123,15 @@ def test_majority_gives_each_of_several_labels_its_share():
 
 @each_linear_model
 def test_balanced_weights_give_about_what_repeating_the_rare_rows_gives(family):
-    train, rare_texts = vague(900, 100, seed=0), vague(0, 500, seed=1).texts
-    rows = [i for i, label in enumerate(train.labels) for _ in range(9 if label == "rare" else 1)]
-    repeated = train.take(random.Random(0).sample(rows, len(rows)))
-    models = family().fit(train), family(class_weight="balanced").fit(train), family().fit(repeated)
-    plain, balanced, wanted = (model.predict(rare_texts).count("rare") / 500 for model in models)
+    def rare_found(train):
+        rows = [i for i, y in enumerate(train.labels) for _ in range(9 if y == "rare" else 1)]
+        repeated = train.take(random.Random(0).sample(rows, len(rows)))
+        trials = (None, train), ("balanced", train), (None, repeated)
+        models = (family(class_weight=weight).fit(examples) for weight, examples in trials)
+        return [model.predict(vague(0, 500, seed=1).texts).count("rare") / 500 for model in models]
+
+    # A perceptron's last weights swing widely from one training set to the next.
+    plain, balanced, wanted = np.mean([rare_found(vague(900, 100, s)) for s in range(0, 16, 2)], 0)
     assert balanced == pytest.approx(wanted, abs=0.15)
     assert abs(balanced - wanted) < abs(plain - wanted) / 2
 

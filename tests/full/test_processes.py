@@ -21,6 +21,8 @@ from nnexp.sweeping.workers import Workers
 from nnexp.tracking.run import Tag
 from tests.support import Project, free_port, wait_for
 
+pytestmark = pytest.mark.full
+
 WAITING = ["sweep", "moods", "model.mood=good,waits", "seed=0,1", "--jobs", "2"]
 
 
