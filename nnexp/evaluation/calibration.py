@@ -50,7 +50,7 @@ def fit_weights(
         weights: Array = values[:-1]
         unequal = weights - weights.mean()
         scores = task.to_scores(logits @ weights + values[-1])
-        miss = (scores - wanted) * share[:, None]
+        miss: Array = (scores - wanted) * share[:, None]
         slope = miss.ravel() @ logits.reshape(-1, models) + 2 * pull * unequal
         total = share @ task.log_losses(scores, wanted) + pull * unequal @ unequal
         return total, np.append(slope, miss.sum())

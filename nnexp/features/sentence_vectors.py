@@ -79,7 +79,7 @@ def sentence_encoder(checkpoint: Checkpoint) -> SentenceEncoder:
 def mean_pooled(checkpoint: Checkpoint, texts: Sequence[str], max_tokens: int | None) -> Array:
     """What nnexp 0.1 made of every encoder, which the models that it stored still need."""
     tokenizer, network = _plain_encoder(checkpoint)
-    limit = min(max_tokens, tokenizer.model_max_length)
+    limit = min(max_tokens or tokenizer.model_max_length, tokenizer.model_max_length)
     ids = tokenizer(list(texts), truncation=True, max_length=limit)["input_ids"]
     vectors = np.zeros((len(texts), network.config.hidden_size), np.float32)
     # Batches of one length need no padding.

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nnexp.evaluation.confusion import Confusion
-from nnexp.evaluation.one_label import NO_ANSWER, LabelPredictions
-from nnexp.evaluation.predictions import ClassScores
+from nnexp.evaluation.one_label import LabelPredictions
+from nnexp.evaluation.predictions import NO_ANSWER, ClassScores
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, PANEL_WIDTH, Panel, Plot
 from nnexp.report.ticks import height_of_rows, name_rows, tick_names, width_of

@@ -9,7 +9,7 @@ from typing import Any
 from nnexp.data.examples import Dataset, Examples
 from nnexp.data.labels import classes_in
 from nnexp.errors import NnexpError
-from nnexp.evaluation.label_metrics import of_one_label
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.predictions import Classified, Predictions
 from nnexp.lookup import model_of
 from nnexp.models.classifier import Classifier
@@ -157,7 +157,7 @@ def _under_thresholds(said: Predictions, model: Classifier[Any]) -> Classified:
 
 
 def _scores(run: Run, test: Predictions, goals: Goals) -> dict[str, Score]:
-    own = (of_one_label(kind, label) for label in goals for kind in ("precision", "recall"))
+    own = (metric_named(f"{kind}:{label}") for label in goals for kind in ("precision", "recall"))
     return {metric.name: Score.of(metric, test) for metric in [*own, run.metric, *test.metrics]}
 
 

@@ -1,7 +1,9 @@
 """Where a table's runs came from: the commands that made them, and their data."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from nnexp.data.paths import BUNDLED, CORPUS
 from nnexp.data.settings import SPLIT_KEYS
@@ -35,4 +37,5 @@ def _source(store: Store, run: Run) -> str:
             file = train.partition("::")[0]
             return next(d["url"] for d in downloads if f"{CORPUS}{d['file']}".startswith(file))
     files = (run.params.get(f"data.{split}", "null") for split in SPLIT_KEYS)
-    return ", ".join(dict.fromkeys(file for file in files if file != "null"))
+    here = f"{Path.cwd()}{os.sep}"  # left out, since tables and reports are passed on
+    return ", ".join(dict.fromkeys(file.removeprefix(here) for file in files if file != "null"))

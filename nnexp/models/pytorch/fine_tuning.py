@@ -1,6 +1,7 @@
 """The steps of fine-tuning: AdamW on batches of like length, in mixed precision."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 import numpy as np
@@ -110,5 +111,5 @@ def _half_precision(device: torch.device) -> torch.dtype | None:
     if device.type == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if is_native else torch.float16
-    features = getattr(torch.cpu, "get_capabilities", dict)()
+    features: Mapping[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return torch.bfloat16 if device.type == "cpu" and features.get("avx512_bf16") else None
