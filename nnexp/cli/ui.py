@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="default: the last run")
+    parser.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="default: your last")
     parser.add_argument("--port", type=int, default=5000, help="default: 5000")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
 

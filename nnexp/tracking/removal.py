@@ -11,7 +11,7 @@ from mlflow.entities import RunTag
 from nnexp.tracking.failures import store_errors
 from nnexp.tracking.internals import artifact_repository, local_folder
 from nnexp.tracking.run import PRUNED, Artifact, Run, Tag
-from nnexp.tracking.store import Store
+from nnexp.tracking.store import Store, all_pages
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ def files_of(store: Store, run: Run, part: str = "") -> list[File]:
         (path.lstat() for path in (folder / part).rglob("*") if path.is_file()) if folder else ()
     )
     return [File((file.st_dev, file.st_ino), file.st_size, file.st_nlink) for file in found]
+
+
+def registered(store: Store) -> set[str]:
+    """The ids of the runs whose models are in MLflow's registry, which keeps no copy."""
+    return {version.run_id for version in all_pages(store.client.search_model_versions)}
 
 
 @store_errors()

@@ -95,7 +95,7 @@ class Store:
 
     def experiments(self) -> dict[str, str]:
         """Names and ids."""
-        pages = _pages(self.client.search_experiments)
+        pages = all_pages(self.client.search_experiments)
         return {experiment.name: experiment.experiment_id for experiment in pages}
 
     def experiment_ids(self, names: Sequence[str]) -> dict[str, str]:
@@ -169,7 +169,7 @@ class Store:
         self, experiments: Sequence[str], where: str, page_size: int = 1000
     ) -> Iterator[Run]:
         names = {number: name for name, number in self.experiment_ids(experiments).items()}
-        for run in _pages(
+        for run in all_pages(
             self.client.search_runs,
             experiment_ids=list(names),
             filter_string=where,
@@ -280,7 +280,7 @@ def _own_first(runs: Iterable[Run]) -> Run | None:
     return anothers
 
 
-def _pages(search: Any, **query: Any) -> Iterator[Any]:
+def all_pages(search: Any, **query: Any) -> Iterator[Any]:
     token = None
     while True:
         with store_errors():

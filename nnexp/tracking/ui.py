@@ -1,6 +1,7 @@
 """Serving MLflow's UI on loopback."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -12,7 +13,6 @@ from http.client import HTTPConnection
 from nnexp.bundled import PACKAGE
 from nnexp.errors import NnexpError
 from nnexp.tracking import local
-from nnexp.tracking.failures import without_password
 from nnexp.tracking.remote import is_server
 from nnexp.tracking.store import Store
 
@@ -32,8 +32,8 @@ def writable(store: Store) -> Iterator[Store]:
 @contextmanager
 def serve(store: Store, port: int) -> Iterator[tuple[str, Callable[[], int | None]]]:
     """Yields the address once it answers, and a function that waits for the server to end."""
-    if is_server(store.uri):  # which is its own UI
-        yield without_password(store.uri).rstrip("/"), lambda: 0
+    if is_server(store.uri):  # which is its own UI, and asks for its own login
+        yield re.sub("//[^/]*@", "//", store.uri).rstrip("/"), lambda: 0
         return
     _require_free(port)
     app = ["--factory", "nnexp.tracking.internals:ui_app", "--lifespan", "off"]

@@ -41,12 +41,16 @@ def deletion(store: Store, runs: Sequence[Run]) -> Removal:
         raise NnexpError(f"Run {busy.id} ({busy.name}) is still running. Stop it first.")
     files = {run.id: removal.files_of(store, run) for run in runs}
     left = [run for run in runs if files[run.id] or not run.deleted]
+    if others := sum(not is_own(run) for run in left):
+        log.warning("Other users made %s of these.", counted(others, "run"))
     return Removal(store, left, removal.freed_by(files.values()), removal.delete)
 
 
 def pruning(store: Store, experiments: Sequence[str]) -> Removal:
     """One's own models that no table shows, among them those of runs deleted in MLflow's UI."""
     unshown = [run for name in dict.fromkeys(experiments) for run in _unshown(store, name)]
+    in_use = removal.registered(store) if unshown else set()
+    unshown = [run for run in unshown if run.id not in in_use]
     if others := sum(not is_own(run) for run in unshown):
         log.info("Other users' runs are left alone: %s.", counted(others, "run"))
     files = {

@@ -12,6 +12,7 @@ from nnexp.errors import NnexpError
 from nnexp.tracking.recording import record
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
+from nnexp.tracking.ui import serve
 
 ARTIFACTS = "mlflow-artifacts:/1/a/artifacts"
 ADVICE = {401: "401.*MLFLOW_TRACKING_PASSWORD", 403: "403.*ask its owner"}
@@ -87,3 +88,8 @@ def test_after_an_interrupt_a_lost_server_is_asked_once(server):
         raise KeyboardInterrupt
     assert len(server.asked) == 1
     assert os.environ == environment
+
+
+def test_the_address_of_a_servers_ui_holds_no_login(server):
+    with serve(Store.open(server.uri.replace("//", "//ada:secret@")), 0) as (address, _):
+        assert address == server.uri

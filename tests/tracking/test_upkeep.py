@@ -131,15 +131,21 @@ def test_a_model_of_other_data_is_not_restored(here, command, as_json):
     assert run in with_models(as_json)
 
 
-def test_pruning_spares_every_sweeps_table_and_other_users(swept, command, as_json, monkeypatch):
+def test_pruning_spares_what_is_in_use(swept, command, as_json, monkeypatch, caplog):
+    """By an earlier sweep's table, by MLflow's registry, or by another user."""
     command(*SWEEP, "model.C=1e-6")
     worst = as_json("table")[0]["run_ids"]
     command(*SWEEP)
     unshown = as_json("runs", "prune")["runs"]
     assert len(unshown) == 2
     assert not {*unshown} & {*worst}
+    swept.store.client.create_registered_model("spam")
+    swept.store.client.create_model_version("spam", f"runs:/{unshown[0]}/model", unshown[0])
+    assert as_json("runs", "prune")["runs"] == unshown[1:]
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "someone else")
     assert as_json("runs", "prune")["runs"] == []
+    command("runs", "delete", *unshown)
+    assert "Other users made 2 runs" in caplog.text
 
 
 def test_deleting_frees_shared_files_only_with_their_last_run(swept, command, as_json):
