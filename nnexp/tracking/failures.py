@@ -28,6 +28,8 @@ _SIGNS = {
     "PERMISSION_DENIED|error code 403|403 Client Error": REFUSALS[403],
     "readonly database": READ_ONLY,
 }
+# SQLAlchemy may put this line before the database's own words.
+_AUTOFLUSH_ADVICE = re.compile(r"\(raised as a result of Query-invoked autoflush.*?\)\s*")
 _FAILURES = MlflowException, requests.RequestException
 _ONE_BRIEF_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "2"}
 _NO_ANSWER = "The store does not answer. The next command will close the runs that were open."
@@ -46,7 +48,8 @@ def store_errors() -> Iterator[None]:
     try:
         yield
     except _FAILURES as error:
-        cause = without_password(str(error)).partition("\n")[0][:300]
+        first_line = _AUTOFLUSH_ADVICE.sub("", str(error)).partition("\n")[0]
+        cause = without_password(first_line)[:300]
         raise NnexpError(
             _refusal(error)
             or f"The store failed: {cause}. Check its disk or server, then run the command again."

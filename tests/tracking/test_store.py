@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 import pytest
+import sqlalchemy
+from mlflow import MlflowException
 
 from nnexp.data.examples import Dataset
 from nnexp.errors import NnexpError
@@ -20,6 +22,7 @@ from nnexp.lookup import find_run
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking import local
+from nnexp.tracking.failures import store_errors
 from nnexp.tracking.liveness import Owner
 from nnexp.tracking.recording import close_dead_runs, record
 from nnexp.tracking.run import Tag
@@ -222,3 +225,10 @@ def test_a_new_store_is_closed_before_it_is_renamed(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "replace", watched)
     local.prepare(tmp_path / "mlflow.db")
     assert still_open and not any(still_open)
+
+
+def test_a_failure_is_told_in_the_databases_own_words():
+    error = sqlalchemy.exc.OperationalError("INSERT", (), OSError("database or disk is full"))
+    error.add_detail("raised as a result of Query-invoked autoflush; consider using a block")
+    with pytest.raises(NnexpError, match=r"failed: \(.*disk is full\. Check"), store_errors():
+        raise MlflowException(error)
