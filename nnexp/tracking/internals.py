@@ -1,5 +1,6 @@
 """Every use of MLflow's private parts. Read this file first when MLflow is upgraded."""
 
+import logging
 import os
 from functools import cache
 from pathlib import Path
@@ -79,4 +80,11 @@ def ui_app() -> Any:
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = "./mlruns"
     page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
     app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_FIRST_CHOICES}")
+    for name in "uvicorn.error", "mlflow.server.handlers":
+        logging.getLogger(name).addFilter(_is_real_trouble)
     return fastapi_app.app
+
+
+def _is_real_trouble(record: logging.LogRecord) -> bool:
+    """For each file the page first asks for a kind of link that only cloud storage has."""
+    return "Presigned download is not supported" not in logging.Formatter().format(record)

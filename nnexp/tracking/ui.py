@@ -37,8 +37,7 @@ def serve(store: Store, port: int) -> Iterator[tuple[str, Callable[[], int | Non
         return
     _require_free(port)
     app = ["--factory", "nnexp.tracking.internals:ui_app", "--lifespan", "off"]
-    # Below this level, each artifact that the page opens logs a traceback about presigned links.
-    options = ["--host", _HOST, "--port", str(port), "--log-level", "critical"]
+    options = ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
     settings = {
         "MLFLOW_TRACKING_URI": store.uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
