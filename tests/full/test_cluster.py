@@ -129,11 +129,11 @@ def test_a_servers_models_are_pruned_restored_and_deleted(server, command):
     def stored(run):
         return {file.path for file in server.client.list_artifacts(run)}
 
-    command("train", "-m", "model=svm", "model.C=1e-6,1")
-    table = command("table", "nnexp")
+    command("sweep", "baselines", "model=svm", "model.C=1e-6,1", "seed=0", "hydra/launcher=basic")
+    table = command("table", "baselines")
     [run] = json.loads(command("runs", "prune", "--yes", "--format", "json"))["runs"]
     assert "model" not in stored(run)
-    assert command("table", "nnexp") == table
+    assert command("table", "baselines") == table
     command("runs", "restore", run)
     assert nnexp.load(run).classes
     command("runs", "delete", run, "--yes")
