@@ -6,6 +6,8 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -57,7 +59,8 @@ def main() -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        status = run_command(sys.argv[1:])
+        with _interrupts_unmasked():
+            status = run_command(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as head, has had enough. Python would try to flush again on exit.
@@ -99,6 +102,20 @@ def _overview() -> str:
     for job, commands in _JOBS.items():
         lines += ["", job, *(f"  {name:<11}{summary}" for name, summary in commands.items())]
     return "\n".join([*lines, "", "nnexp COMMAND --help says more."])
+
+
+@contextmanager
+def _interrupts_unmasked() -> Iterator[None]:
+    """A library that Ctrl-C catches halfway may fail as it tidies up, with an error of its own."""
+    try:
+        yield
+    except Exception as error:
+        earlier = error.__context__
+        while earlier and not isinstance(earlier, KeyboardInterrupt):
+            earlier = earlier.__context__
+        if earlier:
+            raise earlier from None
+        raise
 
 
 def _interrupt(_signal: int, _frame: object) -> NoReturn:

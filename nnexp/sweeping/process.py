@@ -1,5 +1,6 @@
 """A worker process on this machine. Both ends import this first, so it imports nothing heavy."""
 
+import multiprocessing.resource_tracker
 import os
 import signal
 import sys
@@ -68,7 +69,9 @@ def _interrupts_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # starting this later would lift the hold
+    # loky needs both, and starting either one later would lift the hold.
+    resource_tracker.ensure_running()
+    multiprocessing.resource_tracker.ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield

@@ -2,6 +2,7 @@
 
 import pytest
 
+from nnexp.cli.main import _interrupts_unmasked
 from nnexp.errors import NnexpError
 
 CLEAR = "\x1b[2J"
@@ -25,3 +26,13 @@ def test_nor_can_an_error_of_train(command):
 
 def test_help_groups_the_commands_by_job(command):
     assert "\n\nTrain\n  sweep " in command("--help")
+
+
+def test_an_error_while_tidying_up_after_an_interrupt_is_the_interrupt():
+    with pytest.raises(KeyboardInterrupt), _interrupts_unmasked():
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise AttributeError("half made")
+    with pytest.raises(AttributeError), _interrupts_unmasked():
+        raise AttributeError("a bug")

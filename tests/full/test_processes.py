@@ -184,9 +184,11 @@ def test_two_identical_sweeps_at_once_train_each_job_once(moody, waiting):
 
 def test_an_interrupt_while_the_workers_start_is_quiet(project):
     sweep = project.start("sweep", "baselines", start_new_session=True)
-    workers = wait_for(lambda: psutil.Process(sweep.pid).children()[1:])
+    workers = wait_for(lambda: psutil.Process(sweep.pid).children()[2:])  # after loky's trackers
     os.killpg(sweep.pid, signal.SIGINT)
-    assert (sweep.communicate(timeout=60)[1], sweep.returncode) == ("Interrupted.\n", 130)
+    assert sweep.communicate(timeout=60)[1] == "Interrupted.\n"
+    # Interrupted inside `exec`, Python ends by the signal. A shell shows 130 for both.
+    assert sweep.returncode in (130, -signal.SIGINT)
     assert have_ended(workers)
 
 
