@@ -113,7 +113,7 @@ def chapters_of(store: Store, table: Table) -> list[Chapter]:
 
 
 def is_floor(cell: Cell) -> bool:
-    return cell.runs[0].model == "majority"
+    return cell.runs[0].is_floor
 
 
 def _colours(plotted_together: Sequence[Sequence[str]]) -> dict[str, str]:

@@ -30,7 +30,7 @@ def with_members(
 def _best_rows(store: Store, ensemble: RunSpec, tried: Sequence[Run]) -> list[Sequence[Run]]:
     """The best few models, each at its best setting."""
     metric = metric_named(ensemble.values["select_by"])
-    tried = [run for run in tried if not run.is_ensemble and run.model != "majority"]
+    tried = [run for run in tried if not (run.is_ensemble or run.is_floor)]
     tried = [run for run in tried if run.has_model or run.tags[Tag.NO_MODEL].startswith(PRUNED)]
     fill_in(store, tried, metric)
     rows = (best_setting(own, metric) for own in group_by(tried, lambda run: run.model).values())

@@ -161,6 +161,11 @@ class Run:
         return "model.members" in self.params
 
     @property
+    def is_floor(self) -> bool:
+        """Whether it only shows what ignoring the text would score."""
+        return self.model == "majority"
+
+    @property
     def is_refitted(self) -> bool:
         return self.params.get("refit") == "true"
 
