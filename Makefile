@@ -7,6 +7,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 demo: .venv/.core
 	$(BIN)/nnexp sweep baselines
 
+# Tests run side by side, so further threads would only fight for the cores.
+test test-all: export OMP_NUM_THREADS = 1
+
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not full"
 

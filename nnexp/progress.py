@@ -30,8 +30,7 @@ def progress_bar(title: str, total: int | None, *, visible: bool = True) -> Iter
     with _NotebookBars() if _is_in_notebook() else _terminal_bars() as bar:
         token = _shown.set(bar)
         try:
-            with inner_bar(title, total) as update:
-                yield update
+            yield _add_line(bar, title, total)[1]
         finally:
             _shown.reset(token)
 
@@ -42,11 +41,16 @@ def inner_bar(title: str, total: int | None) -> Iterator[Update]:
     if (bar := _shown.get()) is None:
         yield lambda done, note: None
         return
-    task = bar.add_task(printable(title), total=total, note="")
+    task, update = _add_line(bar, title, total)
     try:
-        yield lambda done, note: bar.update(task, completed=done, note=printable(note))
+        yield update
     finally:
         bar.remove_task(task)
+
+
+def _add_line(bar: Any, title: str, total: int | None) -> tuple[int, Update]:
+    task = bar.add_task(printable(title), total=total, note="")
+    return task, lambda done, note: bar.update(task, completed=done, note=printable(note))
 
 
 def _is_in_notebook() -> bool:
@@ -82,13 +86,15 @@ class _NotebookBars:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._lines.clear()
         self._draw()
 
     def add_task(self, title: str, total: int | None, note: str) -> int:
         self._tasks.append((title, total))
         self._lines.append(title)
-        self._draw()
-        return len(self._tasks) - 1
+        self._drawn = 0.0
+        self.update(task := len(self._tasks) - 1, 0, note)
+        return task
 
     def update(self, task: int, completed: int, note: str) -> None:
         title, total = self._tasks[task]

@@ -64,6 +64,7 @@ def test_mistakes_are_refused_before_anything_trains(here, arguments, keywords, 
     assert not here.runs()
 
 
+@pytest.mark.full
 def test_a_study_with_the_users_own_models(here, command, caplog):
     class Broken(Nbsvm):
         def learn(self, train, supervision):

@@ -9,6 +9,7 @@ from nnexp.errors import NnexpError
 from tests.support import Project, as_labeled, topics
 
 
+@pytest.mark.full
 def test_a_run_holds_everything(command, here):
     printed = command("train", "model=mlp", "model.epochs=3", "model/schedule=step")
     store, [run] = here.store, here.runs("FINISHED")
@@ -70,6 +71,7 @@ def test_a_mistake_fails_before_training(command, here, overrides, message):
 @pytest.mark.parametrize(
     "name", ["my data [v2], final.txt", "数据=é's (1).txt", "${x}\\a.txt", "1e3"]
 )
+@pytest.mark.full
 def test_any_path_works_as_the_shell_gives_it(command, here, name, flags):
     path = here.write(name, as_labeled(topics(50)))
     command(

@@ -115,6 +115,7 @@ def test_pairs_are_read_from_the_columns_of_training_and_ids_follow_them(command
 
 @pytest.mark.parametrize("format", [None, "tsv", "csv", "jsonl"])
 @pytest.mark.parametrize("examples", [topics(150), tagged(150)], ids=["one", "several"])
+@pytest.mark.full
 def test_hostile_labels_are_harmless_and_can_be_read_back(command, here, examples, format):
     text = jsonl(
         {"text": x, "label": y} for x, y in zip(examples.texts, examples.labels, strict=True)

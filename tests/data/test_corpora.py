@@ -37,6 +37,7 @@ FILES = {"a.txt": "\n".join("abcdefgh"), "b.txt": "\n".join("12345678")}
         ("sick", {}, [4_500, 500, 4_927], 3),
     ],
 )
+@pytest.mark.full
 def test_published_sizes(corpus, name, values, sizes, classes):
     dataset = corpus(name, **values)
     assert [len(split or ()) for split in (dataset.train, dataset.dev, dataset.test)] == sizes

@@ -272,7 +272,7 @@ nnexp.train("model=frozen", "threads=1", "data=files", *sys.argv[1:])
 
 
 def test_a_processs_first_encoder_job_keeps_to_one_thread(encoder, here):
-    data = here.write("topics.tsv", as_labeled(TRAIN))
+    data = here.write("topics.labeled", as_labeled(TRAIN))
     arguments = [sys.executable, "-c", FIRST_JOB, f"model.encoder={encoder}", f"data.train={data}"]
     printed = subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
     assert {line for line in printed.splitlines() if line.startswith("threads")} == {"threads 1 0"}

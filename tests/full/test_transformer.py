@@ -184,7 +184,7 @@ def test_a_bar_follows_the_steps_of_each_epoch(encoder, monkeypatch):
 
 
 def test_one_override_swaps_the_encoder_of_the_pretrained_sweep(encoder, here, command):
-    data = here.write("topics.tsv", as_labeled(topics(200, 3)))
+    data = here.write("topics.labeled", as_labeled(topics(200, 3)))
     chosen = "model=frozen,transformer,svm,ensemble", f"model.encoder={encoder}", "seed=0"
     command("sweep", "pretrained", "data=files", f"data.train={data}", *chosen, "--jobs", 1)
     rows = json.loads(command("table", "pretrained", "--format", "json"))

@@ -36,6 +36,7 @@ def test_samples_follow_the_model():
     assert drawn["c d"] == pytest.approx(100, abs=30)
 
 
+@pytest.mark.full
 def test_the_published_perplexity_on_the_penn_treebank(corpus):
     data = corpus("ptb")
     model = NgramLm()

@@ -183,6 +183,7 @@ def test_any_parameter_changes_the_identity_and_a_worker_keeps_it():
     assert accuracy(carried.build(0).fit(TRAIN), DEV) == 1
 
 
+@pytest.mark.full
 def test_a_sweep_has_its_params_as_axes_and_puts_it_in_the_ensemble(command, here):
     here.write(
         "sweeps/own.yaml",

@@ -153,6 +153,7 @@ def test_a_definition_keeps_its_digest_on_the_way_to_a_worker(monkeypatch):
     assert there.stdout.decode().strip() == digest_of(family)
 
 
+@pytest.mark.full
 def test_a_worker_needs_nothing_from_the_launchers_folder(own, tmp_path_factory):
     own.write("mine/all.labeled", as_labeled(topics(60)))
     spec = planned("data=files", "data.train=mine/all.labeled")

@@ -167,6 +167,7 @@ def test_a_mistake_in_the_file_stops_the_sweep(jobs, study, message):
 
 
 @pytest.mark.parametrize("file", sorted(bundled.SWEEPS.glob("*.yaml")), ids=lambda file: file.stem)
+@pytest.mark.full
 def test_every_bundled_sweep_plans(here, file):
     points = Request.of_sweep(file.stem, [], None).points()
     assert {point.config.experiment for point in points} == {file.stem}

@@ -12,6 +12,7 @@ def trials(project):
     return [run for run in reversed(project.runs()) if run.is_trial]
 
 
+@pytest.mark.full
 def test_a_search_prunes_resumes_and_trains_its_winner_over_the_seeds(command, here):
     command(*SEARCH, "--trials", 12)
     whole = trials(here)

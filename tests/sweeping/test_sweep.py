@@ -124,6 +124,7 @@ def test_the_ensemble_takes_each_folds_best_on_dev_and_resumes(command, here):
     assert command("reproduce", ensembles[0].id).startswith("Reproduced")
 
 
+@pytest.mark.full
 def test_the_xor_study(command):
     command("sweep", "xor", "seed=0", HERE)
     cells = json.loads(command("table", "--format", "json"))
@@ -134,6 +135,7 @@ def test_the_xor_study(command):
     assert score["relu_given_start", "xor01"] == 0.5
 
 
+@pytest.mark.full
 def test_nbsvm_reproduces_the_published_figure(command, corpus):
     corpus("mr", fold=0)
     command("sweep", "nbsvm_paper", "model=nbsvm", HERE)
