@@ -1,7 +1,6 @@
 """nnexp from Python. Each function takes the same path as the command of its name."""
 
 import math
-import shlex
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from nnexp.errors import NnexpError
 from nnexp.startup import log_shown
+from nnexp.wording import command_line
 
 if TYPE_CHECKING:
     import pandas
@@ -144,5 +144,4 @@ def _command(call: "Call", *words: str) -> str:
     """How to run it again: from the shell if that can be done."""
     if call.tables or call.models:
         return call.as_python(*words)
-    folder = ["--config-dir", str(call.config_dir)] if call.config_dir else []
-    return shlex.join(["nnexp", *words, *call.all_overrides(), *folder])
+    return command_line([*words, *call.all_overrides()], call.config_dir)

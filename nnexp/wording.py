@@ -1,7 +1,8 @@
 """Users' text, made short and harmless enough to stand in a message or a table."""
 
 import re
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 # Control characters, and those that turn the direction of all the text after them.
@@ -33,6 +34,10 @@ def csv_text(text: str) -> str:
 def markdown_text(text: str) -> str:
     text = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
     return re.sub(r"<(?!\d)", "&lt;", text.replace("&", "&amp;"))
+
+
+def command_line(words: Iterable[str], config_dir: object = None) -> str:
+    return shlex.join(["nnexp", *words, *["--config-dir", str(config_dir)] * bool(config_dir)])
 
 
 def listing(items: Collection[str] | Collection[int], most: int = 10, width: int = 60) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from nnexp.cli.flags import add_config_dir, command_line
+from nnexp.cli.flags import add_config_dir
 from nnexp.cli.reading import add_layout_flags, layout_options
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, printable, quote
+from nnexp.wording import command_line, counted, printable, quote
 
 _LONGEST_NAME = 100
 

@@ -11,7 +11,7 @@ from typing import Any
 from nnexp.cli.reading import add_reading_flags, read_options
 from nnexp.data.collecting import DataFile
 from nnexp.data.diagnostics import compare
-from nnexp.data.examples import Label, Pair, names_of
+from nnexp.data.examples import Label, as_fields, names_of
 from nnexp.data.files import guessed_roles, unread_columns
 from nnexp.data.formats.sources import Source
 from nnexp.data.label_warnings import column_warnings
@@ -102,13 +102,10 @@ def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
 def _first_examples(file: DataFile) -> list[dict[str, Any]]:
     examples, shown = file.examples, []
     for i, text in enumerate(examples.texts[:EXAMPLES_SHOWN]):
-        texts = (
-            {"text": text.first, "pair": text.second} if isinstance(text, Pair) else {"text": text}
-        )
         shown.append(
             ({"id": examples.ids[i]} if examples.ids else {})
             | {"label": examples.labels[i] if examples.labels else None}
-            | {key: text[:PREVIEW_CHARACTERS] for key, text in texts.items()}
+            | {key: part[:PREVIEW_CHARACTERS] for key, part in as_fields(text).items()}
         )
     return shown
 

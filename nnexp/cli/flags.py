@@ -1,8 +1,6 @@
 """Arguments that several commands share."""
 
 import argparse
-import shlex
-from collections.abc import Sequence
 
 
 def add_run(parser: argparse.ArgumentParser, *, folders: bool = True) -> None:
@@ -37,7 +35,3 @@ def above_zero(text: str) -> float:
     if not float(text) > 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
     return float(text)
-
-
-def command_line(words: Sequence[str], config_dir: str | None = None) -> str:
-    return shlex.join(["nnexp", *words, *(["--config-dir", config_dir] if config_dir else [])])

@@ -2,10 +2,11 @@
 
 import argparse
 
-from nnexp.cli.flags import command_line, positive
+from nnexp.cli.flags import positive
 from nnexp.cli.sweep import add_sweep_arguments, conclude
 from nnexp.errors import NnexpError, require_extra
 from nnexp.settings import validate
+from nnexp.wording import command_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from nnexp.cli.flags import add_overrides
-from nnexp.data.examples import Examples, Pair
+from nnexp.data.examples import Examples, as_fields
 from nnexp.errors import NnexpError
 from nnexp.wording import counted, printable
 
@@ -52,10 +52,8 @@ def _as_json_lines(examples: Examples) -> bytes:
     """In ASCII, since some readers take other characters for the end of a line."""
     lines = []
     for i, text in enumerate(examples.texts):
-        texts = (
-            {"text": text.first, "pair": text.second} if isinstance(text, Pair) else {"text": text}
-        )
         about = {"label": examples.labels, "slice": examples.slices}
-        record = {"id": examples.ids[i], **texts} | {k: own[i] for k, own in about.items() if own}
+        record = {"id": examples.ids[i], **as_fields(text)}
+        record |= {key: own[i] for key, own in about.items() if own}
         lines.append(json.dumps(record) + "\n")
     return "".join(lines).encode()

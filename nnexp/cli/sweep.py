@@ -6,9 +6,9 @@ import time
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from nnexp.cli.flags import above_zero, add_overrides, command_line, positive
+from nnexp.cli.flags import above_zero, add_overrides, positive
 from nnexp.startup import preload
-from nnexp.wording import printable
+from nnexp.wording import command_line, printable
 
 if TYPE_CHECKING:
     from nnexp.runs.spec import RunSpec

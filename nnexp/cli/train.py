@@ -13,12 +13,11 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from nnexp import bundled
-from nnexp.cli.flags import command_line
 from nnexp.config.hydra_internals import VERSION_BASE, app_flags, explained
 from nnexp.config.overrides import for_hydra, is_hydras_own, is_sweep
 from nnexp.config.workspace import Workspace
 from nnexp.errors import OUT_OF_MEMORY, NnexpError
-from nnexp.wording import printable, printable_lines
+from nnexp.wording import command_line, printable, printable_lines
 
 if TYPE_CHECKING:
     from nnexp.config.request import Request

@@ -16,16 +16,23 @@ Label = Any
 class Pair(str):
     """Two texts. As a string it is both joined, so whatever takes a text takes a pair."""
 
+    JOINT = " ||| "
+
     first: str
     second: str
 
     def __new__(cls, first: str, second: str) -> Self:
-        pair = super().__new__(cls, f"{first} ||| {second}")
+        pair = super().__new__(cls, first + cls.JOINT + second)
         pair.first, pair.second = first, second
         return pair
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
         return Pair, (self.first, self.second)
+
+
+def as_fields(text: str) -> dict[str, str]:
+    """Under the names that nnexp reads back."""
+    return {"text": text.first, "pair": text.second} if isinstance(text, Pair) else {"text": text}
 
 
 @dataclass(frozen=True, init=False)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnexp.data.examples import Pair
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.several_labels import LabelSetPredictions
 from nnexp.report.chapter import Chapter
@@ -153,7 +154,7 @@ class Mistakes:
     def _examples(self, places: list[int], models: int = 1) -> list[Example]:
         def example(i: int) -> Example:
             answers = {name: Answer.of(s, i) for name, s in islice(self.models.items(), models)}
-            texts = self.said.text[i].split(" ||| ", maxsplit=int(self.has_pairs))
+            texts = self.said.text[i].split(Pair.JOINT, maxsplit=int(self.has_pairs))
             return Example(self._id(i), texts, answers[self.model].gold, answers)
 
         return list(map(example, places[:_MOST_EXAMPLES]))

@@ -18,8 +18,8 @@ from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import NO_ANSWER, Classified, scores_of
 from nnexp.runs.config import RunConfig
 from nnexp.runs.identity import digest
-from nnexp.runs.runner import Destination, describe, log_predictions, open_run
 from nnexp.runs.spec import SpecMaker
+from nnexp.runs.storing import Destination, describe, log_predictions, open_run
 from nnexp.tracking.removal import delete
 from nnexp.tracking.run import Artifact, Tag
 from nnexp.tracking.store import Store, is_own

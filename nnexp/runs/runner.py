@@ -3,36 +3,33 @@
 import json
 import logging
 import time
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from nnexp.data.examples import Dataset
 from nnexp.evaluation import own_metrics
-from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Classified, Predictions, Scores
-from nnexp.evaluation.score_metrics import LOG_LOSS
 from nnexp.models.classifier import Classifier
-from nnexp.models.folder import restore_model, save_model, set_seed
-from nnexp.models.model import Model, NotStorable
+from nnexp.models.folder import restore_model, set_seed
+from nnexp.models.model import NotStorable
 from nnexp.runs.config import RunConfig
 from nnexp.runs.fitting import Fitted, combine, fit_and_grade
 from nnexp.runs.identity import versions
 from nnexp.runs.spec import Job, RunSpec
-from nnexp.tracking import pages
+from nnexp.runs.storing import (
+    Destination,
+    describe,
+    log_predictions,
+    open_run,
+    tags_for,
+    write_model,
+)
 from nnexp.tracking.liveness import is_in_progress
-from nnexp.tracking.packaging import add_mlflow_flavor
-from nnexp.tracking.recording import Recorder, record
-from nnexp.tracking.run import Artifact, Run, Tag, metric_tags
+from nnexp.tracking.recording import Recorder
+from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
 from nnexp.training.history import Epoch, OnEpoch
 
 log = logging.getLogger(__name__)
-
-_connect = cache(Store)
 
 
 @dataclass(frozen=True)
@@ -43,24 +40,6 @@ class Result:
     name: str
     scores: dict[str, float]
     model: Classifier[Any] | Any  # or a language model
-
-
-@dataclass(frozen=True)
-class Destination:
-    """Where a command's runs go. With `force`, a run that is there already is trained again."""
-
-    store_uri: str
-    experiment: str
-    experiment_id: str
-    tags: Mapping[Tag, str]
-    force: bool
-
-    @property
-    def store(self) -> Store:
-        return _connect(self.store_uri)
-
-    def tagged(self, tags: Mapping[Tag, str]) -> "Destination":
-        return replace(self, tags={**self.tags, **tags})
 
 
 def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Result | None:
@@ -125,30 +104,6 @@ def _record(spec: RunSpec, config: RunConfig, to: Destination) -> AbstractContex
     return open_run(spec.name, config.params(), tags, *about, to)
 
 
-def open_run(
-    name: str,
-    params: Mapping[str, str],
-    tags: Mapping[Tag, str],
-    dataset: Dataset,
-    diagnostics: Mapping[str, Any],
-    metric: Metric,
-    to: Destination,
-) -> AbstractContextManager[Recorder]:
-    """A run of any row of a table, whether nnexp trains it or is given its predictions."""
-    leaks = {Tag.LEAKS: " ".join(diagnostics["leaks"])} if diagnostics["leaks"] else {}
-    tags = {**tags, Tag.DATA: dataset.fingerprint, **metric_tags(metric), **leaks, **to.tags}
-    return record(to.store, to.experiment_id, name, tags, params, data=[dataset])
-
-
-def log_predictions(run: Recorder, predictions: Mapping[str, Predictions], scores: Scores) -> None:
-    logged = {metric.key(split): score for (split, metric), score in scores.items()}
-    for split, said in predictions.items():
-        run.write_predictions(split, said)
-    if isinstance(dev := predictions.get("dev"), Classified) and dev.probabilities is not None:
-        logged[LOG_LOSS.key("dev")] = LOG_LOSS.value(dev)  # the recommendation needs it
-    run.log_metrics({0: logged})
-
-
 def _member(store: Store, spec: RunSpec, config: RunConfig, index: int) -> Fitted:
     """From its stored run. Only one whose weights were pruned is trained again."""
     run = spec.members[index]
@@ -183,35 +138,6 @@ def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> N
         log.warning("%s has its scores, but no stored model. %s", spec.name, error)
         run.tags[Tag.NO_MODEL] = str(error)
     run.log_metrics({0: facts})
-
-
-def write_model(model: Model[Any], artifacts: Path, spec: RunSpec) -> int:
-    """Returns the bytes of its own files, without those that let MLflow serve it."""
-    save_model(model, folder := artifacts / Artifact.MODEL, spec.code.sources)
-    size = sum(file.stat().st_size for file in folder.iterdir())
-    if isinstance(model, Classifier):
-        add_mlflow_flavor(folder, model.requirements())
-    return size
-
-
-def tags_for(model: Model[Any]) -> dict[str, str]:
-    return {Tag.LOGGED_MODELS: pages.LOGGED_MODEL} if isinstance(model, Classifier) else {}
-
-
-def describe(run: Recorder, to: Destination, scores: Scores, metric: Metric) -> None:
-    """The text at the top of the run's page in MLflow's UI."""
-    told = (f"{split} {metric.text(score)}" for (split, m), score in scores.items() if m == metric)
-    files = {"Test mistakes": Artifact.MISTAKES, "Confusion matrix": Artifact.CONFUSION}
-    links = [
-        pages.link(title, to.experiment_id, run.run_id, name)
-        for title, name in files.items()
-        if (run.folder / name).exists()
-    ]
-    if Tag.PARENT in to.tags:
-        sweep = to.tags[Tag.PARENT]
-        links.append(pages.link("The sweep's table", to.experiment_id, sweep, Artifact.TABLE))
-    summary = pages.escaped(f"{metric.title}: {', '.join(told)}.")
-    run.tags[Tag.DESCRIPTION] = f"{summary[0].upper()}{summary[1:]}\n\n{' · '.join(links)}"
 
 
 def _curves(run: Recorder, on_epoch: OnEpoch | None) -> OnEpoch:

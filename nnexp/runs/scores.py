@@ -54,8 +54,7 @@ def stored_scores(store: Store, run: Run, metric: Metric) -> dict[str, float]:
     """From its predictions, under the keys that it would have logged. Empty if they cannot say."""
     if metric.needs_scores and not run.has_class_scores:
         return {}
-    splits = [split for split in ("dev", "test") if run.metric.key(split) in run.metrics]
-    said = {s: store.predictions(run, s, with_scores=metric.needs_scores) for s in splits}
+    said = {s: store.predictions(run, s, with_scores=metric.needs_scores) for s in run.splits}
     if not all(can_grade(metric, own) for own in said.values()):
         return {}
     labelled = (own for own in said.values() if isinstance(own, Classified))

@@ -90,7 +90,7 @@ class Speed(NamedTuple):
 def measure_speed(model: Any, texts: Sequence[str]) -> Speed:
     texts = texts[:_MOST_TEXTS_TIMED]
     if model.takes_pairs:  # a run stores each as one string
-        texts = [Pair(*text.partition(" ||| ")[::2]) for text in texts]
+        texts = [Pair(*text.partition(Pair.JOINT)[::2]) for text in texts]
 
     def seconds(batch: Sequence[str]) -> float:
         start = time.perf_counter()

@@ -7,7 +7,7 @@ from nnexp.grouping import group_by
 from nnexp.runs.scores import fill_in
 from nnexp.runs.selection import best_setting, ranked
 from nnexp.runs.spec import RunSpec
-from nnexp.tracking.run import PRUNED, Run, RunKey, Tag
+from nnexp.tracking.run import Run, RunKey
 from nnexp.tracking.store import Store
 
 MAX_MEMBERS = 5
@@ -31,7 +31,7 @@ def _best_rows(store: Store, ensemble: RunSpec, tried: Sequence[Run]) -> list[Se
     """The best few models, each at its best setting."""
     metric = metric_named(ensemble.values["select_by"])
     tried = [run for run in tried if not (run.is_ensemble or run.is_floor)]
-    tried = [run for run in tried if run.has_model or run.tags[Tag.NO_MODEL].startswith(PRUNED)]
+    tried = [run for run in tried if run.has_model or run.lost_model_to_pruning]
     fill_in(store, tried, metric)
     rows = (best_setting(own, metric) for own in group_by(tried, lambda run: run.model).values())
     by_name = sorted(filter(None, rows), key=lambda row: row[0].model)

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 
 from nnexp.errors import NnexpError
 from nnexp.progress import Update, progress_bar
-from nnexp.runs.runner import Destination, Result, run_job
+from nnexp.runs.runner import Result, run_job
 from nnexp.runs.spec import RunSpec, as_jobs
+from nnexp.runs.storing import Destination
 from nnexp.sweeping.ensembling import with_members
 from nnexp.sweeping.schedule import Executor, Failure, Schedule
 from nnexp.tracking.recording import close_dead_runs, colours_in_turn, mark_reused

@@ -15,8 +15,8 @@ from omegaconf import DictConfig
 from nnexp import progress
 from nnexp.config.hydra_internals import new_launcher
 from nnexp.errors import NnexpError
-from nnexp.runs.runner import Destination
 from nnexp.runs.spec import Job
+from nnexp.runs.storing import Destination
 from nnexp.sweeping.engines import supervised
 from nnexp.sweeping.schedule import DIED, TRIED_AGAIN, Schedule
 from nnexp.sweeping.worker import Wave, close_launch, runs_of_launch

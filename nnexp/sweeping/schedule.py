@@ -13,7 +13,7 @@ from nnexp.progress import Update
 from nnexp.runs.spec import Job, RunSpec
 
 if TYPE_CHECKING:
-    from nnexp.runs.runner import Destination
+    from nnexp.runs.storing import Destination
 
 DIED = "Its worker died, most often for lack of memory."
 TRIED_AGAIN = "A worker died while this ran, so it was tried again."

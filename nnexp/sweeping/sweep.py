@@ -11,8 +11,8 @@ from functools import partial
 from nnexp.errors import NnexpError
 from nnexp.grouping import group_by
 from nnexp.runs.identity import digest
-from nnexp.runs.runner import Destination
 from nnexp.runs.spec import RunSpec
+from nnexp.runs.storing import Destination
 from nnexp.sweeping.execution import Outcome, open_destination, run_specs
 from nnexp.sweeping.schedule import Executor
 from nnexp.tables.formats import render

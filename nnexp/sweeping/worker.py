@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nnexp.errors import NnexpError
-from nnexp.runs.runner import Destination, run_job
+from nnexp.runs.runner import run_job
 from nnexp.runs.spec import Job
+from nnexp.runs.storing import Destination
 from nnexp.tracking.liveness import is_requeueing
 from nnexp.tracking.recording import end_run, reason_for
 from nnexp.tracking.run import Run, Status, Tag

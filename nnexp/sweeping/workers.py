@@ -23,7 +23,7 @@ from nnexp.sweeping.schedule import DIED, TRIED_AGAIN, Executor, Schedule
 from nnexp.tracking.run import Status, Tag
 
 if TYPE_CHECKING:
-    from nnexp.runs.runner import Destination
+    from nnexp.runs.storing import Destination
 
 
 def executor_for(

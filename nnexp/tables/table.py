@@ -1,6 +1,5 @@
 """The baseline table, made from stored runs alone."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,6 +30,7 @@ from nnexp.tables.views import (
 )
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
+from nnexp.wording import command_line
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def read_table(
     _refuse_unmet(store, table, asked, experiments)
     if not words:
         return table
-    command = shlex.join(["nnexp", "table", *words])
+    command = command_line(["table", *words])
     made_by = [made or command for made in table.made_by]
     return replace(table, command=command, made_by=made_by, best=_best_among(store, runs))
 

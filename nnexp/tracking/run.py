@@ -157,6 +157,11 @@ class Run:
         return own_metrics.as_logged(name, facts) if facts else metric_named(name)
 
     @property
+    def splits(self) -> list[str]:
+        """Those that it was graded on."""
+        return [split for split in ("dev", "test") if self.metric.key(split) in self.metrics]
+
+    @property
     def is_ensemble(self) -> bool:
         return "model.members" in self.params
 

@@ -150,9 +150,8 @@ class Store:
         """Whether it finished, and still has the artifacts that tables and `predict` read."""
         if not run.finished:
             return False
-        splits = [split for split in ("dev", "test") if run.metric.key(split) in run.metrics]
-        needed = {Artifact.CONFIG, *map(predictions_file, splits)}
-        needed |= {*map(probabilities_file, splits * run.has_class_scores)}
+        needed = {Artifact.CONFIG, *map(predictions_file, run.splits)}
+        needed |= {*map(probabilities_file, run.splits * run.has_class_scores)}
         if folder := local_folder(run.artifact_uri):
             needed |= {f"{Artifact.MODEL}/{name}" for name in MODEL_FILES * run.has_model}
             return all((folder / name).exists() for name in needed)

@@ -7,8 +7,8 @@ from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.runs.reproduce import fit_again, spec_of
-from nnexp.runs.runner import tags_for, write_model
 from nnexp.runs.spec import SpecMaker
+from nnexp.runs.storing import tags_for, write_model
 from nnexp.tables.arranging import arrange
 from nnexp.tables.shape import TableShape
 from nnexp.tables.views import holders, runs_in_view, sweep_shapes, view_of

@@ -52,6 +52,6 @@ def test_a_sweep_killed_at_random_moments_ends_with_the_same_table(project):
         sweep.communicate(timeout=120)
         psutil.wait_procs(everyone, timeout=1)
 
-    assert "0 to train" not in project.run("sweep", "killed").stderr
+    assert ": 0 to train" not in project.run("sweep", "killed").stderr
     assert table(project) == whole
     assert not project.runs("RUNNING")
