@@ -43,14 +43,14 @@ def fit_weights(
     models = logits.shape[2]
     wanted = task.softened(marks)
     # Under a softmax, an example of no known class has no right answer to learn from.
-    share = sample_weight * wanted.any(axis=1) / len(marks)
+    share = np.where(wanted.any(axis=1), sample_weight, 0) / len(marks)
     pull = pull_to_equal / len(marks)
 
     def loss(values: Array) -> tuple[float, Array]:
-        weights: Array = values[:-1]
+        weights = values[:-1]
         unequal = weights - weights.mean()
         scores = task.to_scores(logits @ weights + values[-1])
-        miss: Array = (scores - wanted) * share[:, None]
+        miss = (scores - wanted) * share[:, None]
         slope = miss.ravel() @ logits.reshape(-1, models) + 2 * pull * unequal
         total = share @ task.log_losses(scores, wanted) + pull * unequal @ unequal
         return total, np.append(slope, miss.sum())
