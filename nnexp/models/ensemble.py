@@ -22,8 +22,10 @@ from nnexp.training.loop import Supervision
 
 # How strong the belief is, against dev's log loss, that the members deserve equal weights.
 _PULL_TO_EQUAL = 5.0
-# The shares of the weight that the best member takes over, in turn, while the mix trails it.
-_RETREATS = (0, 0.5, 0.75, 0.9, 1)
+# The best member is often just the luckiest, so it must lead the mix by this many standard errors.
+_CLEAR_LEAD = 2
+# The shares of the weight that it may then take over.
+_RETREATS = (0.5, 0.75, 0.9, 1)
 
 
 class EnsembleSettings(ClassifierSettings):
@@ -94,11 +96,17 @@ class Ensemble(Classifier[EnsembleSettings]):
             mix, shift = fitted(kept)
             mixed[held] = logits[held] @ mix + shift
         best = max(range(len(opinions)), key=lambda i: metric.merit(metric.value(opinions[i])))
-        for retreat in _RETREATS:
-            scores = task.to_scores((1 - retreat) * mixed + retreat * logits[..., best])
-            self._decide_on(dev, scores, metric)
-            if not _trails(self.grade_dev(dev), opinions[best], metric):
-                break
+
+        def scores(retreat: float) -> Array:
+            return task.to_scores((1 - retreat) * mixed + retreat * logits[..., best])
+
+        def graded(retreat: float) -> Classified:
+            return self._graded_on_dev(dev, scores(retreat), metric)
+
+        retreat = 0.0
+        if _trails(graded(retreat), opinions[best], metric):
+            retreat = max(_RETREATS, key=lambda share: metric.merit(metric.value(graded(share))))
+        self._decide_on(dev, scores(retreat), metric)
         mix, shift = fitted(slice(None))
         self.mix = (1 - retreat) * mix + retreat * np.eye(len(mix))[best]
         self.shift = (1 - retreat) * shift
@@ -160,8 +168,8 @@ class Ensemble(Classifier[EnsembleSettings]):
 
 
 def _trails(ours: Classified, theirs: Classified, metric: Metric) -> bool:
-    """Whether the gap is more than the standard error of the paired difference."""
     values = [metric.scale.straighten(metric.value(said)) for said in (theirs, ours)]
     if (gap := metric.merit(values[0]) - metric.merit(values[1])) <= 0:
         return False
-    return bool(gap > np.linalg.norm(metric.influence(ours) - metric.influence(theirs)) / len(ours))
+    error = np.linalg.norm(metric.influence(ours) - metric.influence(theirs)) / len(ours)
+    return bool(gap > _CLEAR_LEAD * error)

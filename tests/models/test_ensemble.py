@@ -23,7 +23,7 @@ def test_a_useless_member_gets_little_say():
 
 
 def test_a_dev_examples_own_label_has_no_say_in_the_weights_that_grade_it(monkeypatch):
-    monkeypatch.setattr(ensemble, "_RETREATS", (0,))
+    monkeypatch.setattr(ensemble, "_CLEAR_LEAD", np.inf)
     dev = topics(40, seed=1)
     flipped = Examples(dev.texts, ("c1", *dev.labels[1:]))
     confidences, mixes = [], []
@@ -81,6 +81,36 @@ def test_four_weak_members_that_agree_do_not_drag_it_below_a_strong_one(size):
 def test_members_that_err_differently_add_up():
     _, (first, second, both) = weighed(100, [2, 2], seed=0)
     assert both > max(first, second) + 0.1
+
+
+def mix_of(*chances_of_gold):
+    """The weights for members that give these probabilities to each dev example's class."""
+    task, names = LABEL_TASKS["classification"], ["a", "b"]
+    size = len(chances_of_gold[0])
+    dev = Examples(("",) * size, tuple(names[i % 2] for i in range(size)))
+    is_gold = task.marks(dev.labels, names)
+    scores = [np.where(is_gold, *np.array([p, 1 - p])[..., None]) for p in chances_of_gold]
+    model = Ensemble(members=[SVM] * len(scores))
+    model.members[0].classes = names
+    model.weigh(dev, [task.graded(dev, names, s, task.choose(s, names, {})) for s in scores], None)
+    return model.mix / model.mix.sum(), model.grade_dev(dev).scores()["accuracy"]
+
+
+def timid_and_sure(size, slips):
+    """One member that is always barely right, and one that is sure but slips."""
+    return np.full(size, 0.51), np.where(np.arange(size) < slips, 0.3, 0.95)
+
+
+def test_a_member_that_leads_by_two_dev_examples_does_not_take_over():
+    mix, on_dev = mix_of(*timid_and_sure(40, slips=2))
+    assert on_dev == 0.95
+    assert mix[1] > 0.4
+
+
+def test_a_member_that_clearly_leads_takes_over_until_dev_is_best():
+    mix, on_dev = mix_of(*timid_and_sure(100, slips=10))
+    assert on_dev == 1
+    assert mix[0] > 0.9
 
 
 def test_its_class_weight_reaches_the_members_that_take_one():
