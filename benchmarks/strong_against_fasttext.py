@@ -27,7 +27,6 @@ from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
 
 USUAL_OPTIONS = {"wordNgrams": 2, "lr": 0.5, "epoch": 25}
-TARGET = 2.0
 
 # Forked from a server that has imported everything, a new process starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -72,14 +71,14 @@ def is_for_fasttext(store: Store, run: Run) -> bool:
 
 
 def main() -> None:
-    PROCESSES.set_forkserver_preload(["benchmarks.strong_against_fasttext"])
+    PROCESSES.set_forkserver_preload(["benchmarks.fasttext_peer", "nnexp.tables.table"])
     store = Store.open()
     cells = read_table(store, ["strong"], TableShape()).cells
     cells = [cell for cell in cells if cell.recommended and is_for_fasttext(store, cell.runs[0])]
     print("| data | metric | recommended | nnexp | fastText | lead | p |")
     print("|---" * 7 + "|")
     leads = [compare(store, cell) for cell in cells]
-    print(f"\nMean lead: {fmean(leads):+.2f} points (target {TARGET:+.0f})")
+    print(f"\nMean lead: {fmean(leads):+.2f} points")
 
 
 if __name__ == "__main__":

@@ -42,6 +42,7 @@ def test_its_models_give_the_same_scores():
             assert model.grade(nnexp.Examples(texts)).log_probability == pytest.approx(expected)
 
 
+@pytest.mark.full
 def test_it_makes_a_report_and_reproduces_a_run(command, here):
     command("report", "mixed", "-o", "page.html")
     assert "The most confident mistakes" in (here.folder / "page.html").read_text("utf-8")

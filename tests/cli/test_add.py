@@ -137,6 +137,7 @@ def test_numbers_stand_for_the_label_names(command, gold):
         command("add", "ours", "ours.txt", *DATA)
 
 
+@pytest.mark.full
 def test_bad_answers_are_named_and_nothing_is_logged(command, here, test, gold):
     def refused(*words, name="ours"):
         with pytest.raises(NnexpError) as error:

@@ -30,6 +30,7 @@ def test_a_run_holds_everything(command, here):
     assert (used.dataset.name, used.dataset.digest) == ("sample", run.fingerprint)
 
 
+@pytest.mark.full
 def test_multirun_logs_every_combination_and_always_trains(command, here):
     grid = ["model.hidden_size=16,64", "model.layers=1,2", "model.init_range=0.1,0.5"]
     command("train", "-m", "model=mlp", "model.epochs=1", *grid)
@@ -152,6 +153,7 @@ def test_help_imports_no_heavy_library():
     assert all(f"nnexp {name}" in shown.stdout for name in COMMANDS)
 
 
+@pytest.mark.full
 def test_a_mistake_is_a_message_and_a_status(tmp_path):
     assert (
         Project(tmp_path).refused("swep")

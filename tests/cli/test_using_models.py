@@ -22,6 +22,7 @@ def trained(command, here):
     command("train", "data=files", "data.train=all.labeled")
 
 
+@pytest.mark.full
 def test_the_tutorial_from_training_to_grading(command, here, corpus):
     corpus("titles_en")
     files = cache_folder() / "nlptutorial"

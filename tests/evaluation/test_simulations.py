@@ -125,6 +125,7 @@ def test_macro_f1_intervals_cover(request):
     assert 1 - ALPHA - SLACK <= rate(covers, request) <= 0.99
 
 
+@pytest.mark.full
 def test_equal_macro_f1_is_seldom_called_different(request):
     def called_different(random):
         gold = random.choice(4, 400, p=[0.6, 0.25, 0.1, 0.05])

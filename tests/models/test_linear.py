@@ -122,6 +122,7 @@ def test_majority_gives_each_of_several_labels_its_share():
 
 
 @each_linear_model
+@pytest.mark.full
 def test_balanced_weights_give_about_what_repeating_the_rare_rows_gives(family):
     def rare_found(train):
         rows = [i for i, y in enumerate(train.labels) for _ in range(9 if y == "rare" else 1)]

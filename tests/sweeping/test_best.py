@@ -26,6 +26,7 @@ def recommended(command):
 
 @pytest.mark.parametrize("start", [["sweep", "baselines", HERE], ["train", "-m"]])
 @pytest.mark.parametrize("folds", ["null", 2])
+@pytest.mark.full
 def test_best_breaks_a_tie_as_the_table_does(command, here, start, folds):
     here.write("all.labeled", as_labeled(topics(100)))
     command(*start, *FILES, "model=svm", "model.C=3,0.3,1", "seed=0,1", f"data.folds={folds}")
@@ -61,6 +62,7 @@ def test_a_setting_does_not_win_on_the_one_seed_that_survived(command, here, mon
     assert nnexp.load("best").settings.lr == 1e-9
 
 
+@pytest.mark.full
 def test_a_bare_table_is_the_one_last_printed(command):
     sweep = ["sweep", "baselines", "model=svm,majority", "seed=0", HERE]
     for last in (
@@ -73,6 +75,7 @@ def test_a_bare_table_is_the_one_last_printed(command):
         assert command(*last) == command("table")
 
 
+@pytest.mark.full
 def test_a_named_table_goes_by_the_metric_last_used(command):
     for metric in "accuracy", "macro_f1", "accuracy":
         command("sweep", "baselines", "model=svm", "seed=0", f"select_by={metric}", HERE)
@@ -80,6 +83,7 @@ def test_a_named_table_goes_by_the_metric_last_used(command):
         assert (cell["metric"], cell["chosen_from"]) == (metric, 1)
 
 
+@pytest.mark.full
 def test_lost_artifacts_cost_the_marks_until_the_sweep_trains_that_run_again(command, here):
     sweep = ["sweep", "baselines", "model=svm,logreg,majority", "seed=0", HERE]
     command(*sweep)
@@ -94,6 +98,7 @@ def test_lost_artifacts_cost_the_marks_until_the_sweep_trains_that_run_again(com
 
 
 @pytest.mark.parametrize("format", ["text", "markdown", "latex", "csv", "json"])
+@pytest.mark.full
 def test_a_table_says_when_test_is_train(command, here, format):
     here.write("all.labeled", as_labeled(topics(100)))
     command("train", "model=svm", *FILES, "data.test=all.labeled")

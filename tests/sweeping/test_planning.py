@@ -209,6 +209,7 @@ def test_a_model_that_cannot_learn_several_labels_is_refused(jobs):
 @pytest.mark.parametrize(
     "start", [["train"], ["train", "-m"], ["sweep", "baselines", "hydra/launcher=basic"]]
 )
+@pytest.mark.full
 def test_labels_are_literal_wherever_they_are_typed(command, here, start, typed, meant):
     rows = as_labeled(topics(60, 3)).replace("c0\t", "très bon\t")
     here.write("all.labeled", rows)
@@ -218,6 +219,7 @@ def test_labels_are_literal_wherever_they_are_typed(command, here, start, typed,
     assert (config["data"]["relabel"], config["select_by"]) == (meant, "f1:très bon")
 
 
+@pytest.mark.full
 def test_a_config_means_the_same_in_every_entry_point(command, here, monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "team")
     here.write("all.labeled", as_labeled(topics(60)))

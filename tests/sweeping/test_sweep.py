@@ -29,6 +29,7 @@ def test_only_what_has_no_finished_run_is_trained(command, here):
     assert json.loads(command("table", "--format", "json"))[0]["n"] == 2
 
 
+@pytest.mark.full
 def test_a_sweep_with_nothing_to_train_is_still_the_last_one_run(command):
     command("sweep", "baselines", "model=svm", "seed=0", HERE)
     command("train", "model=majority")
@@ -37,6 +38,7 @@ def test_a_sweep_with_nothing_to_train_is_still_the_last_one_run(command):
     assert command("inspect", "best").startswith("Svm")
 
 
+@pytest.mark.full
 def test_after_an_edit_is_undone_the_table_shows_the_first_code_again(command, here, monkeypatch):
     for code in "first", "edited", "first":
         monkeypatch.setattr("nnexp.runs.identity.Code.hash", code)
@@ -51,6 +53,7 @@ def test_a_dry_run_writes_nothing(command, here):
     assert not list(here.folder.iterdir())
 
 
+@pytest.mark.full
 def test_identity_follows_content_and_settings_but_not_paths(command, here):
     def to_do(*overrides):
         return command("sweep", "baselines", "--dry-run", *FILES, *overrides).count("to do  ")
@@ -82,6 +85,7 @@ def test_a_file_of_vectors_counts_by_its_content(command, here):
     assert command("reproduce", "latest", "model.embeddings=moved.txt").startswith("Reproduced")
 
 
+@pytest.mark.full
 def test_runs_are_grouped_under_one_run_that_holds_the_table(command, here):
     for _ in range(2):
         command("sweep", "baselines", "model=majority,svm", HERE)
@@ -102,6 +106,7 @@ def test_a_diverging_job_fails_alone(command, here, capsys):
     assert "epoch 1" in here.runs()[1].tags[Tag.REASON]
 
 
+@pytest.mark.full
 def test_the_ensemble_takes_each_folds_best_on_dev_and_resumes(command, here):
     here.write("all.labeled", as_labeled(topics(90, 3)))
     here.write(

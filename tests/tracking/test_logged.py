@@ -20,6 +20,7 @@ def data(here):
     return ["data=files", "data.train=all.labeled"]
 
 
+@pytest.mark.full
 def test_speed_counts_cached_features_and_an_ensembles_members(here, command, data, monkeypatch):
     transform = Terms.transform
     monkeypatch.setattr(Terms, "transform", lambda *given: time.sleep(0.2) or transform(*given))
@@ -39,6 +40,7 @@ def test_a_models_size_is_that_of_its_own_files(here, command, data):
     assert run.metrics["train/model_bytes"] == own
 
 
+@pytest.mark.full
 def test_runs_take_distinct_colours_within_a_sweep_and_across_commands(here, command):
     command("sweep", "baselines", "model=majority", "seed=range(4)", "hydra/launcher=basic")
     for seed in 8, 9:
