@@ -65,10 +65,11 @@ def _read(task: LabelTask, gold_file: str, answers_file: str, options: ReadOptio
     ids = set(gold.ids)
     by_id = len(ids) == len(gold.ids) and not ids.isdisjoint(answers.ids)
     answers = answers.matched(gold.ids if by_id else (), len(gold.labels), gold.file)
-    if (answered := classes_in(answers.labels)).isdisjoint(classes_in(gold.labels)):
+    if unknown := classes_in(answers.labels) - classes_in(gold.labels):
         log.warning(
-            "No answer is a gold label: %s. If either are numbers, add --label-names FILE.",
-            listing(sorted(answered), 3),
+            "Answers that are no gold label count as wrong: %s. "
+            "If only one of the files has numbers for labels, add --label-names FILE.",
+            listing(sorted(unknown), 3),
         )
     classes = sorted({name for own in answers.scores for name in own})
     if classes and classes_in(gold.labels).isdisjoint(classes):

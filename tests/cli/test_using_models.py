@@ -134,6 +134,14 @@ def test_hostile_labels_are_harmless_and_can_be_read_back(command, here, example
     assert set(said) == set(gold)
 
 
+def test_grade_warns_of_an_answer_that_is_no_gold_label(command, here, caplog):
+    gold = here.write("gold.labeled", "1\tx\n-1\ty\n")
+    assert "Accuracy = 100." in command("grade", gold, here.write("right.txt", "1\n-1\n"))
+    assert not caplog.text
+    assert "Accuracy = 50." in command("grade", gold, here.write("respelt.txt", "1\n(1)\n"))
+    assert "no gold label count as wrong: '(1)'" in caplog.text
+
+
 def test_grade_shows_classes_and_confusions_and_refuses_unequal_files(command, here):
     here.write("gold", "a\tx\na\ty\nb\tz\n")
     here.write("answers", "a\nb\nb\n")
