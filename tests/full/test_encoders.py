@@ -256,13 +256,16 @@ def test_a_model_keeps_the_hub_commit_that_it_was_trained_on(hub_cache, tmp_path
 
 
 FIRST_JOB = """
-import sys, psutil, nnexp
+import sys, threading, psutil, nnexp
 from nnexp.features.encoder import Encoder
 
+def native_threads():  # tqdm starts a Python thread, which only sleeps
+    return psutil.Process().num_threads() - threading.active_count()
+
 def watched(self, texts, encode=Encoder._encode):
-    before = psutil.Process().num_threads()
+    before = native_threads()
     encoded = encode(self, texts)
-    started = psutil.Process().num_threads() - before
+    started = native_threads() - before
     print("threads", sys.modules["torch"].get_num_threads(), started)
     return encoded
 

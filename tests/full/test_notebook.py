@@ -51,8 +51,8 @@ def test_progress_shows_and_an_interrupt_stops_only_nnexps_workers(moody):
         run(
             "import nnexp, os, psutil, signal\n"
             "from joblib.externals.loky import get_reusable_executor\n"
-            "deaf = signal.SIGINT, signal.SIG_IGN\n"
-            "mine = get_reusable_executor(1, initializer=signal.signal, initargs=deaf)\n"
+            "deaf = dict(initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))\n"
+            "mine = get_reusable_executor(1, timeout=None, **deaf)\n"
             "worker = mine.submit(os.getpid).result()\n"
             "before = psutil.Process().children()"
         )
@@ -65,8 +65,12 @@ def test_progress_shows_and_an_interrupt_stops_only_nnexps_workers(moody):
         assert reply["ename"] == "KeyboardInterrupt"
         assert "░ 0/1" in shown
         assert [run.status for run in moody.runs()] == ["KILLED"]
-        left = "assert (mine.submit(os.getpid).result(), psutil.Process().children()) == "
-        assert run(left + "(worker, before)")[0]["status"] == "ok"
+        reply, _ = run(
+            "assert mine.submit(os.getpid).result() == worker\n"
+            "left = set(psutil.Process().children()) ^ set(before)\n"
+            "assert not left, [(child, child.cmdline()) for child in left]"
+        )
+        assert reply["status"] == "ok", reply["evalue"]
         moody.write("gate", "")
         assert run(sweep)[0]["status"] == "ok"
 

@@ -40,7 +40,7 @@ def test_a_read_only_copy_in_a_new_place_can_be_read(here, command, tmp_path_fac
     if humbled and not shutil.which("setpriv"):
         pytest.skip("setpriv is not installed.")
     texts = here.write("texts.txt", "c1x0 c1x1\n")
-    here.write("all.labeled", as_labeled(topics(60)))
+    labeled = here.write("all.labeled", as_labeled(topics(60)))
     data = ["data=files", "data.train=all.labeled"]
     table = command("sweep", "baselines", "model=majority,naive_bayes", "seed=0", *data, HERE)
     copy, page = tmp_path_factory.mktemp("copy"), here.folder / "page.html"
@@ -55,7 +55,7 @@ def test_a_read_only_copy_in_a_new_place_can_be_read(here, command, tmp_path_fac
     ended = subprocess.run(script, cwd=copy, capture_output=True, text=True)
     subprocess.run(["chmod", "-R", "u+w", copy], check=True)
     assert ended.returncode == 0, ended.stderr
-    assert ended.stdout.startswith(table)
+    assert ended.stdout.startswith(table.replace("from all.labeled", f"from {labeled}"))
     assert ended.stdout.endswith("\nc1\n")
     assert "naive_bayes" in page.read_text("utf-8")
     assert "The store is read-only" in ended.stderr
