@@ -2,19 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-slow test-all lint bench
 
 demo: .venv/.core
 	$(BIN)/nnexp sweep baselines
 
 # Tests run side by side, so further threads would only fight for the cores.
-test test-all: export OMP_NUM_THREADS = 1
+test test-slow: export OMP_NUM_THREADS = 1
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not full"
 
-test-all: .venv/.full
-	$(BIN)/pytest --numprocesses 2
+test-slow: .venv/.full
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m full
+
+test-all: test test-slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check

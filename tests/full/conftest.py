@@ -49,13 +49,15 @@ def serving():
 
 
 @pytest.fixture
-def pip_in_new_environment(tmp_path):
+def pip_in_new_environment(tmp_path, monkeypatch):
     """Installs into an empty virtual environment, and returns its folder of programs."""
+    # Compiling modules as they are imported is far quicker than compiling all that pip installs.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     programs = tmp_path / "environment" / "bin"
     subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
 
     def install(*arguments):
-        subprocess.run([programs / "pip", "install", "-q", *arguments], check=True)
+        subprocess.run([programs / "pip", "install", "-q", "--no-compile", *arguments], check=True)
         return programs
 
     return install

@@ -54,9 +54,7 @@ def test_models_are_served_from_their_own_requirements_alone(
     for overrides in ["model=ensemble", "model=moody", "model=sklearn"]:
         expected = trained_answers(moody, overrides)
         moody.run("export", "latest", "-o", folder, "--trust-code")
-        python = (
-            pip_in_new_environment("--no-compile", "-r", folder / "requirements.txt") / "python"
-        )
+        python = pip_in_new_environment("-r", folder / "requirements.txt") / "python"
         with monkeypatch.context() as patch:
             patch.delenv("PYTHONPATH", raising=False)
             assert subprocess.run([python, "-c", "import nnexp"], cwd=elsewhere).returncode == 1

@@ -116,6 +116,7 @@ def test_a_sweep_that_reuses_anothers_runs_changes_only_ones_own_table(here, com
     assert "by 'ada'" in caplog.text
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg2"])
 def test_every_spelling_of_postgresql_takes_the_extras_driver(scheme):
     pytest.importorskip("psycopg2")
