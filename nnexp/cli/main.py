@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from nnexp.errors import OUT_OF_MEMORY, NnexpError, suggest
@@ -90,7 +91,19 @@ def run_command(arguments: list[str]) -> int | None:
         return command.run(rest)
     parser = argparse.ArgumentParser(f"nnexp {name}", description=command.__doc__)
     command.configure(parser)
+    if parser.get_default("takes_keys_as_flags"):
+        _refuse_keys(name, rest)
     return command.run(parser.parse_intermixed_args(rest))
+
+
+def _refuse_keys(name: str, words: list[str]) -> None:
+    """Messages give a key beside its flag, and a key typed here would pass for a file's name."""
+    for word in words:
+        if word.startswith("data.") and "=" in word and not Path(word).exists():
+            raise NnexpError(
+                f"{word} is a key for train and sweep. {name} takes flags instead, such as "
+                f"--label-column NAME for data.label_column=NAME. See: nnexp {name} --help"
+            )
 
 
 def _overview() -> str:

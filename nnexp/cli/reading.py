@@ -24,6 +24,7 @@ def add_layout_flags(parser: argparse.ArgumentParser) -> Callable[..., object]:
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(takes_keys_as_flags=True)
     flag = add_layout_flags(parser)
     flag("--text-column", metavar="NAME", action="append", help="the texts; A,B joins several")
     flag("--pair-column", metavar="NAME", help="the second text of each pair")

@@ -24,6 +24,17 @@ def test_nor_can_an_error_of_train(command):
         command("train", "data=files", f"data.train='a{CLEAR}.csv'")
 
 
+@pytest.mark.parametrize("words", ["check a.csv", "predict best a.csv", "grade a.csv b.csv"])
+def test_a_key_given_to_a_command_that_takes_flags_is_named(command, words):
+    with pytest.raises(NnexpError, match=r"data.text_column=body is a key.* takes flags"):
+        command(*words.split(), "data.text_column=body")
+
+
+def test_a_file_may_be_named_like_a_key(here, command):
+    here.write("data.v=1.csv", "text,label\ngood fun,pos\ndull,neg\n")
+    assert "text in 'text'" in command("check", "data.v=1.csv")
+
+
 def test_help_groups_the_commands_by_job(command):
     assert "\n\nTrain\n  sweep " in command("--help")
 
