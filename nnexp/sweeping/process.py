@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any, Self
 
 import psutil
@@ -51,6 +52,9 @@ def start_worker(launcher: int) -> None:
     show_log()
     # loky would take torch and the feature cache for a leak, and restart the worker without them.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    # tqdm's own lock is a semaphore, which Python reports as leaked once the worker is killed.
+    with suppress(ImportError):
+        import_module("tqdm").tqdm.set_lock(threading.RLock())
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

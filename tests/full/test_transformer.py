@@ -195,6 +195,11 @@ def test_one_override_swaps_the_encoder_of_the_pretrained_sweep(encoder, here, c
     assert runs["transformer"].metrics["train/truncated_texts"] == 0
 
 
+def test_workers_that_ran_an_encoder_leave_no_semaphore(encoder, project):
+    chosen = "model=frozen", "model.C=1", f"model.encoder={encoder}", "seed=0,1"
+    assert "leaked" not in project.run("sweep", "pretrained", *chosen, "--jobs", 2).stderr
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 def test_it_learns_in_mixed_precision_on_cuda(encoder, tmp_path):
     model = Transformer(encoder=encoder, device="cuda").fit(TRAIN, DEV)
