@@ -17,6 +17,8 @@ from nnexp import NnexpError, TextClassifier
 from nnexp.models.naive_bayes import Nbsvm
 from nnexp.models.toy_data import paired, tagged, topics
 
+pytestmark = pytest.mark.full
+
 TRAIN = topics(120, 3)
 X, Y = list(TRAIN.texts), list(TRAIN.labels)
 
@@ -165,7 +167,6 @@ def test_a_mistake_is_both_an_nnexp_error_and_a_value_error(model, texts, labels
         model.predict(X)
 
 
-@pytest.mark.full
 def test_it_logs_nothing_and_imports_no_mlflow(tmp_path):
     script = (
         "import sys, nnexp; nnexp.TextClassifier().fit(['a', 'b'], [0, 1]); "

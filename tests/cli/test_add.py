@@ -12,6 +12,8 @@ from nnexp.errors import NnexpError
 from nnexp.lookup import find_run
 from tests.support import topics
 
+pytestmark = pytest.mark.full
+
 DATA = ["data=files", "data.train=all.jsonl"]
 HERE = "hydra/launcher=basic"
 
@@ -137,7 +139,6 @@ def test_numbers_stand_for_the_label_names(command, gold):
         command("add", "ours", "ours.txt", *DATA)
 
 
-@pytest.mark.full
 def test_bad_answers_are_named_and_nothing_is_logged(command, here, test, gold):
     def refused(*words, name="ours"):
         with pytest.raises(NnexpError) as error:
@@ -174,7 +175,6 @@ def test_unknown_answers_can_count_as_wrong(command, gold):
     assert row["macro_f1"] == pytest.approx(macro)
 
 
-@pytest.mark.full
 def test_folds_come_in_one_table_or_one_at_a_time(command, test):
     folded = [*DATA, "data.folds=2"]
     command("splits", *folded, "-o", "folds")

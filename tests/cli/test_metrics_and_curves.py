@@ -11,6 +11,8 @@ from nnexp.evaluation.score_metrics import LOG_LOSS
 from tests.evaluation.test_every_metric import equal_models
 from tests.support import as_labeled, topics
 
+pytestmark = pytest.mark.full
+
 HERE = "hydra/launcher=basic"
 OWN = """
     import numpy as np
@@ -32,7 +34,6 @@ def table(command, *arguments):
     return json.loads(command("table", *arguments, "--format", "json"))
 
 
-@pytest.mark.full
 def test_every_metric_fills_a_table_from_a_stored_run(command, here):
     command("train", "model=naive_bayes", "select_by=roc_auc")
     said = here.store.predictions(here.runs()[0], "test", with_scores=True)
@@ -67,7 +68,6 @@ def test_an_own_metric_chooses_and_outlives_its_file(command, here):
     assert "needs a file metrics.py" in " ".join(command("table").split())
 
 
-@pytest.mark.full
 def test_an_own_metric_travels_to_workers_from_a_config_folder(project):
     project.write("mine/metrics.py", OWN)
     sweep = "sweep", "baselines", "model=perceptron", "seed=0", "data.metric=metrics.cost"

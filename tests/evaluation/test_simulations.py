@@ -14,6 +14,8 @@ from nnexp.evaluation.language import SentencePredictions
 from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
 
+pytestmark = pytest.mark.full
+
 TRIALS = 1000
 # Three standard errors of a 5% rate over that many trials.
 SLACK = 3 * math.sqrt(ALPHA * (1 - ALPHA) / TRIALS)
@@ -125,7 +127,6 @@ def test_macro_f1_intervals_cover(request):
     assert 1 - ALPHA - SLACK <= rate(covers, request) <= 0.99
 
 
-@pytest.mark.full
 def test_equal_macro_f1_is_seldom_called_different(request):
     def called_different(random):
         gold = random.choice(4, 400, p=[0.6, 0.25, 0.1, 0.05])

@@ -11,6 +11,8 @@ from nnexp.tables.verdict import verdicts
 from nnexp.wording import printable
 from tests.support import topics
 
+pytestmark = pytest.mark.full
+
 
 def sections(page):
     return re.findall(r'<section id="(\w+)"', page)

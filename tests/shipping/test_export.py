@@ -10,6 +10,8 @@ from nnexp.errors import NnexpError
 from nnexp.models.toy_data import skewed, tagged, topics
 from tests.support import ROOT, as_labeled
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture
 def trained(here):

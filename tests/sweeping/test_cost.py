@@ -15,6 +15,8 @@ from nnexp.runs.spec import as_jobs
 from nnexp.sweeping.schedule import Schedule
 from tests.support import as_labeled, topics
 
+pytestmark = pytest.mark.full
+
 HERE = "hydra/launcher=basic"
 
 
@@ -71,7 +73,6 @@ def test_the_ensemble_trains_nothing_and_stands_alone(command, staged, fits):
     assert len(set(said.id)) == len(said)
 
 
-@pytest.mark.full
 def test_a_given_dev_split_is_not_learnt_from(command, staged, fits):
     for name, seed in ("train", 0), ("dev", 1), ("test", 2):
         staged.write(f"{name}.labeled", as_labeled(topics(40, seed=seed)))
@@ -80,7 +81,6 @@ def test_a_given_dev_split_is_not_learnt_from(command, staged, fits):
     assert {size for _, size in fits} == {40}
 
 
-@pytest.mark.full
 def test_out_of_time_a_sweep_ends_with_a_fair_table_and_goes_on_later(command, staged):
     printed = command("sweep", "staged", "--minutes", 1e-6, HERE)
     assert "no time for: 2 of naive_bayes, 2 of perceptron" in " ".join(printed.split())

@@ -14,6 +14,8 @@ from nnexp.tracking.run import Tag
 from tests.lab import Lab
 from tests.support import ROOT, as_labeled, topics
 
+pytestmark = pytest.mark.full
+
 HERE = "hydra/launcher=basic"
 SWEEP = ["sweep", "grid", HERE]
 
@@ -185,7 +187,6 @@ def test_a_copy_of_the_database_cannot_delete_the_originals_files(
     assert len(store.predictions(store.latest(), "test")) == 200
 
 
-@pytest.mark.full
 def test_a_store_of_format_1_is_pruned_and_keeps_its_tables(here, command, as_json):
     with tarfile.open(ROOT / "tests" / "stored" / "runs-1" / "store.tar.xz") as archive:
         archive.extractall(here.folder, filter="data")
