@@ -18,13 +18,13 @@ from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import Fold
 from nnexp.features.tokens import Tokenizer
-from nnexp.grouping import group_by
 from nnexp.runs.scores import p_value_between, read_folds
 from nnexp.tables.cell import Cell
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 USUAL_OPTIONS = {"wordNgrams": 2, "lr": 0.5, "epoch": 25}
 

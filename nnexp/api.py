@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from nnexp.errors import NnexpError
-from nnexp.startup import log_shown
-from nnexp.wording import command_line
+from nnexp.utils.startup import log_shown
+from nnexp.utils.wording import command_line
 
 if TYPE_CHECKING:
     import pandas
@@ -51,9 +51,9 @@ def sweep(
     deadline = time.monotonic() + 60 * (minutes or math.inf)
 
     from nnexp.config.in_memory import Call
-    from nnexp.settings import validate
     from nnexp.sweeping.workers import executor_for
     from nnexp.tables.shape import TableShape
+    from nnexp.utils.settings import validate
 
     splits = {"train": train, "dev": dev, "test": test}
     columns = {"text": text, "label": label, "pair": pair, "id": id}
@@ -110,10 +110,10 @@ def table(*experiments: str, **shape: Any) -> "pandas.DataFrame":
     """A row per cell of `nnexp table`, whose flags are the keywords: `rows=["model.lr"]`."""
     import pandas
 
-    from nnexp.settings import validate
     from nnexp.tables.shape import TableShape
     from nnexp.tables.table import read_table
     from nnexp.tracking.store import Store
+    from nnexp.utils.settings import validate
 
     found = read_table(Store.open(), experiments, validate(TableShape, shape))
     return pandas.DataFrame(found.records())

@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from nnexp.arrays import Array
 from nnexp.config.composer import Composer
 from nnexp.config.workspace import GROUPS, Workspace
 from nnexp.data.examples import Examples, Label
@@ -20,7 +19,8 @@ from nnexp.data.splits import hold_out, in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
 from nnexp.models.classifier import Classifier, Texts
 from nnexp.runs.config import set_key
-from nnexp.settings import Settings
+from nnexp.utils.arrays import Array
+from nnexp.utils.settings import Settings
 
 _USUAL_DEV_FRACTION = 0.1
 

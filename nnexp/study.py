@@ -16,7 +16,6 @@ from nnexp.models.model import Model
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import Export
 from nnexp.shipping.export import export_retrained, export_stored
-from nnexp.startup import log_shown
 from nnexp.sweeping.ensembling import with_members
 from nnexp.sweeping.execution import Outcome
 from nnexp.tables.columns import Entry
@@ -25,7 +24,8 @@ from nnexp.tables.layout import lay_out
 from nnexp.tables.table import Table, best_of
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
-from nnexp.wording import printable
+from nnexp.utils.startup import log_shown
+from nnexp.utils.wording import printable
 
 if TYPE_CHECKING:
     import pandas

@@ -3,9 +3,9 @@ import sys
 import psutil
 import pytest
 
-from nnexp import arrays
-from nnexp.arrays import require_memory
 from nnexp.errors import NnexpError
+from nnexp.utils import arrays
+from nnexp.utils.arrays import require_memory
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="These limits are Linux's.")
 

@@ -9,7 +9,7 @@ from statistics import fmean
 from nnexp.cli.flags import add_config_dir
 from nnexp.cli.reading import add_layout_flags, layout_options
 from nnexp.errors import NnexpError
-from nnexp.wording import command_line, counted, printable, quote
+from nnexp.utils.wording import command_line, counted, printable, quote
 
 _LONGEST_NAME = 100
 

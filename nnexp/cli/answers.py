@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 from typing import TextIO
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Label, names_of
-from nnexp.wording import csv_text, printable
+from nnexp.utils.arrays import Array
+from nnexp.utils.wording import csv_text, printable
 
 
 class AnswerWriter:

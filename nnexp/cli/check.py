@@ -20,7 +20,7 @@ from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file
 from nnexp.data.settings import SPLIT_KEYS
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, printable, quote
+from nnexp.utils.wording import listing, printable, quote
 
 EXAMPLES_SHOWN = 3
 CLASSES_SHOWN = 30

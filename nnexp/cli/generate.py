@@ -4,7 +4,7 @@ import argparse
 
 from nnexp.cli.flags import add_run, positive
 from nnexp.errors import NnexpError
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

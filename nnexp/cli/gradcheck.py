@@ -15,7 +15,7 @@ def run(args: argparse.Namespace) -> None:
     from nnexp.config.composer import single_config
     from nnexp.data.loading import load_dataset
     from nnexp.models.gradcheck import check_gradients
-    from nnexp.plain import columns
+    from nnexp.utils.plain import columns
 
     config = single_config(["model=mlp", *args.overrides], args.config_dir)
     train = load_dataset(config.each_fold()[0].data).train

@@ -21,8 +21,8 @@ from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.task import LabelTask
 from nnexp.evaluation.uncertainty import Fold, interval
-from nnexp.plain import columns
-from nnexp.wording import listing, printable
+from nnexp.utils.plain import columns
+from nnexp.utils.wording import listing, printable
 
 log = logging.getLogger(__name__)
 

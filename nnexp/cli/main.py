@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from nnexp.errors import OUT_OF_MEMORY, NnexpError, suggest
-from nnexp.startup import collect_garbage_rarely, show_log
+from nnexp.utils.startup import collect_garbage_rarely, show_log
 
 _JOBS = {
     "Get the data ready": {

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     from nnexp.data.reading import stream_examples
     from nnexp.lookup import open_model
     from nnexp.models.classifier import Classifier
-    from nnexp.progress import progress_bar
+    from nnexp.utils.progress import progress_bar
 
     model = open_model(args.run, trust_code=args.trust_code)
     if not isinstance(model, Classifier):

@@ -16,10 +16,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from nnexp.report.page import write_report
-    from nnexp.settings import validate
     from nnexp.tables.shape import TableShape
     from nnexp.tables.table import read_table
     from nnexp.tracking.store import Store
+    from nnexp.utils.settings import validate
 
     shape = validate(TableShape, given_shape(args))
     store = Store.open()

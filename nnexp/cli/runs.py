@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnexp.cli.flags import add_config_dir
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, printable
+from nnexp.utils.wording import counted, printable
 
 if TYPE_CHECKING:
     from nnexp.tracking.run import Run

@@ -5,8 +5,8 @@ import argparse
 from nnexp.cli.flags import positive
 from nnexp.cli.sweep import add_sweep_arguments, conclude
 from nnexp.errors import NnexpError, require_extra
-from nnexp.settings import validate
-from nnexp.wording import command_line
+from nnexp.utils.settings import validate
+from nnexp.utils.wording import command_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from nnexp.cli.flags import add_overrides
 from nnexp.data.examples import Examples, as_fields
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, printable
+from nnexp.utils.wording import counted, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

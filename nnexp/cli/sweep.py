@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from nnexp.cli.flags import above_zero, add_overrides, positive
-from nnexp.startup import preload
-from nnexp.wording import command_line, printable
+from nnexp.utils.startup import preload
+from nnexp.utils.wording import command_line, printable
 
 if TYPE_CHECKING:
     from nnexp.runs.spec import RunSpec

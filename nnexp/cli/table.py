@@ -13,11 +13,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from nnexp.settings import validate
     from nnexp.tables.formats import print_table
     from nnexp.tables.shape import TableShape
     from nnexp.tables.table import read_table
     from nnexp.tracking.store import Store
+    from nnexp.utils.settings import validate
 
     shape = validate(TableShape, given_shape(args))
     table = read_table(Store.open(), args.experiments, shape)

@@ -12,12 +12,12 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from nnexp import bundled
 from nnexp.config.hydra_internals import VERSION_BASE, app_flags, explained
 from nnexp.config.overrides import for_hydra, is_hydras_own, is_sweep
 from nnexp.config.workspace import Workspace
 from nnexp.errors import OUT_OF_MEMORY, NnexpError
-from nnexp.wording import command_line, printable, printable_lines
+from nnexp.utils import bundled
+from nnexp.utils.wording import command_line, printable, printable_lines
 
 if TYPE_CHECKING:
     from nnexp.config.request import Request

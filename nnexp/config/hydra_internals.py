@@ -22,10 +22,10 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from nnexp import bundled
 from nnexp.config.overrides import unreadable
 from nnexp.config.workspace import GROUPS, Workspace
 from nnexp.errors import NnexpError, suggest
+from nnexp.utils import bundled
 
 VERSION_BASE = "1.3"
 

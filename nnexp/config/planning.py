@@ -13,11 +13,11 @@ from nnexp.config.sweep_file import ONLY_IF, SweepFile
 from nnexp.data.sampling import suitable_sizes
 from nnexp.data.settings import ABOUT_ONE_DATA_SET
 from nnexp.errors import NnexpError
-from nnexp.grouping import group_by
 from nnexp.runs.config import RunConfig, as_text
 from nnexp.runs.keys import TRAIN_SIZE
 from nnexp.runs.spec import RunSpec, SpecMaker
-from nnexp.settings import unknown_key
+from nnexp.utils.grouping import group_by
+from nnexp.utils.settings import unknown_key
 
 
 @dataclass(frozen=True)

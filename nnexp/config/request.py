@@ -15,7 +15,7 @@ from nnexp.config.workspace import Workspace
 from nnexp.errors import NnexpError
 from nnexp.runs.config import RunConfig
 from nnexp.runs.spec import RunSpec, SpecMaker
-from nnexp.settings import unknown_key
+from nnexp.utils.settings import unknown_key
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from nnexp.config.composer import default_experiment
 from nnexp.config.overrides import as_group, is_hydras_own
 from nnexp.config.workspace import Workspace
 from nnexp.errors import NnexpError
-from nnexp.settings import Settings, validate
 from nnexp.tables.shape import TableShape
+from nnexp.utils.settings import Settings, validate
 
 ONLY_IF = "only_if"
 """In a grid, a config key that must be set for the grid to run."""

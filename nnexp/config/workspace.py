@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnexp import bundled
 from nnexp.errors import NnexpError, suggest
+from nnexp.utils import bundled
 
 SWEEPS = "sweeps"
 GROUPS = ("model", "data", "model/features", "model/optimizer", "model/schedule")

@@ -15,7 +15,7 @@ from nnexp.data.labels import classes_in, numbered, renamed, spelt_like
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.data.reading import AS_IT_COMES, labels_parser
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, csv_text, listing, printable, quote
+from nnexp.utils.wording import counted, csv_text, listing, printable, quote
 
 BLANK = "(blank)"
 

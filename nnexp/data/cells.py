@@ -10,7 +10,7 @@ from typing import Any
 
 from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.errors import NnexpError
-from nnexp.wording import quote
+from nnexp.utils.wording import quote
 
 
 @dataclass(frozen=True)

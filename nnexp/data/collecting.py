@@ -13,7 +13,7 @@ from nnexp.data.labels import classes_in, label_of, numbered, read_names, refuse
 from nnexp.data.limits import EMPTY, MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, TOO_LARGE
 from nnexp.data.options import ReadOptions, Roles, spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, quote
+from nnexp.utils.wording import listing, quote
 
 SWAPPED = (
     "Are the text and label columns swapped? "

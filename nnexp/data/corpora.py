@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from nnexp import bundled
 from nnexp.data.paths import BUNDLED, CORPUS
 from nnexp.data.settings import DataSettings, Download
 from nnexp.errors import NnexpError
+from nnexp.utils import bundled
 
 TIMEOUT_SECONDS = 5
 

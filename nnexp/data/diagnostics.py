@@ -15,7 +15,7 @@ from nnexp.data.label_warnings import (
     look_alikes,
 )
 from nnexp.data.splits import text_key
-from nnexp.wording import counted
+from nnexp.utils.wording import counted
 
 # Published corpora share up to 2% of their test texts with train, which moves no ranking.
 LEAK_SHARE = 0.03

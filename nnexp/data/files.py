@@ -15,7 +15,7 @@ from nnexp.data.paths import is_own
 from nnexp.data.reading import read_file
 from nnexp.data.settings import SPLIT_KEYS, DataSettings
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, printable
+from nnexp.utils.wording import listing, printable
 
 _WITHOUT_TEST = "give the labelled dev data as data.test instead, and dev is cut from train."
 

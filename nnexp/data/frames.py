@@ -17,7 +17,7 @@ from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.formats.streams import naming
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
-from nnexp.wording import listing
+from nnexp.utils.wording import listing
 
 
 def as_texts(given: Any, columns: Mapping[str, Any], *, pairs: bool) -> tuple[str, ...]:

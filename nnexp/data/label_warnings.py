@@ -12,7 +12,7 @@ from nnexp.data.examples import Examples, names_of
 from nnexp.data.formats.columns import fold, is_second_text
 from nnexp.data.labels import classes_in
 from nnexp.data.options import spellings
-from nnexp.wording import listing, printable, quote
+from nnexp.utils.wording import listing, printable, quote
 
 RARE_CLASS_SIZE = 3
 

@@ -12,7 +12,7 @@ from nnexp.data.formats.streams import naming, open_text
 from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS
 from nnexp.data.options import ReadOptions, spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, quote
+from nnexp.utils.wording import listing, quote
 
 BOOLEANS = {"true", "false"}
 

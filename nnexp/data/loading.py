@@ -25,7 +25,7 @@ from nnexp.data.label_warnings import swapped_columns
 from nnexp.data.settings import DataSettings
 from nnexp.data.splits import Cluster, deal_folds, hold_out, in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, listing
+from nnexp.utils.wording import counted, listing
 
 
 def load_dataset(settings: DataSettings, given: Mapping[str, Any] | None = None) -> Dataset:

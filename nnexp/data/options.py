@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from nnexp.errors import NnexpError, suggest
-from nnexp.wording import quote
+from nnexp.utils.wording import quote
 
 Format = Literal[
     "labeled",

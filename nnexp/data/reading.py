@@ -17,7 +17,7 @@ from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 AS_IT_COMES = ReadOptions()
 

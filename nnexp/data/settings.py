@@ -12,7 +12,7 @@ from nnexp.data.formats.sources import PART
 from nnexp.data.limits import MAX_FOLDS
 from nnexp.data.options import ROLES, Format, ReadOptions, name_list
 from nnexp.data.paths import BUNDLED, CORPUS, absolute, confined, is_own, name_after
-from nnexp.settings import Fraction, Seed, Settings
+from nnexp.utils.settings import Fraction, Seed, Settings
 
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[Name, ...], Field(min_length=1)]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.answers import Labelled
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.task import LabelTask
-from nnexp.wording import listing
+from nnexp.utils.arrays import Array
+from nnexp.utils.wording import listing
 
 # Probabilities that were rounded for a file miss a sum of 1 by less than this.
 _ROUNDING = 0.05

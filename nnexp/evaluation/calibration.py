@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.evaluation.task import LabelTask, Thresholds
+from nnexp.utils.arrays import Array
 
 _WEIGHT_BOUNDS = (1e-3, 1e3)
 

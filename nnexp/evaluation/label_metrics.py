@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.evaluation.metric import Metric, Scale, mean_metric
 from nnexp.evaluation.predictions import Classified
+from nnexp.utils.arrays import Array
 
 _CELLS_AT_ONCE = 2_000_000
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.evaluation.metric import Metric, Scale
 from nnexp.evaluation.predictions import Predictions
 from nnexp.evaluation.task import Task
+from nnexp.utils.arrays import Array
 
 _SCALE = Scale(decimals=1, is_logarithmic=True)
 

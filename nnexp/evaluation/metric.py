@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Label
 from nnexp.data.labels import classes_in
 from nnexp.errors import NnexpError, suggest
+from nnexp.utils.arrays import Array
 
 
 @dataclass(frozen=True)

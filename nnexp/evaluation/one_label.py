@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.evaluation import label_metrics, score_metrics
 from nnexp.evaluation.confusion import Confusion
 from nnexp.evaluation.predictions import NO_ANSWER, Classified
 from nnexp.evaluation.task import SMALLEST_SCORE, LabelTask, Thresholds
+from nnexp.utils.arrays import Array
 
 
 class LabelPredictions(Classified):

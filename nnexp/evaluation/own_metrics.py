@@ -19,10 +19,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.metric import SHARE, Metric, Scale
 from nnexp.evaluation.predictions import Classified
+from nnexp.utils.arrays import Array
 
 PREFIX, FILE = "metrics.", "metrics.py"
 

@@ -10,10 +10,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Label
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
+from nnexp.utils.arrays import Array
 
 NO_ANSWER = ""
 """In place of a predicted class, this is wrong without being a class."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.evaluation.metric import Metric, Scale, mean_metric
 from nnexp.evaluation.predictions import Classified
+from nnexp.utils.arrays import Array
 
 _LEAST = np.finfo(float).eps
 

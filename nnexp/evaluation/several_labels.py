@@ -6,13 +6,13 @@ from itertools import compress
 import numpy as np
 from scipy.special import expit, logit
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Label
 from nnexp.evaluation import label_metrics, score_metrics
 from nnexp.evaluation.label_metrics import Counts
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import NO_ANSWER, Classified
 from nnexp.evaluation.task import LabelTask, Thresholds, dev_parts
+from nnexp.utils.arrays import Array
 
 _SHARED_THRESHOLDS_TRIED = 40
 # A label with this many dev examples gets a threshold halfway between its own and the shared one.

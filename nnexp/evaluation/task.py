@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples, Label, TaskName
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified, Predictions
+from nnexp.utils.arrays import Array
 
 SMALLEST_SCORE = 1e-30
 _DEV_PARTS = 5

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, stdtr, stdtrit
 
-from nnexp.arrays import Array
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
+from nnexp.utils.arrays import Array
 
 ALPHA = 0.05
 

@@ -16,7 +16,7 @@ from nnexp.features.pairs import ComparedPair, OneOfPair
 from nnexp.features.sources import revision_of
 from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
-from nnexp.stopwatch import charge, paused
+from nnexp.utils.stopwatch import charge, paused
 
 # The `strong` sweep has four kinds of features, each fitted on train and again with dev.
 _RECENT = 8

@@ -16,13 +16,13 @@ from filelock import FileLock
 from pydantic import PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
-from nnexp.bundled import cache_home
 from nnexp.data.examples import Pair
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.sources import Checkpoint, Source
-from nnexp.settings import Settings
-from nnexp.stopwatch import charge, paused
+from nnexp.utils.arrays import Array
+from nnexp.utils.bundled import cache_home
+from nnexp.utils.settings import Settings
+from nnexp.utils.stopwatch import charge, paused
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from nnexp.arrays import Array
 from nnexp.errors import NnexpError, require_extra
 from nnexp.features.sources import Checkpoint, first_line
-from nnexp.stopwatch import paused
+from nnexp.utils.arrays import Array
+from nnexp.utils.stopwatch import paused
 
 OFFLINE = {"trust_remote_code": False, "local_files_only": True}
 WEIGHTS = {"use_safetensors": True, "dtype": torch.float32}

@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 
 from nnexp.errors import NnexpError
 from nnexp.features.featurizer import Featurizer
-from nnexp.settings import Settings
+from nnexp.utils.settings import Settings
 
 
 class NumericSettings(Settings):

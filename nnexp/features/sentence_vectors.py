@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from nnexp.arrays import Array
 from nnexp.errors import require_extra
 from nnexp.features import huggingface
 from nnexp.features.sources import Checkpoint
-from nnexp.grouping import group_by
-from nnexp.progress import inner_bar
-from nnexp.stopwatch import paused
+from nnexp.utils.arrays import Array
+from nnexp.utils.grouping import group_by
+from nnexp.utils.progress import inner_bar
+from nnexp.utils.stopwatch import paused
 
 _BATCH = 32
 

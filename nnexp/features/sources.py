@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, PlainSerializer, SerializationInfo
 
 from nnexp.errors import NnexpError, require_extra
-from nnexp.progress import is_visible
+from nnexp.utils.progress import is_visible
 
 BY_CONTENT = {"by_content": True}
 """The context in which `model_dump` gives a source's revision in place of its name or path."""

@@ -11,7 +11,7 @@ from nnexp.errors import NnexpError
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.tokens import Tokenizer, character_ngrams, word_ngrams
 from nnexp.features.vocabulary import Vocabulary
-from nnexp.settings import Settings
+from nnexp.utils.settings import Settings
 
 Length = Annotated[int, Field(ge=1, le=10)]
 Cut = Callable[[Any], list[str]]

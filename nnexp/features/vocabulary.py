@@ -8,7 +8,7 @@ from itertools import count, repeat
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
+from nnexp.utils.arrays import Array
 
 Documents = Iterable[Iterable[str]]
 

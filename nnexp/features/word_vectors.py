@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.errors import NnexpError
-from nnexp.wording import quote
+from nnexp.utils.arrays import Array
+from nnexp.utils.wording import quote
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples, Label, Pair, TaskName
 from nnexp.data.frames import as_texts
 from nnexp.errors import NnexpError
@@ -19,9 +18,10 @@ from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.task import SMALLEST_SCORE, LabelTask
 from nnexp.models.model import Model, S, require_examples
-from nnexp.settings import Settings
 from nnexp.training.history import DevGrade
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
+from nnexp.utils.settings import Settings
 
 Texts = Any
 """A list, an array or a Series of texts or of pairs, or a table that holds them."""

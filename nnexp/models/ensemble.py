@@ -7,7 +7,6 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, field_validator
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.evaluation.calibration import fit_weights
@@ -19,6 +18,7 @@ from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.spec import ModelSpec
 from nnexp.training.history import OnEpoch
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
 
 # How strong the belief is, against dev's log loss, that the members deserve equal weights.
 _PULL_TO_EQUAL = 5.0

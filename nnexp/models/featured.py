@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.features.choice import FeatureSettings, featurize, fit_featurizer, make_featurizer
 from nnexp.features.encoder import EncoderSettings
 from nnexp.features.terms import TermSettings
 from nnexp.models.classifier import Classifier, ClassifierSettings
 from nnexp.models.model import TextSettings
+from nnexp.utils.arrays import Array
 
 
 class FeaturedSettings(ClassifierSettings, TextSettings):

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
 from nnexp.features.encoder import EncoderSettings
 from nnexp.features.sources import Source
 from nnexp.models.scikit import Logreg, LogregSettings, Solution
+from nnexp.utils.arrays import Array
 
 _ENCODER = "intfloat/e5-small-v2"
 _FEATURE_KEYS = "encoder", "max_tokens", "prompt"

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Pair, names_of
 from nnexp.errors import NnexpError
 from nnexp.models.classifier import Classifier
@@ -13,8 +12,9 @@ from nnexp.models.ensemble import Ensemble
 from nnexp.models.featured import FeaturedClassifier
 from nnexp.models.linear import LinearClassifier
 from nnexp.models.model import Model
-from nnexp.plain import columns
-from nnexp.wording import printable
+from nnexp.utils.arrays import Array
+from nnexp.utils.plain import columns
+from nnexp.utils.wording import printable
 
 SMALL_NET = 500
 _MOST_UNITS_SHOWN = 4

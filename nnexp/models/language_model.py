@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.evaluation.language import SentencePredictions
 from nnexp.evaluation.metric import Metric
@@ -16,6 +15,7 @@ from nnexp.features.vocabulary import Vocabulary
 from nnexp.models.model import Model, TextSettings, require_examples
 from nnexp.training.history import DevGrade
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
 
 T = TypeVar("T", bound=TextSettings)
 

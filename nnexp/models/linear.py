@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.models.featured import F, FeaturedClassifier
+from nnexp.utils.arrays import Array
 
 
 class LinearClassifier(FeaturedClassifier[F]):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.models.linear import marks_of
-from nnexp.settings import Settings
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
+from nnexp.utils.settings import Settings
 
 
 class Majority(Classifier[Settings]):

@@ -9,8 +9,6 @@ import numpy as np
 from pydantic import PositiveFloat
 from scipy.sparse import csr_matrix
 
-from nnexp import stopwatch
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.models.classifier import TrainingSet, scores_from_strengths
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
@@ -19,6 +17,8 @@ from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.layers import NetworkSettings, first_guess
 from nnexp.training.loop import Supervision, snapshot_of, train_epochs
 from nnexp.training.schedules import Linear, Schedule
+from nnexp.utils import stopwatch
+from nnexp.utils.arrays import Array
 
 
 class MlpSettings(FeaturedSettings, NetworkSettings):

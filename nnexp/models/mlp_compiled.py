@@ -11,10 +11,10 @@ import numpy as np
 from numba import float32, njit
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
 from nnexp.evaluation.task import SMALLEST_SCORE
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.mlp_network import Network
+from nnexp.utils.arrays import Array
 
 TANH, RELU, SIGMOID, SOFTMAX = range(4)
 _CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID, "softmax": SOFTMAX}

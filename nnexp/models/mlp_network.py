@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import expit
 
-from nnexp.arrays import Array
 from nnexp.evaluation.one_label import softmax
 from nnexp.evaluation.task import SMALLEST_SCORE
 from nnexp.training.layers import count_parameters
+from nnexp.utils.arrays import Array
 
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": np.tanh,

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples, TaskName
 from nnexp.errors import NnexpError
 from nnexp.evaluation.catalogue import TASKS, metric_for
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
 from nnexp.features.tokens import Tokenizer, TokenizerName
-from nnexp.settings import Settings, validate
 from nnexp.training.history import DevGrade, Epoch, OnEpoch
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
+from nnexp.utils.settings import Settings, validate
 
 S = TypeVar("S", bound=Settings)
 

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
 from nnexp.errors import NnexpError
 from nnexp.features.choice import FeatureSettings
 from nnexp.features.terms import TermSettings
 from nnexp.models.featured import FeaturedSettings
 from nnexp.models.scikit import ScikitClassifier, Solution, SvmSettings, solve_svm
+from nnexp.utils.arrays import Array
 
 
 class NaiveBayesSettings(FeaturedSettings):

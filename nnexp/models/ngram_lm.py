@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from nnexp.arrays import Array
 from nnexp.models.language_model import BOUNDARY, LanguageModel, Windows
 from nnexp.models.model import TextSettings
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
 
 
 class NgramSettings(TextSettings):

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array, require_memory
 from nnexp.evaluation.one_label import best_columns
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import FeaturedSettings
 from nnexp.models.linear import LinearClassifier
 from nnexp.training.loop import EpochSettings, Supervision, snapshot_of, train_epochs
+from nnexp.utils.arrays import Array, require_memory
 
 
 class OnlinePerceptronSettings(FeaturedSettings, EpochSettings):

@@ -14,12 +14,12 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array, require_memory
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import F, FeaturedSettings
 from nnexp.models.linear import LinearClassifier
-from nnexp.stopwatch import paused
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array, require_memory
+from nnexp.utils.stopwatch import paused
 
 log = logging.getLogger(__name__)
 

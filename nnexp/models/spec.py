@@ -11,7 +11,7 @@ from nnexp.errors import NnexpError
 from nnexp.models import code
 from nnexp.models.definitions import digest_of, is_importable
 from nnexp.models.model import Model
-from nnexp.settings import Settings, validate
+from nnexp.utils.settings import Settings, validate
 
 _OWN_MODELS = "nnexp.models."
 

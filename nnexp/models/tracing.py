@@ -7,8 +7,8 @@ from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.models.inspection import SMALL_NET, layer_tables
 from nnexp.models.mlp import Mlp, Step
-from nnexp.plain import columns
-from nnexp.wording import printable
+from nnexp.utils.plain import columns
+from nnexp.utils.wording import printable
 
 
 def trace(model: Mlp, train: Examples, updates: int) -> Iterator[str]:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.models.classifier import Classifier
 from nnexp.models.model import Model
+from nnexp.utils.arrays import Array
 
 
 @dataclass

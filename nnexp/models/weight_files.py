@@ -9,7 +9,7 @@ from nnexp.models.ensemble import Ensemble
 from nnexp.models.inspection import input_names, numbers_in
 from nnexp.models.linear import LinearClassifier
 from nnexp.models.model import Model
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 Rows = Iterable[Iterable[Any]]
 

@@ -9,7 +9,6 @@ from typing import Any
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
-from nnexp.grouping import group_by
 from nnexp.report.drawing import COLOURS
 from nnexp.report.ticks import tick_names
 from nnexp.tables.cell import Cell
@@ -17,6 +16,7 @@ from nnexp.tables.table import Table
 from nnexp.tables.verdict import verdicts
 from nnexp.tracking.run import Artifact
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 MOST_CELLS_COMPARED = 10
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from nnexp.grouping import group_by
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import Panel, Plot
+from nnexp.utils.grouping import group_by
 
 _MOST_TICKS = 7
 

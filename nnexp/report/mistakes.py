@@ -16,7 +16,7 @@ from nnexp.data.examples import Pair
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.several_labels import LabelSetPredictions
 from nnexp.report.chapter import Chapter
-from nnexp.wording import counted, csv_text
+from nnexp.utils.wording import counted, csv_text
 
 _MOST_EXAMPLES = 25
 _MOST_PAIRS = 10

@@ -20,7 +20,7 @@ from nnexp.report.ticks import width_of
 from nnexp.tables.layout import lay_out
 from nnexp.tables.table import Table
 from nnexp.tracking.store import Store
-from nnexp.wording import counted, printable
+from nnexp.utils.wording import counted, printable
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from nnexp.arrays import Array
 from nnexp.evaluation.predictions import Classified
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import MUTED, Panel, Plot
 from nnexp.tables.cell import Cell
+from nnexp.utils.arrays import Array
 
 _BINS = 10
 _FEWEST_IN_A_LINE = 20

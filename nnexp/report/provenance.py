@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnexp.errors import NnexpError
-from nnexp.grouping import group_by
 from nnexp.report.chapter import Chapter
 from nnexp.tables.table import Table
 from nnexp.tracking.run import Artifact, Run, Status, Tag
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 
 def data_facts(chapter: Chapter) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from nnexp.evaluation.metric import Metric
-from nnexp.grouping import group_by
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, MUTED, Panel, Plot
 from nnexp.report.ticks import name_columns, tick_names, use_log_scale
@@ -24,7 +23,8 @@ from nnexp.runs.keys import (
 )
 from nnexp.runs.scores import mean_of
 from nnexp.runs.selection import without_reruns
-from nnexp.wording import printable
+from nnexp.utils.grouping import group_by
+from nnexp.utils.wording import printable
 
 _MOST_TICKS = 10
 _CHARACTERS_ACROSS = 38

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from rich.cells import cell_len
 
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 _WORD_END = re.compile(r"(\s+|(?<=[_/:|>]))")
 

@@ -23,7 +23,7 @@ from nnexp.runs.storing import Destination, describe, log_predictions, open_run
 from nnexp.tracking.removal import delete
 from nnexp.tracking.run import Artifact, Tag
 from nnexp.tracking.store import Store, is_own
-from nnexp.wording import counted, listing, quote
+from nnexp.utils.wording import counted, listing, quote
 
 log = logging.getLogger(__name__)
 

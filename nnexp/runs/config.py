@@ -12,7 +12,7 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.catalogue import TASKS, metric_for
 from nnexp.evaluation.metric import Metric
 from nnexp.models.spec import ModelSpec
-from nnexp.settings import Seed, Settings, validate
+from nnexp.utils.settings import Seed, Settings, validate
 
 _NOT_PARAMS = ("experiment", "model._target_", "data.downloads", "data.relabel")
 

@@ -11,7 +11,6 @@ from typing import Any
 import scipy.optimize  # noqa: F401  (loads SciPy's BLAS now, so that the thread limit reaches it)
 from threadpoolctl import ThreadpoolController
 
-from nnexp import stopwatch
 from nnexp.data.examples import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
@@ -20,6 +19,7 @@ from nnexp.models.classifier import Classifier
 from nnexp.models.model import Model
 from nnexp.runs.config import RunConfig
 from nnexp.training.history import OnEpoch
+from nnexp.utils import stopwatch
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from nnexp.bundled import IMPORTED_AT, PACKAGE
 from nnexp.data.examples import Dataset
 from nnexp.errors import NnexpError
 from nnexp.features.sources import BY_CONTENT
@@ -21,6 +20,7 @@ from nnexp.models.code import Sources, import_root
 from nnexp.models.definitions import digest_of, is_importable
 from nnexp.models.model import Model
 from nnexp.runs.config import RunConfig
+from nnexp.utils.bundled import IMPORTED_AT, PACKAGE
 
 # The data's fingerprint stands for what the readers do, so they are left out.
 _DECIDING_PACKAGES = ("models", "features", "training", "evaluation")

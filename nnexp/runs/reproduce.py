@@ -8,13 +8,13 @@ from typing import Any
 from nnexp.errors import NnexpError
 from nnexp.models.code import trusting
 from nnexp.models.spec import refuse_foreign_code
-from nnexp.progress import progress_bar
 from nnexp.runs.config import RunConfig, set_key
 from nnexp.runs.fitting import Fitted, combine, fit_and_grade
 from nnexp.runs.identity import versions
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
+from nnexp.utils.progress import progress_bar
 
 
 @dataclass(frozen=True)

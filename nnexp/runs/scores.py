@@ -10,9 +10,9 @@ from nnexp.evaluation.catalogue import can_grade, metric_named
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.uncertainty import Fold, paired_p_value
-from nnexp.grouping import group_by
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 Folds = dict[int | None, Fold]
 

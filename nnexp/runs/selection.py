@@ -12,11 +12,11 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.score_metrics import LOG_LOSS
 from nnexp.evaluation.uncertainty import ALPHA
-from nnexp.grouping import group_by
 from nnexp.runs.keys import choice_of, natural_order, varying_keys
 from nnexp.runs.scores import has_score, mean_of, p_value_between, read_folds
 from nnexp.tracking.run import Run, RunKey
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 Row = Sequence[Run]
 """The finished runs of one setting or, with folds, of each fold's setting."""

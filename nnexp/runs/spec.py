@@ -12,11 +12,11 @@ from nnexp.data.sampling import sampled
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
 from nnexp.evaluation import own_metrics
-from nnexp.grouping import group_by
 from nnexp.models.code import using
 from nnexp.runs.config import RunConfig
 from nnexp.runs.identity import Code, digest, setting_hash
 from nnexp.tracking.run import Run, RunKey
+from nnexp.utils.grouping import group_by
 
 log = logging.getLogger(__name__)
 

@@ -18,11 +18,11 @@ from nnexp.evaluation.uncertainty import Fold, interval
 from nnexp.models.classifier import Classifier
 from nnexp.models.folder import load_model
 from nnexp.models.spec import ModelSpec
-from nnexp.plain import columns
 from nnexp.runs.config import as_text, dotted
 from nnexp.shipping.precision import Threshold
 from nnexp.tracking.run import Run
-from nnexp.wording import listing, markdown_text, printable
+from nnexp.utils.plain import columns
+from nnexp.utils.wording import listing, markdown_text, printable
 
 CARD = "README.md"
 _MOST_TEXTS_TIMED, _SECONDS_OF_TIMING = 200, 1.0

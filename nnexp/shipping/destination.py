@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from nnexp.errors import NnexpError
-from nnexp.wording import listing
+from nnexp.utils.wording import listing
 
 RECORD = "export.json"
 _LEFT_BY_MLFLOW = "registered_model_meta"

@@ -17,7 +17,6 @@ from nnexp.models.code import Sources
 from nnexp.models.folder import logged_sources, restore_model, save_model
 from nnexp.models.model import Model
 from nnexp.models.spec import ModelSpec
-from nnexp.progress import progress_bar
 from nnexp.runs.reproduce import fit_again, spec_of
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import CARD, Export, Score, card, measure_speed
@@ -26,7 +25,8 @@ from nnexp.shipping.precision import Goals, Threshold, checked_goals, fit_thresh
 from nnexp.tracking.packaging import add_mlflow_flavor
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
-from nnexp.wording import listing
+from nnexp.utils.progress import progress_bar
+from nnexp.utils.wording import listing
 
 log = logging.getLogger(__name__)
 

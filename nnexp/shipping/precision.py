@@ -13,7 +13,7 @@ from nnexp.data.cells import as_text, one_line, plain
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.uncertainty import ALPHA
-from nnexp.wording import counted, quote
+from nnexp.utils.wording import counted, quote
 
 Goals = Mapping[Any, float]
 """By class, the precision that is wanted."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from nnexp.evaluation.catalogue import metric_named
-from nnexp.grouping import group_by
 from nnexp.runs.scores import fill_in
 from nnexp.runs.selection import best_setting, ranked
 from nnexp.runs.spec import RunSpec
 from nnexp.tracking.run import Run, RunKey
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 MAX_MEMBERS = 5
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from nnexp.errors import NnexpError
-from nnexp.progress import Update, progress_bar
 from nnexp.runs.runner import Result, run_job
 from nnexp.runs.spec import RunSpec, as_jobs
 from nnexp.runs.storing import Destination
@@ -18,7 +17,8 @@ from nnexp.tracking.recording import close_dead_runs, colours_in_turn, mark_reus
 from nnexp.tracking.run import Run, Tag
 from nnexp.tracking.store import MissingStore, Store
 from nnexp.training.history import Epoch, OnEpoch
-from nnexp.wording import counted
+from nnexp.utils.progress import Update, progress_bar
+from nnexp.utils.wording import counted
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,6 @@ from itertools import islice
 
 from omegaconf import DictConfig
 
-from nnexp import progress
 from nnexp.config.hydra_internals import new_launcher
 from nnexp.errors import NnexpError
 from nnexp.runs.spec import Job
@@ -23,6 +22,7 @@ from nnexp.sweeping.worker import Wave, close_launch, runs_of_launch
 from nnexp.tracking.liveness import is_in_progress
 from nnexp.tracking.recording import REQUEUED
 from nnexp.tracking.run import Status, Tag
+from nnexp.utils import progress
 
 # Each job travels with its whole wave, so a wave's size bounds the cost of a job.
 # It also keeps a Slurm array within the usual limit.

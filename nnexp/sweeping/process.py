@@ -16,7 +16,7 @@ import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from joblib.externals.loky.backend import resource_tracker
 
-from nnexp.startup import collect_garbage_rarely, preload, show_log
+from nnexp.utils.startup import collect_garbage_rarely, preload, show_log
 
 # Each job then raises the count to its own `threads`.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")

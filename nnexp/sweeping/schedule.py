@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import TYPE_CHECKING, Protocol
 
-from nnexp.grouping import group_by
-from nnexp.progress import Update
 from nnexp.runs.spec import Job, RunSpec
+from nnexp.utils.grouping import group_by
+from nnexp.utils.progress import Update
 
 if TYPE_CHECKING:
     from nnexp.runs.storing import Destination

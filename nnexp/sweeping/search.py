@@ -16,17 +16,17 @@ from nnexp.config.planning import Point, run_name
 from nnexp.config.request import Request
 from nnexp.config.sweep_file import Range, Search
 from nnexp.errors import NnexpError
-from nnexp.grouping import group_by
-from nnexp.progress import progress_bar
 from nnexp.runs.identity import digest
 from nnexp.runs.runner import Result
 from nnexp.runs.selection import best_setting
 from nnexp.runs.spec import RunSpec
-from nnexp.settings import unknown_key
 from nnexp.sweeping.execution import ThisProcess, open_destination, run_specs
 from nnexp.tracking.recording import Stopped, reason_for
 from nnexp.tracking.run import PRUNED, Run, Tag
 from nnexp.training.history import Epoch
+from nnexp.utils.grouping import group_by
+from nnexp.utils.progress import progress_bar
+from nnexp.utils.settings import unknown_key
 
 log = logging.getLogger(__name__)
 

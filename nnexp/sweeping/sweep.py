@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from nnexp.errors import NnexpError
-from nnexp.grouping import group_by
 from nnexp.runs.identity import digest
 from nnexp.runs.spec import RunSpec
 from nnexp.runs.storing import Destination
@@ -25,6 +24,7 @@ from nnexp.tracking.recording import Recorder, record
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.saved_view import describe_experiment, runs_page, save_view
 from nnexp.tracking.store import is_own
+from nnexp.utils.grouping import group_by
 
 log = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from joblib.externals.loky import BrokenProcessPool
 from omegaconf import DictConfig
 
 from nnexp.errors import NnexpError
-from nnexp.progress import Update
 from nnexp.runs.spec import Job, RunSpec, as_jobs
 from nnexp.sweeping.process import Process
 from nnexp.sweeping.schedule import DIED, TRIED_AGAIN, Executor, Schedule
 from nnexp.tracking.run import Status, Tag
+from nnexp.utils.progress import Update
 
 if TYPE_CHECKING:
     from nnexp.runs.storing import Destination

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from nnexp.grouping import group_by
 from nnexp.runs.keys import meets
 from nnexp.runs.selection import recommend
 from nnexp.tables.cell import Cell
@@ -11,6 +10,7 @@ from nnexp.tables.pivot import in_order, pivot
 from nnexp.tables.shape import TableShape
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 
 def arrange(

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
-from nnexp.grouping import group_by
 from nnexp.runs.keys import Choice, without
 from nnexp.tables.cell import Cell
 from nnexp.tables.pivot import Place
 from nnexp.tracking.run import Run
+from nnexp.utils.grouping import group_by
 
 AVERAGE = "average"
 

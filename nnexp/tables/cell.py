@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from nnexp.data.sampling import source_of
 from nnexp.evaluation.metric import Metric
-from nnexp.grouping import group_by
 from nnexp.runs.keys import TRAIN_SIZE, Choice, choice_of, describe, of_data, varying_keys, without
 from nnexp.runs.scores import mean_of
 from nnexp.runs.selection import best_of_each_fold
 from nnexp.tables.pivot import Place
 from nnexp.tracking.run import Run, Tag
+from nnexp.utils.grouping import group_by
 
 # A test that misses a gap of ten points, or of a tenth of a larger score, could not find any.
 _PLAIN_GAP = 0.1

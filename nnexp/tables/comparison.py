@@ -6,13 +6,13 @@ from itertools import combinations, pairwise, product
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.uncertainty import ALPHA, holm, interval, pooled
-from nnexp.grouping import group_by
 from nnexp.runs.keys import TRAIN_SIZE, describe, of_data, without
 from nnexp.runs.scores import Folds, p_value_between, read_folds
 from nnexp.tables.averages import Average
 from nnexp.tables.cell import Cell
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 # Beyond this the pairs without the top cell count as p = 1: quick, and on the safe side.
 _MOST_CELLS_ALL_TESTED = 30

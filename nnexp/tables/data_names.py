@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
 
-from nnexp.grouping import group_by
 from nnexp.runs.keys import choice_of, describe, value_of, varying_keys
 from nnexp.tracking.run import Run
+from nnexp.utils.grouping import group_by
 
 
 def name_data(runs: Sequence[Run], axes: Sequence[str]) -> dict[str, str]:

@@ -14,7 +14,7 @@ from nnexp.tables.latex import to_latex
 from nnexp.tables.layout import Grid, lay_out
 from nnexp.tables.notes import caveats
 from nnexp.tables.table import Table
-from nnexp.wording import csv_text, markdown_text, printable
+from nnexp.utils.wording import csv_text, markdown_text, printable
 
 
 def render(table: Table, format: str) -> str:

@@ -10,7 +10,7 @@ from nnexp.tables.columns import Column, Entry
 from nnexp.tables.layout import Grid, lay_out
 from nnexp.tables.notes import BETTER, RECOMMENDED, WORSE
 from nnexp.tables.table import Table
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 _MARKS = {RECOMMENDED: r"\dagger", BETTER: r"\uparrow", WORSE: r"\downarrow"}
 _ESCAPES = {

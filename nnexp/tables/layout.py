@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from nnexp.grouping import group_by
 from nnexp.runs.keys import TRAIN_SIZE, Choice, describe, short_key, short_value, size_text, without
 from nnexp.tables.averages import Average
 from nnexp.tables.cell import Cell
@@ -14,6 +13,7 @@ from nnexp.tables.pivot import in_order
 from nnexp.tables.published import Figure, published_for
 from nnexp.tables.table import Table
 from nnexp.tables.verdict import Verdict, verdicts
+from nnexp.utils.grouping import group_by
 
 _MOST_COMMANDS_LISTED = 6
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from nnexp.grouping import group_by
 from nnexp.runs.keys import TRAIN_SIZE, size_text, value_of
 from nnexp.tables.cell import Cell
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tables.table import Table
+from nnexp.utils.grouping import group_by
 
 RECOMMENDED, BETTER, WORSE = "†", "↑", "↓"
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from nnexp.evaluation.metric import Metric
-from nnexp.grouping import group_by
 from nnexp.runs.keys import (
     TRAIN_SIZE,
     Choice,
@@ -21,6 +20,7 @@ from nnexp.tables.data_names import name_data
 from nnexp.tables.shape import EVERY_SETTING, TableShape
 from nnexp.tracking.run import Run, Status, Tag
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 _USUAL_ORDER = (
     *("majority", "perceptron", "online_perceptron", "naive_bayes", "svm", "logreg", "nbsvm"),

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from nnexp.grouping import group_by
 from nnexp.runs.keys import is_value, plain, value_of
 from nnexp.tables.cell import Cell
 from nnexp.tracking.run import Run
+from nnexp.utils.grouping import group_by
 
 Figure = Mapping[str, Any]
 

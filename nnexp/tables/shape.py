@@ -7,7 +7,7 @@ from pydantic import field_validator
 
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.catalogue import metric_named, metric_names
-from nnexp.settings import Settings
+from nnexp.utils.settings import Settings
 
 DETAILS = ("interval", "p", "dev", "seconds", "parameters", "size", "speed", "published")
 """What `extras` may name, beside any metric."""

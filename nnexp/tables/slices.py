@@ -7,10 +7,10 @@ from statistics import fmean
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
 from nnexp.evaluation.uncertainty import Fold, interval
-from nnexp.grouping import group_by
 from nnexp.runs.keys import natural_order
 from nnexp.tables.cell import Cell, Slice
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 
 def slices_of(store: Store, cell: Cell) -> list[Slice]:

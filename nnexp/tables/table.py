@@ -8,7 +8,6 @@ from typing import Any
 
 from nnexp.data.sampling import source_of
 from nnexp.errors import NnexpError, suggest
-from nnexp.grouping import group_by
 from nnexp.runs.keys import check_keys
 from nnexp.runs.scores import fill_in, metric_among, stored_scores
 from nnexp.runs.selection import without_reruns
@@ -30,7 +29,8 @@ from nnexp.tables.views import (
 )
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
-from nnexp.wording import command_line
+from nnexp.utils.grouping import group_by
+from nnexp.utils.wording import command_line
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from rich.text import Text
 from nnexp.tables.columns import Column, Entry
 from nnexp.tables.layout import Grid, lay_out
 from nnexp.tables.table import Table
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 _PIPED_WIDTH = 100
 

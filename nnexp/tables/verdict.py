@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from nnexp.evaluation.language import PERPLEXITY
 from nnexp.evaluation.uncertainty import ALPHA
-from nnexp.grouping import group_by
 from nnexp.runs.keys import TRAIN_SIZE, describe, of_data, size_text, without
 from nnexp.tables.arranging import at_largest_size
 from nnexp.tables.cell import Cell
 from nnexp.tables.table import Table
+from nnexp.utils.grouping import group_by
 
 
 class Verdict(NamedTuple):

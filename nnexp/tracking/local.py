@@ -15,9 +15,9 @@ import mlflow
 import sqlalchemy
 from filelock import FileLock
 
-from nnexp.bundled import cache_home
 from nnexp.errors import NnexpError
 from nnexp.tracking import internals
+from nnexp.utils.bundled import cache_home
 
 ARTIFACT_FOLDER = "mlruns"
 

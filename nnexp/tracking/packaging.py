@@ -11,10 +11,10 @@ from pathlib import Path
 
 import yaml
 
-from nnexp.bundled import PACKAGE
+from nnexp.utils.bundled import PACKAGE
 
 _LOADER = Path(__file__).with_name("nnexp_serving.py")
-_NEEDED_TO_PREDICT = ("data", "features", "training", "evaluation", "models")
+_NEEDED_TO_PREDICT = ("utils", "data", "features", "training", "evaluation", "models")
 _ALWAYS_REQUIRED = frozenset(
     {
         "filelock",

@@ -12,7 +12,7 @@ from nnexp.evaluation.confusion import Confusion
 from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.predictions import Classified
 from nnexp.tracking.run import Artifact
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 # Without this the UI opens in its view for generative AI, which shows no runs.
 TRAINING_VIEW = "workflowType=machine_learning"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from nnexp.evaluation.metric import Metric
-from nnexp.grouping import group_by
 from nnexp.tracking import pages
 from nnexp.tracking.failures import store_errors
 from nnexp.tracking.run import Run, Tag
 from nnexp.tracking.store import Store
+from nnexp.utils.grouping import group_by
 
 _NAME = "nnexp"
 _NAMES = "data.name", "model.name"

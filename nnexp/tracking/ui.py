@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 
-from nnexp.bundled import PACKAGE
 from nnexp.errors import NnexpError
 from nnexp.tracking import local
 from nnexp.tracking.remote import is_server
 from nnexp.tracking.store import Store
+from nnexp.utils.bundled import PACKAGE
 
 _HOST = "127.0.0.1"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnexp.arrays import Array
+from nnexp.utils.arrays import Array
 
 _CLOSE_ENOUGH = 1e-6
 _ENTRIES_PER_BLOCK = 40

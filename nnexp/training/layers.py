@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from nnexp.arrays import Array, require_memory
 from nnexp.errors import NnexpError
-from nnexp.settings import Settings
 from nnexp.training.loop import EpochSettings
+from nnexp.utils.arrays import Array, require_memory
+from nnexp.utils.settings import Settings
 
 MAX_LAYERS = 100
 Width = Annotated[int, Field(ge=1, le=1_000_000)]

@@ -9,11 +9,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from nnexp.arrays import Array
 from nnexp.errors import NnexpError
-from nnexp.settings import Settings
 from nnexp.training.history import DevGrade, Epoch, OnEpoch
 from nnexp.training.schedules import Constant, DecayOnIncrease, Schedule
+from nnexp.utils.arrays import Array
+from nnexp.utils.settings import Settings
 
 Restore = Callable[[], object]
 Epochs = Annotated[int, Field(ge=0, le=100_000)]

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from nnexp.arrays import Array
 from nnexp.errors import NnexpError
-from nnexp.settings import Settings
 from nnexp.training.history import Epoch
+from nnexp.utils.arrays import Array
+from nnexp.utils.settings import Settings
 
 Factor = Annotated[float, Field(gt=0, le=1)]
 

@@ -17,7 +17,7 @@ from nnexp.tracking.liveness import is_in_progress
 from nnexp.tracking.recording import artifact_folder
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store, is_own
-from nnexp.wording import counted
+from nnexp.utils.wording import counted
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from nnexp.startup import preload
+from nnexp.utils.startup import preload
 
 
 @pytest.fixture(autouse=True)

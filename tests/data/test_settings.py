@@ -1,9 +1,9 @@
 import pytest
 
-from nnexp import bundled
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
-from nnexp.settings import validate
+from nnexp.utils import bundled
+from nnexp.utils.settings import validate
 from tests.support import data_settings
 
 DOWNLOAD = {"url": "http://127.0.0.1/a", "sha256": "0" * 64}

@@ -12,7 +12,7 @@ from nnexp.features.choice import featurize, fit_featurizer
 from nnexp.features.numeric import Numeric
 from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
-from nnexp.stopwatch import timed
+from nnexp.utils.stopwatch import timed
 from tests.support import topics
 
 

@@ -19,7 +19,7 @@ from nnexp.features.word_vectors import load_word_vectors
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.spec import ModelSpec
 from nnexp.models.toy_data import paired, topics
-from nnexp.stopwatch import timed
+from nnexp.utils.stopwatch import timed
 from tests import tiny_encoders
 from tests.support import accuracy, as_labeled, configured
 

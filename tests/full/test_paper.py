@@ -11,7 +11,7 @@ import sys
 import pytest
 from sklearn.metrics import f1_score
 
-from nnexp import bundled
+from nnexp.utils import bundled
 from tests.support import ROOT, topics
 
 pytestmark = pytest.mark.full

@@ -18,7 +18,7 @@ from nnexp.models.frozen import Frozen
 from nnexp.models.pytorch.encoder_net import EncoderNet
 from nnexp.models.pytorch.transformer import Transformer
 from nnexp.models.toy_data import paired, tagged, topics
-from nnexp.progress import progress_bar
+from nnexp.utils.progress import progress_bar
 from tests import tiny_encoders
 from tests.support import accuracy, as_labeled
 

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import nnexp
-from nnexp import bundled
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.toy_data import paired, skewed, tagged, topics
+from nnexp.utils import bundled
 from tests.support import ROOT, accuracy, configured
 
 NEED_AN_ENCODER = {"frozen", "transformer"}  # tests/full holds them to the contract

@@ -8,7 +8,7 @@ import pytest
 
 from nnexp.errors import NnexpError
 from nnexp.tables.verdict import verdicts
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 from tests.support import topics
 
 pytestmark = pytest.mark.full

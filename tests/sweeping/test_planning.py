@@ -1,9 +1,9 @@
 import pytest
 
 import nnexp
-from nnexp import bundled
 from nnexp.config.request import Request
 from nnexp.errors import NnexpError
+from nnexp.utils import bundled
 from tests.support import as_labeled, topics
 
 STUDY = """

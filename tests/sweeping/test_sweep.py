@@ -158,7 +158,7 @@ def test_seconds_include_the_features_whichever_job_came_first(command, here, mo
 
     monkeypatch.setattr(Terms, "fit", fit)
     now = SimpleNamespace(perf_counter=lambda: clock[0] + time.perf_counter() / 1000)
-    monkeypatch.setattr("nnexp.stopwatch.time", now)
+    monkeypatch.setattr("nnexp.utils.stopwatch.time", now)
     here.write("all.labeled", as_labeled(topics(60, seed=99)))
     command("sweep", "baselines", *FILES, "data.train=all.labeled", "model.name=a,b")
     assert clock == [100]

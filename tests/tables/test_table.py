@@ -10,10 +10,10 @@ import pytest
 
 from nnexp.cli import table as command
 from nnexp.errors import NnexpError
-from nnexp.settings import validate
 from nnexp.tables.formats import render
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import build_table, read_table
+from nnexp.utils.settings import validate
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from nnexp.data.examples import Label
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.options import ReadOptions, Role, Roles, name_list, spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, printable, quote
+from nnexp.utils.wording import listing, printable, quote
 
 Row = Sequence[object]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, quote
+from nnexp.utils.wording import listing, quote
 
 # Objects become tuples of pairs, since a dict would hide a repeated key.
 DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, strict=False)

@@ -22,7 +22,7 @@ from nnexp.data.formats.streams import MOST_LINES_AHEAD, peek
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.options import NO_QUOTES, ReadOptions, Roles, spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, listing, quote
+from nnexp.utils.wording import counted, listing, quote
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from nnexp.data.formats.sources import NOTES, Source, entries, files_under, spli
 from nnexp.data.formats.streams import naming, open_text, whole_lines
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, quote
+from nnexp.utils.wording import listing, quote
 
 
 def read_folder(folder: Path, encoding: str) -> Iterator[Record]:

@@ -6,7 +6,7 @@ from nnexp.data.formats.columns import Columns, Row, find_columns, has_column
 from nnexp.data.formats.records import Record
 from nnexp.data.options import ReadOptions, Roles, spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import counted, listing
+from nnexp.utils.wording import counted, listing
 
 HEADER_SEARCH_ROWS = 20
 

@@ -14,7 +14,7 @@ from nnexp.data.formats.headers import (
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, printable, quote
+from nnexp.utils.wording import listing, printable, quote
 
 Values = Iterator[tuple[int, object]]
 Pairs = tuple[tuple[str, object], ...]

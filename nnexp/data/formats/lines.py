@@ -10,7 +10,7 @@ from nnexp.data.formats.records import Record
 from nnexp.data.formats.trees import phrases
 from nnexp.data.options import ReadOptions, spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, quote
+from nnexp.utils.wording import listing, quote
 
 FASTTEXT_LABEL = re.compile(r"__label__(\S*)")
 TREC_LABEL = re.compile(r"\s*([A-Z]+):[a-z]+\s")

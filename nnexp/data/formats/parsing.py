@@ -21,7 +21,7 @@ from nnexp.data.formats.streams import naming, open_text, peek, whole_lines
 from nnexp.data.formats.workbooks import read_xlsx
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
-from nnexp.wording import quote
+from nnexp.utils.wording import quote
 
 
 @dataclass(frozen=True)

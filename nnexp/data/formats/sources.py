@@ -12,7 +12,7 @@ from typing import IO, cast
 from urllib.parse import unquote
 
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, printable, quote
+from nnexp.utils.wording import listing, printable, quote
 
 STDIN = Path("-")
 PART = "::"

@@ -14,7 +14,7 @@ from nnexp.data.formats.sources import STDIN, Source
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.data.options import spellings
 from nnexp.errors import NnexpError
-from nnexp.wording import printable, quote
+from nnexp.utils.wording import printable, quote
 
 BOM = "\ufeff"
 MOST_LINES_AHEAD = 10_000

@@ -4,7 +4,7 @@ import re
 
 from nnexp.data.limits import MAX_NESTING, TOO_DEEP
 from nnexp.errors import NnexpError
-from nnexp.wording import quote
+from nnexp.utils.wording import quote
 
 # ASCII, because a no-break space belongs to its word.
 TOKEN = re.compile(r"\(\s*([^\s()]*)|(\))|([^\s()]+)", re.ASCII)

@@ -22,7 +22,7 @@ from nnexp.data.formats.streams import expecting, seekable
 from nnexp.data.limits import MAX_SHEET_ROWS, MAX_WORKBOOK_BYTES
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
-from nnexp.wording import listing, printable, quote
+from nnexp.utils.wording import listing, printable, quote
 
 
 def read_xlsx(file: IO[bytes], roles: Roles, options: ReadOptions, sheet: str | None) -> Parsed:

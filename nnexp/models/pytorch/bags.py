@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array
 from nnexp.features.tokens import Tokenizer, word_ngrams
 from nnexp.features.vocabulary import Vocabulary
+from nnexp.utils.arrays import Array
 
 
 @dataclass(frozen=True)

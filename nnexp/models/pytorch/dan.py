@@ -13,7 +13,6 @@ from pydantic import PositiveInt, model_validator
 from torch import Tensor
 from torch.nn import functional
 
-from nnexp.arrays import Array, require_memory
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.features.sources import Source
@@ -32,10 +31,11 @@ from nnexp.models.pytorch.modules import (
 )
 from nnexp.models.pytorch.optimizers import takes_sparse_gradients
 from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
-from nnexp.settings import Fraction
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.layers import Width, first_guess
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array, require_memory
+from nnexp.utils.settings import Fraction
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Pair
 from nnexp.errors import NnexpError
 from nnexp.features import huggingface
+from nnexp.utils.arrays import Array
 
 _BODY = "body."
 

@@ -8,18 +8,18 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from nnexp.arrays import Array, require_memory
 from nnexp.data.examples import Examples
 from nnexp.models.language_model import LanguageModel, Windows
 from nnexp.models.model import TextSettings
 from nnexp.models.pytorch.modules import Activation, Net, layers_in, parameter
 from nnexp.models.pytorch.optimizers import AdamW, Optimizer
 from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
-from nnexp.settings import Fraction
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.layers import HiddenSize, Init, Width
 from nnexp.training.loop import Epochs, Supervision
 from nnexp.training.schedules import Linear, Schedule
+from nnexp.utils.arrays import Array, require_memory
+from nnexp.utils.settings import Fraction
 
 
 class FfnnSettings(TextSettings, TorchSettings):

@@ -9,14 +9,14 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from nnexp.arrays import Array
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.pytorch.encoder_net import EncoderNet, Tokens
 from nnexp.models.pytorch.modules import label_losses
-from nnexp.progress import inner_bar
-from nnexp.settings import Fraction
 from nnexp.training.loop import Epochs, EpochSettings
 from nnexp.training.schedules import Linear, Schedule
+from nnexp.utils.arrays import Array
+from nnexp.utils.progress import inner_bar
+from nnexp.utils.settings import Fraction
 
 _ENOUGH_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 300, 3, 20
 _BATCHES_SORTED_TOGETHER = 50

@@ -9,7 +9,6 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 from torch.nn import functional
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.models.classifier import TrainingSet, scores_from_strengths
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
@@ -18,6 +17,7 @@ from nnexp.models.pytorch.optimizers import takes_sparse_gradients
 from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
 
 
 class TorchMlpSettings(FeaturedSettings, TorchSettings):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nnexp.arrays import Array
+from nnexp.utils.arrays import Array
 
 Activation = Literal["tanh", "relu", "sigmoid", "clamp"]
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, cast
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from nnexp.settings import Fraction, Settings
+from nnexp.utils.settings import Fraction, Settings
 
 Parameters = Iterable[torch.nn.Parameter]
 

@@ -10,16 +10,16 @@ import torch
 from pydantic import PositiveInt, model_validator
 from torch import Tensor
 
-from nnexp.arrays import Array
 from nnexp.errors import NnexpError
 from nnexp.models.pytorch.modules import Activation, Net
 from nnexp.models.pytorch.optimizers import Adagrad, Lbfgs, Optimizer
-from nnexp.settings import Fraction
-from nnexp.stopwatch import paused
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.history import Epoch
 from nnexp.training.layers import NetworkSettings
 from nnexp.training.loop import Restore, Supervision, train_epochs
+from nnexp.utils.arrays import Array
+from nnexp.utils.settings import Fraction
+from nnexp.utils.stopwatch import paused
 
 BatchLoss = Callable[[Array], Tensor]
 """Takes the indices of some training examples, and returns their mean loss with its L2 term."""

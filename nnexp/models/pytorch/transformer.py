@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field
 
-from nnexp.arrays import Array
 from nnexp.data.examples import Examples
 from nnexp.features import huggingface
 from nnexp.features.encoder import DEFAULT_ENCODER, EncoderSettings, warn_of_unknown_tokens
@@ -19,6 +18,7 @@ from nnexp.models.pytorch.fine_tuning import FineTuner, FineTuningSettings
 from nnexp.models.pytorch.trainer import Device, choose_device, seeded, snapshot_of
 from nnexp.training.layers import first_guess
 from nnexp.training.loop import Supervision, train_epochs
+from nnexp.utils.arrays import Array
 
 log = logging.getLogger(__name__)
 

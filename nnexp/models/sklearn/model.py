@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from nnexp.arrays import Array, require_memory
 from nnexp.data.cells import as_text, plain
 from nnexp.errors import NnexpError, suggest
 from nnexp.models.classifier import Classifier, TrainingSet
@@ -23,6 +22,7 @@ from nnexp.models.sklearn.estimators import (
 )
 from nnexp.models.sklearn.settings import EstimatorSettings, SklearnSettings
 from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array, require_memory
 
 log = logging.getLogger(__name__)
 

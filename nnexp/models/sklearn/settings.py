@@ -14,7 +14,7 @@ from nnexp.models.classifier import ClassifierSettings
 from nnexp.models.definitions import digest_of
 from nnexp.models.featured import FeaturedSettings
 from nnexp.models.sklearn.estimators import Given, find_maker, make, reads_texts, sample_weight_key
-from nnexp.settings import unknown_key
+from nnexp.utils.settings import unknown_key
 
 
 def _read(value: Any) -> str | Given:

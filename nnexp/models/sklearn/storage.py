@@ -20,7 +20,7 @@ from nnexp.errors import NnexpError
 from nnexp.models import code
 from nnexp.models.definitions import digest_of, is_importable
 from nnexp.models.model import NotStorable
-from nnexp.wording import listing
+from nnexp.utils.wording import listing
 
 log = logging.getLogger(__name__)
 

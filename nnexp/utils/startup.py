@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
-from nnexp.wording import printable_lines
+from nnexp.utils.wording import printable_lines
 
 
 class _Formatter(logging.Formatter):

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, Self
 
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 Update = Callable[[int, str], None]
 """Takes how many steps are done, and a note to show beside the bar."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.cells import cell_len
 
-from nnexp.wording import printable
+from nnexp.utils.wording import printable
 
 
 def columns(rows: Iterable[Iterable[object]], indent: int = 0) -> str:
