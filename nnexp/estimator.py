@@ -67,7 +67,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with _as_value_error():
             labels = self.model_.predict(X)
         if self.model_.task == "multi_label":
-            return self._for_each_class(self.model_.labelling.marks(labels, self.model_.classes))
+            return self._for_each_class(
+                self.model_.labelling.indicators(labels, self.model_.classes)
+            )
         return self.classes_[list(map(int, labels))]
 
     def predict_proba(self, X: Texts) -> Array:
@@ -154,9 +156,9 @@ def _numbered(y: Any) -> tuple[Array, list[Label]]:
         raise NnexpError("TextClassifier requires y to be passed, but the target y is None.")
     check_classification_targets(y)
     if is_multilabel(y):
-        marks = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
-        labels = [tuple(f"{i:09}" for i in np.flatnonzero(row > 0)) for row in marks]
-        return np.arange(marks.shape[1]), labels
+        indicators = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+        labels = [tuple(f"{i:09}" for i in np.flatnonzero(row > 0)) for row in indicators]
+        return np.arange(indicators.shape[1]), labels
     classes, places = np.unique(column_or_1d(np.asarray(y), warn=True), return_inverse=True)
     if len(classes) < 2:
         raise NnexpError(f"Training needs more than one class, and y has only {classes.tolist()}.")

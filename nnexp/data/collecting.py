@@ -11,13 +11,13 @@ from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.formats.sources import SPLITS
 from nnexp.data.labels import classes_in, label_of, numbered, read_names, refuse_unnamed, renamed
 from nnexp.data.limits import EMPTY, MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, TOO_LARGE
-from nnexp.data.options import ReadOptions, Roles, spellings
+from nnexp.data.options import ReadOptions, Roles, how_to_set
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, quote
 
 SWAPPED = (
     "Are the text and label columns swapped? "
-    f"For lines of text<TAB>label, use {spellings('columns', '[text,label]')}."
+    f"For lines of text<TAB>label, use {how_to_set('columns', '[text,label]')}."
 )
 
 
@@ -220,10 +220,10 @@ def _places(unit: str, numbers: list[int]) -> str:
 
 def _label_advice(parsed: Parsed) -> str:
     if parsed.columns:
-        return f"If the labels are in another column, use {spellings('label_column', 'NAME')}."
+        return f"If the labels are in another column, use {how_to_set('label_column', 'NAME')}."
     expected = "label<TAB>text" if parsed.format == "labeled" else f"the format {parsed.format}"
     return (
-        f"It was read as {expected}; name another format with {spellings('format', 'NAME')}, "
-        f"its columns with {spellings('columns', '[label,text]')} and data.delimiter, "
-        f"or a file of labels with {spellings('train_labels', 'FILE')}."
+        f"It was read as {expected}; name another format with {how_to_set('format', 'NAME')}, "
+        f"its columns with {how_to_set('columns', '[label,text]')} and data.delimiter, "
+        f"or a file of labels with {how_to_set('train_labels', 'FILE')}."
     )

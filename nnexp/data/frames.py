@@ -14,7 +14,7 @@ from nnexp.data.examples import Examples, Pair, converted, items_of, text_or_pai
 from nnexp.data.formats.columns import Columns, find_columns, has_column
 from nnexp.data.formats.parquet import class_label_names
 from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.formats.streams import naming
+from nnexp.data.formats.streams import errors_naming
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing
@@ -65,7 +65,7 @@ def read_given(
     """A DataFrame, a Hugging Face Dataset or `Examples`, as `read_file` reads a file."""
     if isinstance(given, Examples):
         given, options = _as_columns(given, options)
-    with naming(what):
+    with errors_naming(what):
         if not (table := _Table.of(given)):
             raise NnexpError(
                 "give a pandas DataFrame, a Hugging Face Dataset or nnexp.Examples(texts, labels), "
@@ -131,7 +131,7 @@ def _texts_of(table: _Table, remembered: Mapping[str, Any], pairs: bool) -> tupl
     options = ReadOptions(remembered={**remembered, "pair_column": second if pairs else None})
     roles: Roles = ("text", "pair") if pairs else ("text",)
     known = any(has_column(table.names, role, options) for role in (*roles, "label", "id"))
-    with naming("The table"):
+    with errors_naming("The table"):
         if len(table.names) == 1:
             return as_texts(table._cells(0), {}, pairs=pairs)
         if pairs and len(table.names) == 2 and not known and "id" not in table.names:

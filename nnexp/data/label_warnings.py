@@ -11,7 +11,7 @@ from nnexp.data.collecting import SWAPPED
 from nnexp.data.examples import Examples, names_of
 from nnexp.data.formats.columns import fold, is_second_text
 from nnexp.data.labels import classes_in
-from nnexp.data.options import spellings
+from nnexp.data.options import how_to_set
 from nnexp.utils.wording import listing, printable, quote
 
 RARE_CLASS_SIZE = 3
@@ -27,12 +27,12 @@ def column_warnings(
     if "label" in guessed and others:
         yield (
             f"The label column is guessed to be {quote(columns['label'])}, beside "
-            f"{listing(others, 5, width=24)}. Choose it with {spellings('label_column', 'NAME')}."
+            f"{listing(others, 5, width=24)}. Choose it with {how_to_set('label_column', 'NAME')}."
         )
     for name in others:
         if (is_second_text(name) and "pair" not in columns) or fold(name) == "split":
             key = "pair_column" if is_second_text(name) else "split_column"
-            fix = spellings(key, printable(name))
+            fix = how_to_set(key, printable(name))
             yield f"The column {quote(name)} is not read. To use it, add {fix}."
 
 
@@ -92,8 +92,8 @@ def _label_sets(classes: Collection[str], several: bool) -> str | None:
         found = made_up if separator == " " else sorted({*made_up, *lists, *tight})
         if len(found) > 1 or (made_up and separator != " "):
             typed = "space" if separator == " " else f"'{separator}'"
-            keys = [spellings("multi_label", "true")] * (not several)
-            keys += [spellings("label_separator", typed)] * (several or separator != ",")
+            keys = [how_to_set("multi_label", "true")] * (not several)
+            keys += [how_to_set("label_separator", typed)] * (several or separator != ",")
             return (
                 f"labels such as {listing(sorted(found)[:3])} look like sets of labels, but each "
                 f"is one class. To read them as sets, use {' and '.join(keys)}."

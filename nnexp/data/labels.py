@@ -8,9 +8,9 @@ from pathlib import Path
 from nnexp.data.cells import one_line
 from nnexp.data.examples import Label, names_of
 from nnexp.data.formats.sources import sources
-from nnexp.data.formats.streams import naming, open_text
+from nnexp.data.formats.streams import errors_naming, open_text
 from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS
-from nnexp.data.options import ReadOptions, spellings
+from nnexp.data.options import ReadOptions, how_to_set
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, quote
 
@@ -35,14 +35,14 @@ def label_of(
         if len(labels) != len(names):
             raise NnexpError(
                 f"has the labels {listing(labels)}. If that is a 0 or 1 for each class, "
-                f"name the classes in order with {spellings('label_names', 'FILE')}."
+                f"name the classes in order with {how_to_set('label_names', 'FILE')}."
             )
         labels = [name for name, mark in zip(names, labels, strict=True) if mark == "1"]
     distinct = tuple(sorted(set(labels)))
     if len(distinct) > 1 and not options.multi_label:
         raise NnexpError(
             f"has several labels, {listing(distinct)}. For more than one label per example, "
-            f"use {spellings('multi_label', 'true')}."
+            f"use {how_to_set('multi_label', 'true')}."
         )
     return distinct if options.multi_label else "".join(distinct)
 
@@ -70,7 +70,7 @@ def spelt_like(classes: Collection[str]) -> Callable[[str], str]:
 
 def read_names(file: str, encoding: str) -> list[str] | dict[str, str]:
     """The names in order or, where the file gives their numbers, by number."""
-    with naming(Path(file)), open_text(sources(Path(file))[0], encoding) as pieces:
+    with errors_naming(Path(file)), open_text(sources(Path(file))[0], encoding) as pieces:
         text = ""
         for count, piece in enumerate(pieces):
             text += piece

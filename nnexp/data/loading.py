@@ -20,7 +20,7 @@ from nnexp.data.files import (
     unread_columns,
 )
 from nnexp.data.formats.sources import files_under, sources
-from nnexp.data.formats.streams import naming
+from nnexp.data.formats.streams import errors_naming
 from nnexp.data.label_warnings import swapped_columns
 from nnexp.data.settings import DataSettings
 from nnexp.data.splits import Cluster, deal_folds, hold_out, in_file_order, shuffled_clusters
@@ -163,6 +163,6 @@ def _cached(settings: DataSettings, stamps: object) -> _Source:
 
 
 def _stamp(path: Path) -> object:
-    with naming(path):
+    with errors_naming(path):
         stats = {file: file.stat() for source in sources(path) for file in files_under(source.path)}
     return tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())

@@ -69,7 +69,7 @@ class ReadOptions:
         except (LookupError, ValueError):
             raise NnexpError(
                 f"There is no encoding {self.encoding!r}. "
-                f"Give one such as utf-8, utf-16 or cp1252: {spellings('encoding', 'NAME')}."
+                f"Give one such as utf-8, utf-16 or cp1252: {how_to_set('encoding', 'NAME')}."
             ) from None
         for option in "delimiter", "label_separator":
             if typed := getattr(self, option):
@@ -77,12 +77,12 @@ class ReadOptions:
         if len(self.quote) > 1:
             raise NnexpError(
                 f"A quote is one character, not {quote(self.quote)}. "
-                f"Where quotes are text, use {spellings('quote_char', NO_QUOTES)}."
+                f"Where quotes are text, use {how_to_set('quote_char', NO_QUOTES)}."
             )
         if self.delimiter and {*self.delimiter} & {"\n", "\r", self.quote}:
             raise NnexpError("The delimiter can be neither a line end nor the quote character.")
         if self.label_separator and not self.multi_label:
-            raise NnexpError(f"A label separator needs {spellings('multi_label', 'true')}.")
+            raise NnexpError(f"A label separator needs {how_to_set('multi_label', 'true')}.")
 
     @property
     def quote(self) -> str:
@@ -104,7 +104,7 @@ def name_list(typed: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in typed.removeprefix("[").removesuffix("]").split(","))
 
 
-def spellings(option: str, value: str) -> str:
+def how_to_set(option: str, value: str) -> str:
     """An option as `train` takes it, and as `check`, `predict` and `grade` do."""
     if option == "group_column":
         return f"data.{option}={value}"

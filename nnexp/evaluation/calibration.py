@@ -19,8 +19,8 @@ class Calibration:
     thresholds: Thresholds = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, task: LabelTask, scores: Array, marks: Array) -> "Calibration":
-        (sharpness,), shift = fit_weights(task, task.to_logits(scores)[..., None], marks)
+    def fit(cls, task: LabelTask, scores: Array, indicators: Array) -> "Calibration":
+        (sharpness,), shift = fit_weights(task, task.to_logits(scores)[..., None], indicators)
         return cls(float(sharpness), shift)
 
     def probabilities(self, task: LabelTask, scores: Array) -> Array:
@@ -32,7 +32,7 @@ class Calibration:
 def fit_weights(
     task: LabelTask,
     logits: Array,
-    marks: Array,
+    indicators: Array,
     *,
     sample_weight: Array | float = 1.0,
     pull_to_equal: float = 0.0,
@@ -41,10 +41,10 @@ def fit_weights(
     from scipy.optimize import minimize
 
     models = logits.shape[2]
-    wanted = task.softened(marks)
+    wanted = task.smoothed(indicators)
     # Under a softmax, an example of no known class has no right answer to learn from.
-    share = np.where(wanted.any(axis=1), sample_weight, 0) / len(marks)
-    pull = pull_to_equal / len(marks)
+    share = np.where(wanted.any(axis=1), sample_weight, 0) / len(indicators)
+    pull = pull_to_equal / len(indicators)
 
     def loss(values: Array) -> tuple[float, Array]:
         weights = values[:-1]

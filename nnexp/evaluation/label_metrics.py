@@ -78,15 +78,17 @@ def count_metric(
     def value(said: Classified) -> float:
         return float(over_labels(said, said.totals))
 
-    def without_each(said: Classified) -> Array:
+    def leave_one_out(said: Classified) -> Array:
         rows, alike = said.kinds
         values = []
         for part in np.array_split(rows, 1 + len(rows) * len(said.labels) // _CELLS_AT_ONCE):
-            own = zip(said.totals, said.marks, strict=True)
-            values.append(over_labels(said, (all_ - marks[part].toarray() for all_, marks in own)))
+            own = zip(said.totals, said.indicators, strict=True)
+            values.append(
+                over_labels(said, (all_ - indicators[part].toarray() for all_, indicators in own))
+            )
         return np.concatenate(values)[alike]
 
-    return Metric(name, title, value, without_each, label=of, **facts)
+    return Metric(name, title, value, leave_one_out, label=of, **facts)
 
 
 ACCURACY = mean_metric("accuracy", "accuracy", lambda said: said.is_right)

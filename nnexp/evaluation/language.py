@@ -22,7 +22,7 @@ def _perplexity_without_each(said: "SentencePredictions") -> Array:
 PERPLEXITY = Metric(
     "perplexity",
     "perplexity",
-    lambda said: _SCALE.restore(said.loss),
+    lambda said: _SCALE.inverse_link(said.loss),
     _perplexity_without_each,
     _SCALE,
     higher_is_better=False,

@@ -24,10 +24,10 @@ class Scale:
     bounds: tuple[float, float] | None = None
     is_logarithmic: bool = False
 
-    def straighten(self, scores: Any) -> Any:
+    def link(self, scores: Any) -> Any:
         return np.log(np.maximum(scores, 1e-300)) if self.is_logarithmic else scores
 
-    def restore(self, value: float) -> float:
+    def inverse_link(self, value: float) -> float:
         # Past 700 the power overflows; a model is hopeless long before.
         return math.exp(min(value, 700)) if self.is_logarithmic else value
 
@@ -37,12 +37,12 @@ SHARE = Scale(unit=100, decimals=1, bounds=(0, 1))
 
 @dataclass(frozen=True)
 class Metric:
-    """`value` takes a task's predictions. `without_each` gives it with each example left out."""
+    """`value` takes a task's predictions. `leave_one_out` gives it with each example left out."""
 
     name: str
     title: str = field(compare=False)
     value: Callable[[Any], float] = field(compare=False)
-    without_each: Callable[[Any], Array] = field(compare=False)
+    leave_one_out: Callable[[Any], Array] = field(compare=False)
     scale: Scale = SHARE
     higher_is_better: bool = True
     needs_scores: bool = False  # every class's, and not only the predicted labels
@@ -70,7 +70,7 @@ class Metric:
                 f"{suggest(self.label, classes)}"
             )
 
-    def merit(self, score: float | None) -> float:
+    def signed(self, score: float | None) -> float:
         """A sort key under which the best score is the greatest."""
         if score is None or math.isnan(score):
             return -math.inf
@@ -85,21 +85,21 @@ class Metric:
         )
 
     def influence(self, predictions: Any) -> Array:
-        """The jackknife: a value per example, summing to zero, on the straightened scale.
+        """The jackknife: a value per example, summing to zero, on the link scale.
 
         Their variance, over their number, is the variance that the score owes to the sample.
         """
         if len(predictions) == 1:
             return np.zeros(1)
-        without = self.scale.straighten(self.without_each(predictions))
+        without = self.scale.link(self.leave_one_out(predictions))
         return (len(without) - 1) * (without.mean() - without)
 
 
 def mean_metric(name: str, title: str, each: Callable[[Any], Array], **facts: Any) -> Metric:
     """The mean of a number that each example has."""
 
-    def without_each(predictions: Any) -> Array:
+    def leave_one_out(predictions: Any) -> Array:
         values = each(predictions)
         return (values.sum() - values) / (len(values) - 1)
 
-    return Metric(name, title, lambda said: float(each(said).mean()), without_each, **facts)
+    return Metric(name, title, lambda said: float(each(said).mean()), leave_one_out, **facts)

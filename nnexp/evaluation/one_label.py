@@ -74,12 +74,14 @@ class OneLabel(LabelTask):
         logs = np.log(np.maximum(scores.astype(float), SMALLEST_SCORE))
         return logs - logs.mean(axis=1, keepdims=True)
 
-    def log_losses(self, scores: Array, marks: Array) -> Array:
-        return -(marks * np.log(np.maximum(scores, 1e-300))).sum(axis=1)
+    def log_losses(self, scores: Array, indicators: Array) -> Array:
+        return -(indicators * np.log(np.maximum(scores, 1e-300))).sum(axis=1)
 
-    def softened(self, marks: Array) -> Array:
-        doubt = 1 / (len(marks) + 2)
-        return (1 - doubt) * marks + doubt / marks.shape[1] * marks.any(axis=1, keepdims=True)
+    def smoothed(self, indicators: Array) -> Array:
+        doubt = 1 / (len(indicators) + 2)
+        return (1 - doubt) * indicators + doubt / indicators.shape[1] * indicators.any(
+            axis=1, keepdims=True
+        )
 
     def choose(self, scores: Array, classes: Sequence[str], thresholds: Thresholds) -> list[str]:
         """A class that has a threshold is chosen where it reaches it, and nowhere else."""

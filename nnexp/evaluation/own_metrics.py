@@ -79,7 +79,7 @@ def own_metric(name: str) -> Metric:
                 f"{type(error).__name__}: {error}"
             ) from error
 
-    def without_each(said: Classified) -> Array:
+    def leave_one_out(said: Classified) -> Array:
         is_exact = isinstance(said.gold[0], str) and not needs_scores
         return (_without_each_kind if is_exact else _without_each_group)(value, said)
 
@@ -87,7 +87,7 @@ def own_metric(name: str) -> Metric:
         name,
         title,
         value,
-        without_each,
+        leave_one_out,
         SHARE if getattr(function, "percent", False) else Scale(),
         higher_is_better=bool(getattr(function, "higher_is_better", True)),
         needs_scores=needs_scores,
@@ -110,7 +110,7 @@ def as_logged(name: str, facts: str) -> Metric:
         name,
         name.removeprefix(PREFIX),
         lambda said: own_metric(name).value(said),
-        lambda said: own_metric(name).without_each(said),
+        lambda said: own_metric(name).leave_one_out(said),
         SHARE if known.pop("percent") else Scale(),
     )
     return replace(metric, **known)

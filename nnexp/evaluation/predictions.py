@@ -78,7 +78,7 @@ def scores_of(predictions: Mapping[str, Predictions], select_by: Metric) -> Scor
     }
 
 
-class Marks(NamedTuple):
+class Indicators(NamedTuple):
     """Examples × labels, with a 1 where the label is gold, is predicted, and is both."""
 
     gold: csr_matrix
@@ -145,17 +145,19 @@ class Classified(Predictions):
         return np.unique([first.setdefault(pair, i) for i, pair in pairs], return_inverse=True)
 
     @cached_property
-    def marks(self) -> Marks:
-        gold, predicted = (self.marked(side, self.labels) for side in (self.gold, self.predicted))
-        return Marks(gold, predicted, gold.multiply(predicted))
+    def indicators(self) -> Indicators:
+        gold, predicted = (
+            self.indicator_matrix(side, self.labels) for side in (self.gold, self.predicted)
+        )
+        return Indicators(gold, predicted, gold.multiply(predicted))
 
     @cached_property
     def totals(self) -> list[Array]:
-        """Those of `marks`, by label."""
-        return [marks.getnnz(axis=0).astype(float) for marks in self.marks]
+        """Those of `indicators`, by label."""
+        return [indicators.getnnz(axis=0).astype(float) for indicators in self.indicators]
 
     @classmethod
-    def marked(cls, labels: Sequence[Label], columns: Sequence[str]) -> csr_matrix:
+    def indicator_matrix(cls, labels: Sequence[Label], columns: Sequence[str]) -> csr_matrix:
         """A row per label, with a 1 in the column of each name that it has."""
         place = {name: i for i, name in enumerate(columns)}
         distinct = {label: i for i, label in enumerate(set(labels))}
@@ -168,10 +170,12 @@ class Classified(Predictions):
         """Examples × classes: whether the class is gold, and its probability."""
         if self.probabilities is None:
             raise NnexpError("These predictions are labels alone, with no score for each class.")
-        return self.marked(self.gold, self.classes).toarray() > 0, self.probabilities.astype(float)
+        return self.indicator_matrix(
+            self.gold, self.classes
+        ).toarray() > 0, self.probabilities.astype(float)
 
     def per_class(self) -> dict[str, ClassScores]:
-        totals = (marks.getnnz(axis=0).tolist() for marks in self.marks)
+        totals = (indicators.getnnz(axis=0).tolist() for indicators in self.indicators)
         return {
             label: ClassScores(
                 hits / max(said, 1), hits / max(gold, 1), 2 * hits / (gold + said), gold

@@ -88,7 +88,7 @@ def ranking_metric(name: str, title: str, formula: Formula, of: str | None = Non
         values = [formula(ranking)[0] for ranking in rankings(said)]
         return float(np.mean(values)) if values else math.nan
 
-    def without_each(said: Classified) -> Array:
+    def leave_one_out(said: Classified) -> Array:
         total, classes = np.zeros(len(said)), np.zeros(len(said))
         for ranking in rankings(said):
             remains = np.where(ranking.is_gold, ranking.hits.sum(), ranking.misses.sum()) > 1
@@ -97,7 +97,7 @@ def ranking_metric(name: str, title: str, formula: Formula, of: str | None = Non
         # A score that rests on one example could be anything: take the end that is further.
         return np.where(classes > 0, total / np.maximum(classes, 1), value(said) < 0.5)
 
-    return Metric(name, title, value, without_each, needs_scores=True, label=of)
+    return Metric(name, title, value, leave_one_out, needs_scores=True, label=of)
 
 
 _RANKING: dict[str, tuple[str, Formula]] = {

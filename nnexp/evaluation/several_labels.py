@@ -48,12 +48,12 @@ class SeveralLabels(LabelTask):
     )
 
     def targets(self, labels: Sequence[Label], classes: Sequence[str]) -> Array:
-        return self.marks(labels, classes)
+        return self.indicators(labels, classes)
 
     def balancing_weights(self, targets: Array) -> Array:
         """An example goes by its rarest label, and having none is a label too."""
-        marks = np.column_stack([targets, ~targets.any(axis=1)])
-        weights = (marks / np.maximum(marks.sum(axis=0), 1)).max(axis=1)
+        indicators = np.column_stack([targets, ~targets.any(axis=1)])
+        weights = (indicators / np.maximum(indicators.sum(axis=0), 1)).max(axis=1)
         return weights / weights.mean()
 
     def output_count(self, classes: Sequence[str]) -> int:
@@ -65,13 +65,15 @@ class SeveralLabels(LabelTask):
     def to_logits(self, scores: Array) -> Array:
         return logit(np.clip(scores.astype(float), _MARGIN, 1 - _MARGIN))
 
-    def log_losses(self, scores: Array, marks: Array) -> Array:
+    def log_losses(self, scores: Array, indicators: Array) -> Array:
         scores = np.clip(scores, 1e-300, 1 - 1e-16)
-        return -(marks * np.log(scores) + (1 - marks) * np.log1p(-scores)).sum(axis=1)
+        return -(indicators * np.log(scores) + (1 - indicators) * np.log1p(-scores)).sum(axis=1)
 
-    def softened(self, marks: Array) -> Array:
-        present = marks.sum()
-        return np.where(marks, (present + 1) / (present + 2), 1 / (marks.size - present + 2))
+    def smoothed(self, indicators: Array) -> Array:
+        present = indicators.sum()
+        return np.where(
+            indicators, (present + 1) / (present + 2), 1 / (indicators.size - present + 2)
+        )
 
     def choose(self, scores: Array, classes: Sequence[str], thresholds: Thresholds) -> list[Label]:
         reached = scores >= [thresholds.get(label, 0.5) for label in classes]
@@ -97,32 +99,34 @@ class SeveralLabels(LabelTask):
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
     ) -> Thresholds:
         """One for all labels. Where each label's own F1 counts, each moves towards its own best."""
-        logits, marks = self.to_logits(scores), self.marks(gold, classes) > 0
-        if not marks.any():
+        logits, indicators = self.to_logits(scores), self.indicators(gold, classes) > 0
+        if not indicators.any():
             return {}
         merit = _SERVED_BY_ONE_THRESHOLD.get(metric, _macro_f1)
-        shared = max(_candidates(logits, marks), key=lambda cut: merit(logits >= cut, marks))
+        shared = max(
+            _candidates(logits, indicators), key=lambda cut: merit(logits >= cut, indicators)
+        )
         cuts = np.full(len(classes), shared)
-        for i in np.flatnonzero(marks.any(axis=0)) if merit is _macro_f1 else ():
-            trust = marks[:, i].sum() / (marks[:, i].sum() + _PULL_TO_SHARED)
-            cuts[i] += trust * (_best_for_f1(logits[:, i], marks[:, i]) - shared)
+        for i in np.flatnonzero(indicators.any(axis=0)) if merit is _macro_f1 else ():
+            trust = indicators[:, i].sum() / (indicators[:, i].sum() + _PULL_TO_SHARED)
+            cuts[i] += trust * (_best_for_f1(logits[:, i], indicators[:, i]) - shared)
         return dict(zip(classes, expit(cuts).tolist(), strict=True))
 
 
-def _counts(chosen: Array, marks: Array) -> Counts:
-    return Counts(marks.sum(axis=0), chosen.sum(axis=0), (chosen & marks).sum(axis=0))
+def _counts(chosen: Array, indicators: Array) -> Counts:
+    return Counts(indicators.sum(axis=0), chosen.sum(axis=0), (chosen & indicators).sum(axis=0))
 
 
-def _macro_f1(chosen: Array, marks: Array) -> float:
-    return float(label_metrics.macro_f1(_counts(chosen, marks)))
+def _macro_f1(chosen: Array, indicators: Array) -> float:
+    return float(label_metrics.macro_f1(_counts(chosen, indicators)))
 
 
-def _micro_f1(chosen: Array, marks: Array) -> float:
-    return float(label_metrics.micro_f1(_counts(chosen, marks)))
+def _micro_f1(chosen: Array, indicators: Array) -> float:
+    return float(label_metrics.micro_f1(_counts(chosen, indicators)))
 
 
-def _exact_match(chosen: Array, marks: Array) -> float:
-    return float((chosen == marks).all(axis=1).mean())
+def _exact_match(chosen: Array, indicators: Array) -> float:
+    return float((chosen == indicators).all(axis=1).mean())
 
 
 _SERVED_BY_ONE_THRESHOLD = {
@@ -132,17 +136,17 @@ _SERVED_BY_ONE_THRESHOLD = {
 }
 
 
-def _candidates(logits: Array, marks: Array) -> Array:
+def _candidates(logits: Array, indicators: Array) -> Array:
     """Cuts that predict from a quarter to four times as many labels as are gold, and as many."""
     ranked = np.sort(logits, axis=None)[::-1]
-    chosen = marks.sum() * np.geomspace(1 / 4, 4, _SHARED_THRESHOLDS_TRIED + 1)
+    chosen = indicators.sum() * np.geomspace(1 / 4, 4, _SHARED_THRESHOLDS_TRIED + 1)
     return _below(ranked)[np.unique(np.clip(chosen.round().astype(int), 1, len(ranked))) - 1]
 
 
-def _best_for_f1(logits: Array, marks: Array) -> float:
+def _best_for_f1(logits: Array, indicators: Array) -> float:
     order = np.argsort(-logits)
     ranked, chosen = logits[order], np.arange(1, len(logits) + 1)
-    f1 = label_metrics.f1(Counts(marks.sum(), chosen, marks[order].cumsum()))
+    f1 = label_metrics.f1(Counts(indicators.sum(), chosen, indicators[order].cumsum()))
     cuts = _below(ranked)
     return float(cuts[np.argmax(f1 * (cuts < ranked))])  # no cut can part equal scores
 

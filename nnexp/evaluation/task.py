@@ -38,9 +38,9 @@ class LabelTask(Task, ABC):
     def classes(self, labels: Sequence[Label]) -> list[str]:
         return sorted({name for label in set(labels) for name in self.predictions.names_in(label)})
 
-    def marks(self, labels: Sequence[Label], classes: Sequence[str]) -> Array:
+    def indicators(self, labels: Sequence[Label], classes: Sequence[str]) -> Array:
         """Examples × classes, with a 1 where the example is of the class."""
-        return self.predictions.marked(labels, classes).astype(np.int8).toarray()
+        return self.predictions.indicator_matrix(labels, classes).astype(np.int8).toarray()
 
     @abstractmethod
     def targets(self, labels: Sequence[Label], classes: Sequence[str]) -> Array:
@@ -61,11 +61,11 @@ class LabelTask(Task, ABC):
     def to_logits(self, scores: Array) -> Array: ...
 
     @abstractmethod
-    def log_losses(self, scores: Array, marks: Array) -> Array:
-        """Each example's loss. Its slope in the logits is `scores - marks`."""
+    def log_losses(self, scores: Array, indicators: Array) -> Array:
+        """Each example's loss. Its slope in the logits is `scores - indicators`."""
 
     @abstractmethod
-    def softened(self, marks: Array) -> Array:
+    def smoothed(self, indicators: Array) -> Array:
         """As if one more example of each kind were mislabelled, so that none is beyond doubt."""
 
     @abstractmethod
@@ -74,7 +74,7 @@ class LabelTask(Task, ABC):
 
     @abstractmethod
     def confidence(self, scores: Array, chosen: Array) -> Array:
-        """From 0 to 1: how sure each row of scores is of the marks that were chosen."""
+        """From 0 to 1: how sure each row of scores is of the indicators that were chosen."""
 
     def fit_thresholds(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
@@ -94,7 +94,7 @@ class LabelTask(Task, ABC):
             examples.texts,
             examples.labels,
             chosen,
-            self.confidence(scores, self.marks(chosen, classes)).round(6).tolist(),
+            self.confidence(scores, self.indicators(chosen, classes)).round(6).tolist(),
             id=examples.ids,
             slice=examples.slices,
             classes=classes,

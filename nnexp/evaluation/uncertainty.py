@@ -23,7 +23,7 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Fold:
-    """One setting's results on one set of examples. They are on the straightened scale."""
+    """One setting's results on one set of examples. They are on the link scale."""
 
     score_by_seed: Mapping[int, float]
     influence: Array
@@ -32,7 +32,7 @@ class Fold:
     def of(
         cls, metric: Metric, score_by_seed: Mapping[int, float], predictions: Iterable[Predictions]
     ) -> "Fold":
-        scores = {seed: metric.scale.straighten(score) for seed, score in score_by_seed.items()}
+        scores = {seed: metric.scale.link(score) for seed, score in score_by_seed.items()}
         return cls(scores, np.mean([metric.influence(said) for said in predictions], axis=0))
 
     def __len__(self) -> int:
@@ -70,7 +70,7 @@ def interval(folds: Sequence[Fold], metric: Metric) -> tuple[float, float]:
     t = float(stdtrit(variance.freedom, 1 - ALPHA / 2))
     if scale.bounds is None:
         margin = t * math.sqrt(variance.value)
-        return scale.restore(mean - margin), scale.restore(mean + margin)
+        return scale.inverse_link(mean - margin), scale.inverse_link(mean + margin)
     least, width = scale.bounds[0], scale.bounds[1] - scale.bounds[0]
     examples = sum(map(len, folds))
     low, high = _wilson((mean - least) / width, variance.value / width**2, t, examples)

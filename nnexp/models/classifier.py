@@ -42,6 +42,11 @@ class TrainingSet:
     targets: Array
     importance: Array
 
+    @property
+    def sample_weight(self) -> Array:
+        """Each example's weight. `importance` is the name that it was released under."""
+        return self.importance
+
 
 class Classifier(Model[S]):
     """Implement `learn`, `scores` and `weights`; extend `state` and `restore` to be saved."""
@@ -127,7 +132,7 @@ class Classifier(Model[S]):
 
     def _finish(self, dev: Examples, metric: Metric) -> None:
         task, scores = self.labelling, self.scores(dev.texts)
-        self.calibration = Calibration.fit(task, scores, task.marks(dev.labels, self.classes))
+        self.calibration = Calibration.fit(task, scores, task.indicators(dev.labels, self.classes))
         self._decide_on(dev, self.calibration.probabilities(task, scores), metric)
 
     def _decide_on(self, dev: Examples, probabilities: Array, metric: Metric) -> None:
@@ -140,13 +145,13 @@ class Classifier(Model[S]):
         if len(self.classes) < 2:
             raise NnexpError(f"Training needs two classes or more, and has only {self.classes}.")
         targets = self.labelling.targets(train.labels, self.classes)
-        return TrainingSet(train.texts, targets, self._importance(train))
+        return TrainingSet(train.texts, targets, self._sample_weight(train))
 
     @property
     def _weighs_classes(self) -> bool:
         return bool(getattr(self.settings, "class_weight", None))
 
-    def _importance(self, examples: Examples) -> Array:
+    def _sample_weight(self, examples: Examples) -> Array:
         task, labels = self.labelling, examples.labels
         if self._weighs_classes:
             return task.balancing_weights(task.targets(labels, task.classes(labels)))
@@ -161,18 +166,18 @@ class Classifier(Model[S]):
 
     def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade:
         task, scores = self.labelling, self.scores(dev.texts)
-        marks = task.marks(dev.labels, self.classes)
-        losses = task.log_losses(np.maximum(scores, SMALLEST_SCORE), marks)
-        loss = float((self._importance(dev) * losses).mean())
+        indicators = task.indicators(dev.labels, self.classes)
+        losses = task.log_losses(np.maximum(scores, SMALLEST_SCORE), indicators)
+        loss = float((self._sample_weight(dev) * losses).mean())
         if not np.isfinite(loss):
             return DevGrade(np.nan, loss)
         if metric.needs_scores:
-            scores = Calibration.fit(task, scores, marks).probabilities(task, scores)
+            scores = Calibration.fit(task, scores, indicators).probabilities(task, scores)
         graded = self._graded_on_dev(dev, scores, metric)
         grade = DevGrade(metric.value(graded), loss, metric.higher_is_better)
         if self._weighs_classes and metric == ACCURACY:
             # Plain accuracy would keep the epoch that has least heeded the weights.
-            return replace(grade, balanced_score=float(self._importance(dev) @ graded.is_right))
+            return replace(grade, balanced_score=float(self._sample_weight(dev) @ graded.is_right))
         return grade
 
 

@@ -165,7 +165,7 @@ def class_weight(trial: Trial) -> None:
             return
     raise NnexpError(
         f"with balanced weights it finds {weighed:.0%} of a rare class, and with that class's rows "
-        f"repeated, {repeated:.0%}. Let each example count by train.importance."
+        f"repeated, {repeated:.0%}. Let each example count by train.sample_weight."
     )
 
 

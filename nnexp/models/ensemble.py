@@ -25,7 +25,7 @@ _PULL_TO_EQUAL = 5.0
 # The best member is often just the luckiest, so it must lead the mix by this many standard errors.
 _CLEAR_LEAD = 2
 # The shares of the weight that it may then take over.
-_RETREATS = (0.5, 0.75, 0.9, 1)
+_SHRINKAGES = (0.5, 0.75, 0.9, 1)
 
 
 class EnsembleSettings(ClassifierSettings):
@@ -69,14 +69,17 @@ class Ensemble(Classifier[EnsembleSettings]):
         return self
 
     def weigh(
-        self, dev: Examples, opinions: Sequence[Classified], select_by: Metric | str | None
+        self,
+        dev: Examples,
+        member_predictions: Sequence[Classified],
+        select_by: Metric | str | None,
     ) -> None:
         """Fit the weights to what each member said about dev, before it learnt from dev."""
         self._begin(dev)
         task, metric = self.labelling, metric_for(self.labelling, select_by)
-        self.classes = list(opinions[0].classes)
-        logits = self._logits([said.scored()[1] for said in opinions])
-        marks = task.marks(dev.labels, self.classes)
+        self.classes = list(member_predictions[0].classes)
+        logits = self._logits([said.scored()[1] for said in member_predictions])
+        indicators = task.indicators(dev.labels, self.classes)
         weight = np.ones(len(dev))
         if self.settings.class_weight:
             weight = task.balancing_weights(task.targets(dev.labels, task.classes(dev.labels)))
@@ -85,7 +88,7 @@ class Ensemble(Classifier[EnsembleSettings]):
             return fit_weights(
                 task,
                 logits[rows],
-                marks[rows],
+                indicators[rows],
                 sample_weight=weight[rows],
                 pull_to_equal=_PULL_TO_EQUAL,
             )
@@ -95,26 +98,35 @@ class Ensemble(Classifier[EnsembleSettings]):
         for held, kept in dev_parts(len(dev)) if len(dev) > 1 else ():
             mix, shift = fitted(kept)
             mixed[held] = logits[held] @ mix + shift
-        best = max(range(len(opinions)), key=lambda i: metric.merit(metric.value(opinions[i])))
+        best = max(
+            range(len(member_predictions)),
+            key=lambda i: metric.signed(metric.value(member_predictions[i])),
+        )
 
-        def scores(retreat: float) -> Array:
-            return task.to_scores((1 - retreat) * mixed + retreat * logits[..., best])
+        def scores(shrinkage: float) -> Array:
+            return task.to_scores((1 - shrinkage) * mixed + shrinkage * logits[..., best])
 
-        def graded(retreat: float) -> Classified:
-            return self._graded_on_dev(dev, scores(retreat), metric)
+        def graded(shrinkage: float) -> Classified:
+            return self._graded_on_dev(dev, scores(shrinkage), metric)
 
-        retreat = 0.0
-        if _trails(graded(retreat), opinions[best], metric):
-            retreat = max(_RETREATS, key=lambda share: metric.merit(metric.value(graded(share))))
-        self._decide_on(dev, scores(retreat), metric)
+        shrinkage = 0.0
+        if _trails(graded(shrinkage), member_predictions[best], metric):
+            shrinkage = max(
+                _SHRINKAGES, key=lambda share: metric.signed(metric.value(graded(share)))
+            )
+        self._decide_on(dev, scores(shrinkage), metric)
         mix, shift = fitted(slice(None))
-        self.mix = (1 - retreat) * mix + retreat * np.eye(len(mix))[best]
-        self.shift = (1 - retreat) * shift
+        self.mix = (1 - shrinkage) * mix + shrinkage * np.eye(len(mix))[best]
+        self.shift = (1 - shrinkage) * shift
         self.classes = self.members[0].classes
 
-    def grade_opinions(self, examples: Examples, opinions: Sequence[Classified]) -> Classified:
+    def grade_from_members(
+        self, examples: Examples, member_predictions: Sequence[Classified]
+    ) -> Classified:
         """What `grade` would give, from what the members' own `grade` gave."""
-        return self._graded(examples, self._combine([said.scored()[1] for said in opinions]))
+        return self._graded(
+            examples, self._combine([said.scored()[1] for said in member_predictions])
+        )
 
     def refit(self, examples: Examples) -> None:
         for member in self.members:
@@ -168,8 +180,8 @@ class Ensemble(Classifier[EnsembleSettings]):
 
 
 def _trails(ours: Classified, theirs: Classified, metric: Metric) -> bool:
-    values = [metric.scale.straighten(metric.value(said)) for said in (theirs, ours)]
-    if (gap := metric.merit(values[0]) - metric.merit(values[1])) <= 0:
+    values = [metric.scale.link(metric.value(said)) for said in (theirs, ours)]
+    if (gap := metric.signed(values[0]) - metric.signed(values[1])) <= 0:
         return False
     error = np.linalg.norm(metric.influence(ours) - metric.influence(theirs)) / len(ours)
     return bool(gap > _CLEAR_LEAD * error)

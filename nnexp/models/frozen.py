@@ -35,9 +35,9 @@ class Frozen(Logreg):
     schema = FrozenSettings
     ignores_seed = True
 
-    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         """Solved on centred vectors of length 1 or so, so that one C suits every encoder."""
         vectors = rows.toarray()
         centre, spread = vectors.mean(axis=0), np.sqrt(vectors.var(axis=0).sum()) or 1.0
-        W, b = super().solve((vectors - centre) / spread, targets, importance)
+        W, b = super().solve((vectors - centre) / spread, targets, sample_weight)
         return W / spread, b - centre @ W / spread

@@ -32,9 +32,9 @@ class LinearClassifier(FeaturedClassifier[F]):
 
     def _sides(self, targets: Array) -> Array:
         """Examples × columns of `W`: whether the example is of that column's class."""
-        return marks_of(targets)[:, -self.output_count :]
+        return indicators_of(targets)[:, -self.output_count :]
 
 
-def marks_of(targets: Array) -> Array:
+def indicators_of(targets: Array) -> Array:
     """Examples × classes, from the targets of either task."""
     return targets > 0 if targets.ndim == 2 else targets[:, None] == np.arange(targets.max() + 1)

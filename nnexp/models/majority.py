@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnexp.models.classifier import Classifier, TrainingSet
-from nnexp.models.linear import marks_of
+from nnexp.models.linear import indicators_of
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array
 from nnexp.utils.settings import Settings
@@ -18,7 +18,7 @@ class Majority(Classifier[Settings]):
     ignores_seed = True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        self.shares = marks_of(train.targets).mean(axis=0)
+        self.shares = indicators_of(train.targets).mean(axis=0)
 
     def scores(self, texts: Sequence[str]) -> Array:
         return np.tile(self.shares, (len(texts), 1))

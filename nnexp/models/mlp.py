@@ -91,14 +91,14 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
         def loss() -> float:
             errors = network.errors(network.forward(batch)[-1], y)
-            return float((train.importance * errors).mean()) + l2 * network.penalty(batch)
+            return float((train.sample_weight * errors).mean()) + l2 * network.penalty(batch)
 
         def gradients() -> dict[str, Array]:
             """Read off a real update at λ = 1, so that `update` is checked too."""
             before = {name: block.copy() for name, block in network.blocks().items()}
             restore = snapshot_of(network.parameters)
             phi = network.forward(batch)
-            network.update(batch, phi, network.backward(phi, y)[1], train.importance, 1.0, l2)
+            network.update(batch, phi, network.backward(phi, y)[1], train.sample_weight, 1.0, l2)
             found = {name: before[name] - block for name, block in network.blocks().items()}
             restore()
             return found
@@ -115,7 +115,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
     def _start(self, train: TrainingSet, dtype: type) -> csr_matrix:
         rows = self.fit_features(train.texts)
         sizes = [rows.shape[1], *self.settings.hidden_sizes, self.output_count]
-        guess = first_guess(train.targets, train.importance)
+        guess = first_guess(train.targets, train.sample_weight)
         if self._output == "tanh":
             guess /= 2  # tanh(z) = 2 · sigmoid(2z) - 1
         layers = self.settings.first_layers(sizes, self.rng, guess)
@@ -134,7 +134,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
             return take_steps(self.network, rows, train, order, lr, self.settings.l2)
         steps = self._steps(rows, train, order, lr)
-        return sum(float(train.importance[step.examples] @ step.errors) for step in steps)
+        return sum(float(train.sample_weight[step.examples] @ step.errors) for step in steps)
 
     def _steps(
         self, rows: csr_matrix, train: TrainingSet, order: Array, lr: float
@@ -145,6 +145,6 @@ class Mlp(FeaturedClassifier[MlpSettings]):
             batch, y = Batch.of(rows[examples]), network.targets(train.targets[examples])
             phi = network.forward(batch)
             delta, delta_prime = network.backward(phi, y)
-            importance = train.importance[examples]
-            network.update(batch, phi, delta_prime, importance, lr, self.settings.l2)
+            sample_weight = train.sample_weight[examples]
+            network.update(batch, phi, delta_prime, sample_weight, lr, self.settings.l2)
             yield Step(examples, y, phi, delta, delta_prime, network.errors(phi[-1], y))

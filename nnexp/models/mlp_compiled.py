@@ -40,7 +40,7 @@ def take_steps(
         np.array(network.sizes),
         (_CODES[network.activation], _CODES[network.output]),
         (rows.indptr, rows.indices, rows.data),
-        (train.targets.reshape(len(train.targets), -1).astype(np.int32), train.importance),
+        (train.targets.reshape(len(train.targets), -1).astype(np.int32), train.sample_weight),
         order,
         np.float32(lr),
         np.float32(1 - lr * l2),
@@ -58,7 +58,11 @@ def _take_steps(
     lr: Any,
     decay: Any,
 ) -> float:
-    (activation, output), (ends, features, values), (targets, importance) = functions, rows, labels
+    (activation, output), (ends, features, values), (targets, sample_weight) = (
+        functions,
+        rows,
+        labels,
+    )
     J = len(sizes) - 1
     W, b = _layers(parameters, sizes)
     # phi[i] and delta[i] belong to layer i's units: they are φᵢ₊₁ and δ'ᵢ₊₁.
@@ -72,10 +76,10 @@ def _take_steps(
         for i in range(J):
             _weighted_sum(W[i], b[i], every_unit if i else own, phi[i - 1] if i else phi_0, phi[i])
             _activate(phi[i], output if i == J - 1 else activation)
-        loss += importance[example] * _compare(phi[-1], targets[example], output, delta[-1])
+        loss += sample_weight[example] * _compare(phi[-1], targets[example], output, delta[-1])
         for i in range(J - 1, 0, -1):
             _pass_back(W[i], delta[i], phi[i - 1], activation, delta[i - 1])
-        step = float32(lr * importance[example])
+        step = float32(lr * sample_weight[example])
         for i in range(J):
             inputs = phi[i - 1] if i else phi_0
             _update(W[i], b[i], every_unit if i else own, inputs, delta[i], step, decay)

@@ -90,12 +90,12 @@ class Network:
         batch: Batch,
         phi: list[Array],
         delta_prime: dict[int, Array],
-        importance: Array,
+        sample_weight: Array,
         lr: float,
         l2: float,
     ) -> None:
         """Wᵢ += λ · outer(φᵢ, δ'ᵢ₊₁) and bᵢ += λ · δ'ᵢ₊₁, averaged over the batch."""
-        share = importance[:, None] / len(importance)
+        share = sample_weight[:, None] / len(sample_weight)
         for i, (W, b) in enumerate(zip(self.W, self.b, strict=True)):
             rows, signal = _rows(i, batch), share * delta_prime[i + 1]
             W[rows] += lr * (phi[i].T @ signal - l2 * W[rows])

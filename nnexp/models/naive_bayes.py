@@ -28,11 +28,11 @@ class NaiveBayes(ScikitClassifier[NaiveBayesSettings]):
     schema = NaiveBayesSettings
     ignores_seed = True
 
-    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         from sklearn.naive_bayes import MultinomialNB
 
         bayes = MultinomialNB(alpha=self.settings.smoothing)
-        bayes.fit(_as_counts(rows), targets, sample_weight=importance)
+        bayes.fit(_as_counts(rows), targets, sample_weight=sample_weight)
         W, b = bayes.feature_log_prob_.T, bayes.class_log_prior_
         if len(b) == 2:
             return W[:, 1:] - W[:, :1], b[1:] - b[:1]
@@ -46,12 +46,12 @@ class Nbsvm(ScikitClassifier[NbsvmSettings]):
     ignores_seed = True
     solves_many_classes = False
 
-    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         rows, smoothing, beta = _as_counts(rows), self.settings.smoothing, self.settings.beta
-        p, q = (smoothing + (importance * side) @ rows for side in (targets, ~targets))
+        p, q = (smoothing + (sample_weight * side) @ rows for side in (targets, ~targets))
         ratio = np.log(p / p.sum()) - np.log(q / q.sum())
         rows.data *= ratio[rows.indices]
-        w, b = solve_svm(self.settings, rows, targets, importance)
+        w, b = solve_svm(self.settings, rows, targets, sample_weight)
         # The intercept shrinks with the weights, or it swamps them on unbalanced data.
         return ratio[:, None] * ((1 - beta) * np.abs(w).mean() + beta * w), beta * b
 

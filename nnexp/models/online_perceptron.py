@@ -48,7 +48,7 @@ class OnlinePerceptron(LinearClassifier[OnlinePerceptronSettings]):
             y = sides[i] - says(phi @ self.W[features])  # ±1 in a column that is wrong, else 0
             if np.count_nonzero(y):
                 mistakes += 1
-                self.W[features] += np.outer(lr * train.importance[i] * phi, y)
+                self.W[features] += np.outer(lr * train.sample_weight[i] * phi, y)
         return mistakes / rows.shape[0]
 
 

@@ -62,14 +62,14 @@ class ScikitClassifier(LinearClassifier[F]):
     solves_many_classes: ClassVar[bool] = True
 
     @abstractmethod
-    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution: ...
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution: ...
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self.fit_features(train.texts)
         require_memory(rows.shape[1] * self.output_count, bytes_each=24)
         with _scikit_learn(type(self).__name__):
             if self.solves_many_classes and train.targets.ndim == 1:
-                self._keep(*self.solve(rows, train.targets, train.importance))
+                self._keep(*self.solve(rows, train.targets, train.sample_weight))
             else:
                 self._keep(*self._solve_each_against_the_rest(rows, train))
 
@@ -80,14 +80,14 @@ class ScikitClassifier(LinearClassifier[F]):
             if is_member.all():  # there is no rest, so only the odds are learnt
                 b[i] = np.log(len(is_member) + 1)
             else:
-                W[:, [i]], b[[i]] = self.solve(rows, is_member, train.importance)
+                W[:, [i]], b[[i]] = self.solve(rows, is_member, train.sample_weight)
         return W, b
 
 
 class Perceptron(ScikitClassifier[PerceptronSettings]):
     schema = PerceptronSettings
 
-    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         from sklearn.linear_model import SGDClassifier
 
         # This is scikit-learn's Perceptron, which does not itself offer averaging.
@@ -101,22 +101,22 @@ class Perceptron(ScikitClassifier[PerceptronSettings]):
             tol=None,
             random_state=self.seed,
         )
-        return _solution(perceptron, rows.astype(float), targets, importance)
+        return _solution(perceptron, rows.astype(float), targets, sample_weight)
 
 
 class Svm(ScikitClassifier[SvmSettings]):
     schema = SvmSettings
     ignores_seed = True
 
-    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
-        return solve_svm(self.settings, rows, targets, importance)
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
+        return solve_svm(self.settings, rows, targets, sample_weight)
 
 
 class Logreg(ScikitClassifier[LogregSettings]):
     schema = LogregSettings
     ignores_seed = True
 
-    def solve(self, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         from sklearn.linear_model import LogisticRegression
 
         settings, classes = self.settings, len(np.unique(targets))
@@ -127,7 +127,7 @@ class Logreg(ScikitClassifier[LogregSettings]):
             require_memory(size, _LBFGS_BYTES_PER_WEIGHT)
             solver, tol, rows = "lbfgs", _EXACT_TOL, rows.astype(float)
         # The same loss with no weight above 1, since SAGA's step does not allow for more.
-        heaviest = importance.max()
+        heaviest = sample_weight.max()
         regression = LogisticRegression(
             C=settings.C * heaviest,
             solver=solver,
@@ -135,11 +135,11 @@ class Logreg(ScikitClassifier[LogregSettings]):
             max_iter=settings.max_iter,
             random_state=0,
         )
-        return _solution(regression, rows, targets, importance / heaviest)
+        return _solution(regression, rows, targets, sample_weight / heaviest)
 
 
 def solve_svm(
-    settings: SvmSettings, rows: csr_matrix, targets: Array, importance: Array
+    settings: SvmSettings, rows: csr_matrix, targets: Array, sample_weight: Array
 ) -> Solution:
     from sklearn.svm import LinearSVC
 
@@ -148,11 +148,11 @@ def solve_svm(
     # Only the dual solver is near the answer at a loose tolerance.
     dual = True if tol > _EXACT_TOL else "auto"
     svm = LinearSVC(C=settings.C, tol=tol, dual=dual, max_iter=settings.max_iter, random_state=0)
-    return _solution(svm, rows, targets, importance)
+    return _solution(svm, rows, targets, sample_weight)
 
 
-def _solution(estimator: Any, rows: csr_matrix, targets: Array, importance: Array) -> Solution:
-    estimator.fit(rows, targets, sample_weight=importance)
+def _solution(estimator: Any, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
+    estimator.fit(rows, targets, sample_weight=sample_weight)
     return estimator.coef_.T, estimator.intercept_
 
 

@@ -54,7 +54,7 @@ class Chapter:
         They are as many as a plot can tell apart. The majority class would squeeze them together.
         """
         others = [cell for cell in self.cells if cell is not self.leader and not is_floor(cell)]
-        others.sort(key=lambda c: (not c.best_baseline, not c.is_added, -self.metric.merit(c.dev)))
+        others.sort(key=lambda c: (not c.best_baseline, not c.is_added, -self.metric.signed(c.dev)))
         return [self.leader, *others][:MOST_CELLS_COMPARED]
 
     @property

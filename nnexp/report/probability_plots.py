@@ -27,7 +27,7 @@ class Reliability(NamedTuple):
     def of(cls, said: Classified) -> "Reliability":
         """Each predicted label is an answer."""
         is_gold, probabilities = said.scored()
-        answers = said.marked(said.predicted, said.classes).nonzero()
+        answers = said.indicator_matrix(said.predicted, said.classes).nonzero()
         promised, right = probabilities[answers], is_gold[answers]
         bins = np.clip((promised * _BINS).astype(int), 0, _BINS - 1)
         _, bins, count = np.unique(bins, return_inverse=True, return_counts=True)

@@ -33,7 +33,7 @@ def slice_intervals(chapter: Chapter, scores: Slices) -> Iterator[Plot]:
     cell, unit = chapter.leader, chapter.metric.scale.unit
     scored = [part for part in scores.get(cell, ()) if part.mean is not None]
     largest = sorted(scored, key=lambda part: -part.examples)[:_MOST_SLICES_DRAWN]
-    if not (parts := sorted(largest, key=lambda part: chapter.metric.merit(part.mean))):
+    if not (parts := sorted(largest, key=lambda part: chapter.metric.signed(part.mean))):
         return
     names = tick_names([part.name for part in parts], 18, lines=2)
 

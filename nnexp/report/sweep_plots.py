@@ -75,7 +75,7 @@ def budget(chapter: Chapter) -> Iterator[Plot]:
 
     def draw(axes: Axes) -> None:
         for tried in models:
-            worst_first = sorted(tried.scores.values(), key=tried.metric.merit)
+            worst_first = sorted(tried.scores.values(), key=tried.metric.signed)
             tries = range(1, len(worst_first) + 1)
             marker = "o" if len(tries) <= 30 else ""
             axes.plot(tries, expected_best(worst_first), color=tried.colour, marker=marker, ms=3)

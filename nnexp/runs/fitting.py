@@ -61,7 +61,7 @@ def combine(config: RunConfig, dataset: Dataset, members: Sequence[Fitted]) -> F
     with _thread_limit(config.threads), stopwatch.timed() as watch:
         ensemble.weigh(dataset.dev, on_dev, config.select_by)
         with stopwatch.timed() as testing:
-            test = ensemble.grade_opinions(dataset.test, on_test)
+            test = ensemble.grade_from_members(dataset.test, on_test)
     predictions = {"dev": ensemble.grade_dev(dataset.dev), "test": test}
     seconds = watch.seconds + sum(member.seconds for member in members)
     test_seconds = testing.seconds + sum(member.test_seconds for member in members)

@@ -134,7 +134,7 @@ def _leader(rows: Sequence[Row], metric: Metric) -> Row:
 
         def merit(row: Row) -> float:
             runs = [run for run in row if (run.seed, run.fold) in shared] or row
-            return metric.merit(mean_of(runs, metric.key("dev")))
+            return metric.signed(mean_of(runs, metric.key("dev")))
 
         return max(best, rival, key=merit)
 

@@ -152,7 +152,7 @@ class Cell:
 
     @property
     def top(self) -> "Cell":
-        return max(self.rivals or [self], key=lambda cell: cell.metric.merit(cell.mean))
+        return max(self.rivals or [self], key=lambda cell: cell.metric.signed(cell.mean))
 
     @property
     def is_undecided(self) -> bool:

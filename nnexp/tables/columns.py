@@ -79,7 +79,7 @@ def _score(cell: Cell, with_arrows: bool) -> Entry:
         text += f" ± {cell.metric.text(cell.std)}"
     marks = RECOMMENDED * cell.recommended
     if with_arrows and cell.against and cell.p_value is not None and cell.p_value < ALPHA:
-        better = cell.metric.merit(cell.mean) > cell.metric.merit(cell.against.mean)
+        better = cell.metric.signed(cell.mean) > cell.metric.signed(cell.against.mean)
         marks += BETTER if better else WORSE
     return Entry(text, cell.not_worse and not cell.is_undecided, marks)
 

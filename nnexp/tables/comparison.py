@@ -61,9 +61,9 @@ def _contest(cell: Cell) -> object:
 
 
 def _mark_best(rivals: Sequence[Cell], evidence: Evidence) -> None:
-    on_dev = max(rivals, key=lambda cell: cell.metric.merit(cell.dev))
+    on_dev = max(rivals, key=lambda cell: cell.metric.signed(cell.dev))
     for cell in rivals:
-        tied = cell.metric.merit(cell.dev) == cell.metric.merit(on_dev.dev)
+        tied = cell.metric.signed(cell.dev) == cell.metric.signed(on_dev.dev)
         cell.best_on_dev = tied and cell.dev is not None
         cell.rivals = rivals
 

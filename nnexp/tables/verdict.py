@@ -37,7 +37,7 @@ def _verdict(cells: Sequence[Cell], best: str | None) -> Verdict:
     if cell := next((cell for cell in cells if cell.recommended), None):
         text = f"For {data}, use {_name(cell)}: it has {_score(cell)}"
     else:
-        cell = max(cells, key=lambda cell: cell.metric.merit(cell.mean))
+        cell = max(cells, key=lambda cell: cell.metric.signed(cell.mean))
         text = f"On {data}, {_name(cell)} has {_score(cell)}"
         stored = cell if len(cells) == 1 and cell.runs[0].has_model else None
     sentences = [", and ".join(filter(None, [text, _standing(cell)])) + ".", _growth(cell)]
@@ -85,7 +85,7 @@ def _growth(cell: Cell) -> str:
         return ""
     metric, before = cell.metric, cell.smaller
     start, end = (size_text(dict(c.choice)[TRAIN_SIZE]) for c in (before, cell))
-    grows = p_value < ALPHA and metric.merit(cell.mean) > metric.merit(before.mean)
+    grows = p_value < ALPHA and metric.signed(cell.mean) > metric.signed(before.mean)
     p = f"p = {p_text(p_value)}".replace("= <", "< ")
     return (
         f"From {start} to {end} training examples it goes from {metric.text(before.mean)} to "

@@ -37,10 +37,10 @@ def equal_models(world, random, size):
         gold = random.choice(classes, size, p=shares).tolist()
     else:
         gold = task.choose(1.0 * (random.random((size, len(shares))) < shares), classes, {})
-    examples, marks = Examples(("text",) * size, tuple(gold)), task.marks(gold, classes)
-    shared, *own = random.normal(0, 0.7, (3, *marks.shape))
+    examples, indicators = Examples(("text",) * size, tuple(gold)), task.indicators(gold, classes)
+    shared, *own = random.normal(0, 0.7, (3, *indicators.shape))
     for noise in own:
-        logits = 2 * (2 * marks + shared + noise) + np.log(shares)
+        logits = 2 * (2 * indicators + shared + noise) + np.log(shares)
         scores = softmax(logits) if is_single else expit(logits - 1.5)
         yield task.graded(examples, classes, scores, task.choose(scores, classes, {}))
 

@@ -51,9 +51,9 @@ def drawn(task, seed):
         predicted = random.choice([*classes, "never gold"][: width + seed % 2], size).tolist()
         scores = counts / counts.sum(axis=1, keepdims=True)
         return LabelPredictions(texts, gold, predicted, classes=classes, probabilities=scores)
-    marks = random.random((2, size, width)) < 0.3
-    marks[0, :width] = np.eye(width)
-    gold, predicted = ([tuple(np.compress(row, classes)) for row in side] for side in marks)
+    indicators = random.random((2, size, width)) < 0.3
+    indicators[0, :width] = np.eye(width)
+    gold, predicted = ([tuple(np.compress(row, classes)) for row in side] for side in indicators)
     return LabelSetPredictions(texts, gold, predicted, classes=classes, probabilities=counts / 5)
 
 
@@ -90,7 +90,7 @@ def test_it_equals_scikit_learns(task, name):
 def test_its_jackknife_is_the_score_without_each_example(task, name):
     metric = metric_named(name)
     for said in (drawn(task, seed) for seed in range(3)):
-        for i, quick in enumerate(metric.without_each(said)):
+        for i, quick in enumerate(metric.leave_one_out(said)):
             slow = metric.value(said.take([k for k in range(len(said)) if k != i]))
             assert quick == pytest.approx(slow) or (math.isnan(slow) and quick in (0, 1))
 

@@ -28,9 +28,9 @@ def test_a_dev_examples_own_label_has_no_say_in_the_weights_that_grade_it(monkey
     flipped = Examples(dev.texts, ("c1", *dev.labels[1:]))
     confidences, mixes = [], []
     model = Ensemble(members=[SVM, UNTRAINED]).fit(topics(100), dev)
-    opinions = [member.grade_dev(dev) for member in model.members]
+    member_predictions = [member.grade_dev(dev) for member in model.members]
     for labelled in dev, flipped:
-        model.weigh(labelled, opinions, "accuracy")
+        model.weigh(labelled, member_predictions, "accuracy")
         confidences.append(model.grade_dev(labelled).confidence)
         mixes.append(model.mix)
     assert not np.allclose(*mixes)
@@ -65,7 +65,7 @@ def weighed(size, signals, seed, classes=23):
     model.members[0].classes = names
     model.weigh(dev, on_dev, "accuracy")
     on_dev.append(model.grade_dev(dev))
-    on_test.append(model.grade_opinions(test, on_test))
+    on_test.append(model.grade_from_members(test, on_test))
     return [[said.scores()["accuracy"] for said in split] for split in (on_dev, on_test)]
 
 
@@ -88,7 +88,7 @@ def mix_of(*chances_of_gold):
     task, names = LABEL_TASKS["classification"], ["a", "b"]
     size = len(chances_of_gold[0])
     dev = Examples(("",) * size, tuple(names[i % 2] for i in range(size)))
-    is_gold = task.marks(dev.labels, names)
+    is_gold = task.indicators(dev.labels, names)
     scores = [np.where(is_gold, *np.array([p, 1 - p])[..., None]) for p in chances_of_gold]
     model = Ensemble(members=[SVM] * len(scores))
     model.members[0].classes = names

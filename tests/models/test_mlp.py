@@ -61,7 +61,7 @@ def test_the_compiled_loop_takes_the_numpy_steps(hidden_size, activation, loss, 
     rows = compiled._start(train, np.float32)
     for step in readable.trace(examples):
         error = mlp_compiled.take_steps(compiled.network, rows, train, step.examples, 0.2, 0.01)
-        assert error == pytest.approx(train.importance[step.examples] @ step.errors, abs=1e-5)
+        assert error == pytest.approx(train.sample_weight[step.examples] @ step.errors, abs=1e-5)
         assert compiled.network.parameters == pytest.approx(readable.network.parameters, abs=1e-5)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from nnexp.data.cells import as_text
 from nnexp.data.examples import Label
 from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.options import ReadOptions, Role, Roles, name_list, spellings
+from nnexp.data.options import ReadOptions, Role, Roles, how_to_set, name_list
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable, quote
 
@@ -105,7 +105,7 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
         fields = candidates(names, role, options)
         if not all(fields.values()) and role not in SYNONYMS and not options.column(role):
             continue
-        fix = spellings(f"{role}_column", "NAME")
+        fix = how_to_set(f"{role}_column", "NAME")
         for name, found in fields.items():
             if len(found) > 1:
                 raise NnexpError(
@@ -165,16 +165,16 @@ def _called(names: Sequence[str], wanted: str | Sequence[str]) -> dict[str, list
 
 def _other_layouts(names: Sequence[str], role: Role, options: ReadOptions) -> str:
     if role == "text" and (second := [name for name in names if is_second_text(name)]):
-        return f" For pairs of texts, add {spellings('pair_column', printable(second[0]))}."
+        return f" For pairs of texts, add {how_to_set('pair_column', printable(second[0]))}."
     if role != "label":
         return ""
     if len(names) > 3 and not options.label_column:
         flags = (
-            f" For a 0/1 column for each label, give [A,B] and {spellings('multi_label', 'true')}."
+            f" For a 0/1 column for each label, give [A,B] and {how_to_set('multi_label', 'true')}."
         )
     else:
         flags = ""
     return (
-        f"{flags} For labels in a file of their own, use {spellings('train_labels', 'FILE')}. "
+        f"{flags} For labels in a file of their own, use {how_to_set('train_labels', 'FILE')}. "
         "Where test labels are not public, give the dev file as data.test."
     )

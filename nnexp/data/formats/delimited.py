@@ -20,7 +20,7 @@ from nnexp.data.formats.headers import (
 from nnexp.data.formats.records import Parsed
 from nnexp.data.formats.streams import MOST_LINES_AHEAD, peek
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
-from nnexp.data.options import NO_QUOTES, ReadOptions, Roles, spellings
+from nnexp.data.options import NO_QUOTES, ReadOptions, Roles, how_to_set
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted, listing, quote
 
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 Rows = Iterator[tuple[int, list[str]]]
 
 HOW_TO_QUOTE = 'Put the whole cell in quotes, and double each quote inside it ("").'
-QUOTES_AS_TEXT = f"If quotes are just text in this file, use {spellings('quote_char', NO_QUOTES)}."
+QUOTES_AS_TEXT = f"If quotes are just text in this file, use {how_to_set('quote_char', NO_QUOTES)}."
 
 
 def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: ReadOptions) -> Parsed:
@@ -104,9 +104,9 @@ def _header_columns(
         return header_columns(sample, roles, options)
     except NnexpError as error:
         if len(sample[0]) == 1 and not roles_named(sample[0], options):
-            fix = f"If the columns are set apart otherwise, use {spellings('delimiter', 'X')}."
+            fix = f"If the columns are set apart otherwise, use {how_to_set('delimiter', 'X')}."
         elif delimiter == "\t" and len(sample[0]) == 2 and not roles_named(sample[0], options):
-            fix = f"Lines of label<TAB>text are also read by {spellings('format', 'labeled')}."
+            fix = f"Lines of label<TAB>text are also read by {how_to_set('format', 'labeled')}."
         else:
             raise
         raise NnexpError(f"{error} {fix}") from None

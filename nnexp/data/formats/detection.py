@@ -7,7 +7,7 @@ from nnexp.data.formats.columns import ANSWERS, fold, has_column
 from nnexp.data.formats.delimited import header_names
 from nnexp.data.formats.headers import roles_named
 from nnexp.data.formats.sources import Source
-from nnexp.data.options import ReadOptions, Roles, spellings
+from nnexp.data.options import ReadOptions, Roles, how_to_set
 from nnexp.errors import NnexpError
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def format_by_content(head: list[str], roles: Roles, options: ReadOptions) -> st
                 "The lines look labelled (format %s), so the labels are left out. "
                 "To keep whole lines, use %s.",
                 format,
-                spellings("format", "text"),
+                how_to_set("format", "text"),
             )
             return format
     return "labeled" if "label" in roles else "text"

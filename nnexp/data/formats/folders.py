@@ -8,7 +8,7 @@ from pathlib import Path
 from nnexp.data.formats.detection import EXTENSIONS
 from nnexp.data.formats.records import Record
 from nnexp.data.formats.sources import NOTES, Source, entries, files_under, splits_in
-from nnexp.data.formats.streams import naming, open_text, whole_lines
+from nnexp.data.formats.streams import errors_naming, open_text, whole_lines
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, quote
@@ -24,7 +24,7 @@ def read_folder(folder: Path, encoding: str) -> Iterator[Record]:
 
 
 def _texts(file: Path, folder: Path, encoding: str) -> list[str]:
-    with naming(file.relative_to(folder)), open_text(Source(file), encoding) as pieces:
+    with errors_naming(file.relative_to(folder)), open_text(Source(file), encoding) as pieces:
         if EXTENSIONS.get(Source(file).extension, "text") != "text":
             raise NnexpError(
                 "a folder of classes holds plain text. Name this file itself instead, "

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from nnexp.data.formats.columns import Columns, Row, find_columns, has_column
 from nnexp.data.formats.records import Record
-from nnexp.data.options import ReadOptions, Roles, spellings
+from nnexp.data.options import ReadOptions, Roles, how_to_set
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted, listing
 
@@ -61,7 +61,7 @@ def name_them(rows: Sequence[Row]) -> str:
             names[min(by_length, key=lambda i: len(set(cells[i])))] = "label"
     else:
         names = ["text", "label", "…"]
-    example = spellings("columns", f"[{','.join(names)}]")
+    example = how_to_set("columns", f"[{','.join(names)}]")
     return f"name the columns in order, such as {example}."
 
 

@@ -8,7 +8,7 @@ from nnexp.data.formats.columns import fold, has_column
 from nnexp.data.formats.headers import name_them
 from nnexp.data.formats.records import Record
 from nnexp.data.formats.trees import phrases
-from nnexp.data.options import ReadOptions, spellings
+from nnexp.data.options import ReadOptions, how_to_set
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, quote
 
@@ -68,7 +68,7 @@ def pair_lines(lines: Iterable[str]) -> Iterator[Record]:
         if len(rest) != 1 and line.strip():
             raise NnexpError(
                 f"line {number} is not a pair of texts, first<TAB>second: {quote(line.strip())}. "
-                f"For a table, name its columns with {spellings('pair_column', 'NAME')}."
+                f"For a table, name its columns with {how_to_set('pair_column', 'NAME')}."
             )
         yield Record(number, first, pair="".join(rest))
 
@@ -95,7 +95,7 @@ def refuse_columns(head: list[str]) -> None:
     if too_many or any(len(row) == 2 and _is_header(row[1], row[0]) for row in fields[:1]):
         raise NnexpError(
             f"the fields {listing(fields[0], 6, width=24)} are not label<TAB>text. Under a header, "
-            f"they can be read with {spellings('format', 'tsv')}. Without one, {name_them(fields)}"
+            f"they can be read with {how_to_set('format', 'tsv')}. Without one, {name_them(fields)}"
         )
 
 

@@ -17,7 +17,7 @@ from nnexp.data.formats.parquet import read_parquet
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.formats.sizes import refuse_oversize
 from nnexp.data.formats.sources import PART, Source, sources
-from nnexp.data.formats.streams import naming, open_text, peek, whole_lines
+from nnexp.data.formats.streams import errors_naming, open_text, peek, whole_lines
 from nnexp.data.formats.workbooks import read_xlsx
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
@@ -41,7 +41,7 @@ class Parser:
     @contextmanager
     def open(self, path: str | Path, *, streaming: bool = False) -> Iterator[Parsed]:
         """The file's records. Errors inside the block name the file."""
-        with naming(Path(path)):
+        with errors_naming(Path(path)):
             found = sources(Path(path))
             if not streaming:
                 refuse_oversize(found, self.options)
@@ -51,13 +51,13 @@ class Parser:
     @contextmanager
     def _shards(self, shards: list[Source]) -> Iterator[Parsed]:
         def records(shard: Source) -> Iterator[Record]:
-            with naming(shard.path.name), self._parse(shard) as parsed:
+            with errors_naming(shard.path.name), self._parse(shard) as parsed:
                 if parsed.label_names != first.label_names:
                     raise NnexpError("it names its labels otherwise than the other shards do.")
                 yield from parsed.records
 
         largest = max(shards, key=lambda shard: shard.path.stat().st_size)  # Some may be empty.
-        with naming(largest.path.name), self._parse(largest) as first:
+        with errors_naming(largest.path.name), self._parse(largest) as first:
             pass
         numbered = enumerate(chain.from_iterable(map(records, shards)), 1)
         yield replace(first, records=(r._replace(number=n) for n, r in numbered), unit="example")

@@ -12,7 +12,7 @@ from typing import IO
 
 from nnexp.data.formats.sources import STDIN, Source
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
-from nnexp.data.options import spellings
+from nnexp.data.options import how_to_set
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import printable, quote
 
@@ -21,7 +21,7 @@ MOST_LINES_AHEAD = 10_000
 
 
 @contextmanager
-def naming(path: Path | str) -> Iterator[None]:
+def errors_naming(path: Path | str) -> Iterator[None]:
     name = "standard input" if path == STDIN else printable(path)
     try:
         yield
@@ -45,7 +45,7 @@ def expecting(format: str) -> Iterator[None]:
     except Exception as error:
         raise NnexpError(
             f"this cannot be read as {format} ({quote(str(error), 100)}). "
-            f"Export it again, or name its format with {spellings('format', 'NAME')}."
+            f"Export it again, or name its format with {how_to_set('format', 'NAME')}."
         ) from None
 
 
@@ -65,7 +65,7 @@ def open_text(source: Source, encoding: str) -> Iterator[Iterator[str]]:
 
 
 def _pieces(stream: io.TextIOWrapper) -> Iterator[str]:
-    fix = f"name its encoding (cp1252 and utf-16 are common) with {spellings('encoding', 'NAME')}."
+    fix = f"name its encoding (cp1252 and utf-16 are common) with {how_to_set('encoding', 'NAME')}."
     number = 1
     try:
         while piece := stream.readline(MAX_EXAMPLE_CHARACTERS + 1):

@@ -104,7 +104,7 @@ class Dan(TorchParts, Classifier[DanSettings]):
         table = self._first_embeddings()
         inputs = table.shape[1] * (4 if self.takes_pairs else 1)
         sizes = [inputs, *settings.hidden_sizes, len(self.classes)]
-        guess = first_guess(train.targets, train.importance)
+        guess = first_guess(train.targets, train.sample_weight)
         self._assemble(table, settings.first_layers(sizes, self.rng, guess))
 
         def loss(batch: Array) -> Tensor:
@@ -114,7 +114,7 @@ class Dan(TorchParts, Classifier[DanSettings]):
             logits, touched = self._forward(bags)
             errors = label_losses(logits, self.tensor(train.targets[batch]))
             penalty = settings.penalty([touched, *self.net.weight_matrices()])
-            return (self.tensor(train.importance[batch]) * errors).mean() + penalty
+            return (self.tensor(train.sample_weight[batch]) * errors).mean() + penalty
 
         return loss
 

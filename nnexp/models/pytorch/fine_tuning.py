@@ -71,7 +71,9 @@ class FineTuner:
         self.done, self.epochs, self.head_factor = 0, plan.epochs, plan.head_lr / plan.lr
         self.device = device = net.W.device
         self.targets = torch.as_tensor(train.targets, device=device)
-        self.importance = torch.as_tensor(train.importance, dtype=torch.float32, device=device)
+        self.sample_weight = torch.as_tensor(
+            train.sample_weight, dtype=torch.float32, device=device
+        )
         groups = [{"params": net.body.parameters()}, {"params": [net.W, net.b]}]
         self.optimizer = torch.optim.AdamW(groups, weight_decay=plan.weight_decay, fused=True)
         self.half = _half_precision(device) if plan.mixed_precision else None
@@ -96,7 +98,9 @@ class FineTuner:
         body["lr"], head["lr"] = lr, lr * self.head_factor
         with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
             logits = self.net([self.tokens[i] for i in batch])
-        loss = (self.importance[batch] * label_losses(logits.float(), self.targets[batch])).mean()
+        loss = (
+            self.sample_weight[batch] * label_losses(logits.float(), self.targets[batch])
+        ).mean()
         self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.net.parameters(), 1.0)

@@ -71,7 +71,7 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
             outputs, touched = self._forward(rows[batch])
             errors = self._errors(outputs, self.tensor(train.targets[batch]))
             penalty = settings.penalty([touched, *self.net.weight_matrices()[1:]])
-            return (self.tensor(train.importance[batch]) * errors).mean() + penalty
+            return (self.tensor(train.sample_weight[batch]) * errors).mean() + penalty
 
         return loss
 

@@ -42,8 +42,10 @@ def label_losses(logits: Tensor, targets: Tensor) -> Tensor:
     """
     if targets.numel() < logits.numel():
         return functional.cross_entropy(logits, targets, reduction="none")
-    marks = targets.view_as(logits).to(logits.dtype)
-    return functional.binary_cross_entropy_with_logits(logits, marks, reduction="none").sum(dim=1)
+    indicators = targets.view_as(logits).to(logits.dtype)
+    return functional.binary_cross_entropy_with_logits(logits, indicators, reduction="none").sum(
+        dim=1
+    )
 
 
 class Net(nn.Module):

@@ -79,7 +79,7 @@ class Transformer(Classifier[TransformerSettings]):
         warn_of_unknown_tokens(settings.encoder, huggingface.unknown_shares(tokenizer, train.texts))
         body.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
         self.net = EncoderNet.pretrained(tokenizer, body, len(self.classes), settings.max_tokens)
-        self.net.b.data += torch.as_tensor(first_guess(train.targets, train.importance))
+        self.net.b.data += torch.as_tensor(first_guess(train.targets, train.sample_weight))
         self.net.to(self.device)
         tokens = self.net.tokenize(train.texts)
         self.truncated = sum(t.is_cut for t in tokens)

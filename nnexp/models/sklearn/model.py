@@ -54,7 +54,9 @@ class _EstimatorModel(Classifier[E]):
         key = self.settings.class_weight and sample_weight_key(self.estimator)
         with warnings.catch_warnings(record=True) as caught:
             try:
-                self.estimator.fit(inputs, train.targets, **{key: train.importance} if key else {})
+                self.estimator.fit(
+                    inputs, train.targets, **{key: train.sample_weight} if key else {}
+                )
             except (ValueError, TypeError) as error:
                 raise NnexpError(f"{name} cannot be trained: {error}") from error
         for message in dict.fromkeys(str(warning.message) for warning in caught):
