@@ -1,6 +1,6 @@
 """The expected calibration error on test of each row of `strong`, in the store at hand."""
 
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.report.probability_plots import Reliability
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
@@ -11,7 +11,7 @@ def main() -> None:
     store = Store.open()
     for cell in read_table(store, ["strong"], TableShape()).cells:
         said = store.predictions(run := cell.runs[0], "test", with_scores=True)
-        assert isinstance(said, Classified)
+        assert isinstance(said, ClassPredictions)
         print(f"{cell.place.data:<16}{run.model:<16}{Reliability.of(said).expected_error:.3f}")
 
 

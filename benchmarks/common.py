@@ -7,12 +7,12 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from nnexp.config.composer import single_config
-from nnexp.data.examples import Dataset
-from nnexp.data.loading import load_dataset
+from nnexp.data.loading import Dataset, load_dataset
 
 
 def corpus(name: str = "titles_en") -> Dataset:
-    return load_dataset(single_config([f"data={name}"]).data)
+    config = single_config([f"data={name}"])
+    return load_dataset(config.data, config.task)
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import corpus, in_new_process, report, seconds
 from benchmarks.fasttext_peer import training_seconds, write_training_file
-from nnexp.data.examples import Dataset, Examples
+from nnexp.data.examples import Examples
+from nnexp.data.loading import Dataset
 from nnexp.models.mlp import Mlp
 from nnexp.models.pytorch.dan import Dan
 from nnexp.models.scikit import Logreg

@@ -15,13 +15,13 @@ from nnexp.data.examples import Examples
 from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import Fold
 from nnexp.features.tokens import Tokenizer
 from nnexp.runs.scores import p_value_between, read_folds
 from nnexp.tables.cell import Cell
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
+from nnexp.tasks.one_label import LabelPredictions
 from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
@@ -39,7 +39,9 @@ def tokenized(examples: Examples) -> Examples:
 
 def fasttext_on(store: Store, runs: Sequence[Run], metric: Metric) -> Fold:
     """Its test results on the data of these runs, which differ only in their seed."""
-    data = load_dataset(DataSettings(**store.read_json(runs[0], Artifact.CONFIG)["data"]))
+    data = load_dataset(
+        DataSettings(**store.read_json(runs[0], Artifact.CONFIG)["data"]), runs[0].task
+    )
     train = data.train + data.dev if data.dev and runs[0].is_refitted else data.train
     test, graded = tokenized(data.test), {}
     with TemporaryDirectory() as folder, PROCESSES.Pool(1, maxtasksperchild=1) as pool:

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.tables.formats import render
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
+from nnexp.tasks.one_label import LabelPredictions
 from nnexp.tracking.local import uri_of
 from nnexp.tracking.recording import record
 from nnexp.tracking.run import Tag

@@ -8,14 +8,14 @@ defaults:
 
 experiment: nnexp
 seed: 0
-select_by: null  # data.metric, or else accuracy
+select_by: null  # data.metric, or else the task's first metric
 refit: false  # or true, or auto: where dev was cut from train
 threads: 1
 
 # Every data key, at its default. A file in data/ sets only its own.
 data:
   name: files
-  task: classification
+  task: classification  # or regression, or language_model
   metric: null
   train: null
   dev: null
@@ -37,6 +37,7 @@ data:
   group_column: null
   split_column: null
   slice_column: null
+  feature_columns: null
   multi_label: false
   label_separator: null
   relabel: null

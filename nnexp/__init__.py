@@ -12,9 +12,12 @@ __all__ = [
     "ClassifierSettings",
     "Examples",
     "NnexpError",
+    "Regressor",
+    "RegressorSettings",
     "Study",
     "Supervision",
     "TextClassifier",
+    "TextRegressor",
     "TrainingSet",
     "check_model",
     "export",
@@ -28,8 +31,9 @@ _HOMES = {
     "api": ["export", "load", "sweep", "table", "train"],
     "data.examples": ["Examples"],
     "errors": ["NnexpError"],
-    "estimator": ["TextClassifier"],
-    "models.classifier": ["Classifier", "ClassifierSettings", "TrainingSet"],
+    "estimator": ["TextClassifier", "TextRegressor"],
+    "models.classifier": ["Classifier", "ClassifierSettings", "Regressor", "RegressorSettings"],
+    "models.predictor": ["TrainingSet"],
     "models.contract": ["check_model"],
     "study": ["Study"],
     "training.loop": ["Supervision"],
@@ -39,9 +43,10 @@ if TYPE_CHECKING:
     from nnexp.api import export, load, sweep, table, train
     from nnexp.data.examples import Examples
     from nnexp.errors import NnexpError
-    from nnexp.estimator import TextClassifier
-    from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
+    from nnexp.estimator import TextClassifier, TextRegressor
+    from nnexp.models.classifier import Classifier, ClassifierSettings, Regressor, RegressorSettings
     from nnexp.models.contract import check_model
+    from nnexp.models.predictor import TrainingSet
     from nnexp.study import Study
     from nnexp.training.loop import Supervision
 else:

@@ -27,3 +27,10 @@ def require_extra(module: str, extra: str) -> None:
             f"This needs {module}, from nnexp's '{extra}' extra. "
             f"In a clone of nnexp, run: pip install '.[{extra}]'"
         )
+
+
+def how_to_set(option: str, value: str) -> str:
+    """Word a data option as a key of `train`, and as a flag of `check`, `predict` and `grade`."""
+    flag = {"format": "input-format", "train_labels": "labels"}.get(option, option)
+    argument = "" if value == "true" else f" {value.strip('[]')}"
+    return f"data.{option}={value} (or --{flag.replace('_', '-')}{argument})"

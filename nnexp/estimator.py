@@ -1,4 +1,4 @@
-"""Any of nnexp's classifiers as a scikit-learn estimator."""
+"""These make any of nnexp's models a scikit-learn estimator."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -14,69 +14,30 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from nnexp.config.composer import Composer
 from nnexp.config.workspace import GROUPS, Workspace
 from nnexp.data.examples import Examples, Label
-from nnexp.data.frames import as_texts
-from nnexp.data.splits import hold_out, in_file_order, shuffled_clusters
+from nnexp.data.frames import as_inputs
+from nnexp.data.splits import in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
-from nnexp.models.classifier import Classifier, Texts
+from nnexp.models.predictor import Predictor, Texts
 from nnexp.runs.config import set_key
+from nnexp.runs.fitting import fit
+from nnexp.tasks import ONE_LABEL, REGRESSION, SEVERAL_LABELS
+from nnexp.tasks.task import LabelTask
 from nnexp.utils.arrays import Array
 from nnexp.utils.settings import Settings
 
 _USUAL_DEV_FRACTION = 0.1
 
 
-class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A model by its name or class, with any of its settings: `TextClassifier("nbsvm", C=0.3)`.
-
-    A nested key has `__` for its dot, as in `features__ngrams=2`, and a group takes the name of
-    an option, as in `features="tfidf"`. Nothing is logged.
-
-    `dev_fraction` is held out to choose the epoch, calibrate and set thresholds, and the model
-    then learns again from everything. By default, only ensembles and several labels have one.
-    """
+class _TextEstimator(BaseEstimator):  # type: ignore[misc]
+    """The classifier and the regressor share their parameters, and how they are fitted."""
 
     def __init__(
-        self,
-        model: str | type[Classifier[Any]] = "nbsvm",
-        *,
-        random_state: Any = 0,
-        dev_fraction: float | None = None,
-        **settings: Any,
+        self, model: Any, random_state: Any, dev_fraction: float | None, settings: dict[str, Any]
     ) -> None:
         self.model = model
         self.random_state = random_state
         self.dev_fraction = dev_fraction
         self._settings = settings
-
-    def fit(self, X: Texts, y: Any) -> Self:
-        """`X` has texts or pairs. `y` has their labels or, for several, a row of 0s and 1s each."""
-        with _as_value_error():
-            model, (classes, labels) = self._untrained(), _numbered(y)
-            examples = Examples(_texts(X), labels)
-            needs_dev = is_multilabel(y) or getattr(model.settings, "needs_dev", False)
-            usual = _USUAL_DEV_FRACTION * needs_dev
-            train, dev = _cut(examples, usual if self.dev_fraction is None else self.dev_fraction)
-            model.fit(train, dev)
-            if dev:
-                model.refit(examples)
-        self.model_, self.classes_ = model, classes
-        return self
-
-    def predict(self, X: Texts) -> Array:
-        check_is_fitted(self)
-        with _as_value_error():
-            labels = self.model_.predict(X)
-        if self.model_.task == "multi_label":
-            return self._for_each_class(
-                self.model_.labelling.indicators(labels, self.model_.classes)
-            )
-        return self.classes_[list(map(int, labels))]
-
-    def predict_proba(self, X: Texts) -> Array:
-        """A column for each of `classes_`."""
-        check_is_fitted(self)
-        with _as_value_error():
-            return self._for_each_class(self.model_.predict_proba(X))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep=False) | {key: getattr(self, key) for key in self._settings}
@@ -99,7 +60,18 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def _untrained(self) -> Classifier[Any]:
+    def _fitted(self, X: Texts, labels: Any, task: LabelTask) -> Predictor[Any]:
+        """Return a new model that has learnt from these examples, by the runner's steps."""
+        model, examples = self._untrained(task), Examples(_texts(X), labels, task=task)
+        fraction = self.dev_fraction
+        if fraction is None:
+            needs_dev = task.needs_dev or getattr(model.settings, "needs_dev", False)
+            fraction = _USUAL_DEV_FRACTION if needs_dev else 0
+        train, dev = _cut(examples, task, fraction)
+        fit(model, train, dev, refit_on=examples if dev else None)
+        return model
+
+    def _untrained(self, task: LabelTask) -> Predictor[Any]:
         settings = {}
         for key in sorted(self._settings):  # a mapping before the keys in it
             value = getattr(self, key)
@@ -109,18 +81,106 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = settings.pop("seed", self.random_state)
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        build = _named if isinstance(self.model, str) else _of_class
-        return build(self.model, settings, int(seed))
+        if isinstance(self.model, str):
+            return _named(self.model, task, settings, int(seed))
+        return _of_class(self.model, settings, int(seed))
+
+
+class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
+    """This is any of nnexp's classifiers, as in `TextClassifier("nbsvm", C=0.3)`. It logs nothing.
+
+    Args:
+        model: The model's name, or its class.
+        random_state: The seed.
+        dev_fraction: The share to hold out, to choose the epoch, calibrate and set thresholds.
+            The model then learns again from everything. By default only ensembles and several
+            labels hold any out.
+        **settings: The model's keys. A nested key has `__` for its dot, as in `features__ngrams=2`,
+            and a group takes the name of an option, as in `features="tfidf"`.
+    """
+
+    def __init__(
+        self,
+        model: str | type[Predictor[Any]] = "nbsvm",
+        *,
+        random_state: Any = 0,
+        dev_fraction: float | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(model, random_state, dev_fraction, settings)
+
+    def fit(self, X: Texts, y: Any) -> Self:
+        """Learn from the texts or pairs `X`, and their labels `y`.
+
+        For several labels, `y` has a row of 0s and 1s for each text.
+        """
+        with _as_value_error():
+            classes, labels, task = _numbered(y)
+            self.model_ = self._fitted(X, labels, task)
+        self.classes_, self._is_multilabel = classes, is_multilabel(y)
+        return self
+
+    def predict(self, X: Texts) -> Array:
+        """Return the labels of the texts `X`, in the form that `fit` was given them."""
+        check_is_fitted(self)
+        with _as_value_error():
+            labels = self.model_.predict(X)
+        if self._is_multilabel:
+            return self._for_each_class(self.model_.task.gold_scores(labels, self.model_.classes))
+        return self.classes_[list(map(int, labels))]
+
+    def predict_proba(self, X: Texts) -> Array:
+        """Return the probability of each of `classes_`, for each of the texts `X`."""
+        check_is_fitted(self)
+        with _as_value_error():
+            return self._for_each_class(self.model_.predict_proba(X))
 
     def _for_each_class(self, columns: Array) -> Array:
-        """The model has no column for one of several labels that no text had."""
+        """Add a column of zeros for any of several labels that no training text had."""
         widened = np.zeros((len(columns), len(self.classes_)), columns.dtype)
         widened[:, list(map(int, self.model_.classes))] = columns
         return widened
 
 
-def _named(name: Any, settings: Mapping[str, Any], seed: int) -> Any:
-    choices = {"model": name}
+class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
+    """This is any of nnexp's regressors, as in `TextRegressor("ridge", alpha=3)`. It logs nothing.
+
+    Args:
+        model: The model's name, or its class.
+        random_state: The seed.
+        dev_fraction: The share to hold out, to choose the epoch or weigh an ensemble. The model
+            then learns again from everything. By default only ensembles hold any out.
+        **settings: The model's keys, written as for `TextClassifier`.
+    """
+
+    def __init__(
+        self,
+        model: str | type[Predictor[Any]] = "ridge",
+        *,
+        random_state: Any = 0,
+        dev_fraction: float | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(model, random_state, dev_fraction, settings)
+
+    def fit(self, X: Texts, y: Any) -> Self:
+        """Learn from the texts or pairs `X`, and their numbers `y`."""
+        with _as_value_error():
+            if y is None:
+                raise NnexpError("TextRegressor requires y to be passed, but the target y is None.")
+            numbers = column_or_1d(np.asarray(y), warn=True).astype(float)
+            self.model_ = self._fitted(X, numbers, REGRESSION)
+        return self
+
+    def predict(self, X: Texts) -> Array:
+        """Return a number for each of the texts `X`."""
+        check_is_fitted(self)
+        with _as_value_error():
+            return np.array(self.model_.predict(X))
+
+
+def _named(name: str, task: LabelTask, settings: Mapping[str, Any], seed: int) -> Any:
+    choices = {"model": name, "data.task": task.name}
     for key, value in settings.items():
         is_choice = f"model/{key}" in GROUPS and isinstance(value, str)
         choices[f"model/{key}" if is_choice else f"model.{key}"] = value
@@ -136,7 +196,7 @@ def _composer(workspace: Workspace, _edits: tuple[int, ...]) -> Composer:
 
 
 def _of_class(family: Any, settings: Mapping[str, Any], seed: int) -> Any:
-    if not (isinstance(family, type) and issubclass(family, Classifier)):
+    if not (isinstance(family, type) and issubclass(family, Predictor)):
         raise NnexpError(f"Give a model's name, such as 'nbsvm', or its class, not {family!r}.")
     defaults = {key: field.default for key, field in family.schema.model_fields.items()}
     values = {key: own.model_dump() for key, own in defaults.items() if isinstance(own, Settings)}
@@ -147,10 +207,10 @@ def _of_class(family: Any, settings: Mapping[str, Any], seed: int) -> Any:
 
 def _texts(X: Texts) -> Any:
     """A table holds pairs if it has a column named `pair`."""
-    return as_texts(X, {}, pairs="pair" in X.columns) if hasattr(X, "columns") else X
+    return as_inputs(X, {}, pairs="pair" in X.columns) if hasattr(X, "columns") else X
 
 
-def _numbered(y: Any) -> tuple[Array, list[Label]]:
+def _numbered(y: Any) -> tuple[Array, list[Label], LabelTask]:
     """The classes, and each label by its place among them, padded so that it sorts the same."""
     if y is None:
         raise NnexpError("TextClassifier requires y to be passed, but the target y is None.")
@@ -158,19 +218,20 @@ def _numbered(y: Any) -> tuple[Array, list[Label]]:
     if is_multilabel(y):
         indicators = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
         labels = [tuple(f"{i:09}" for i in np.flatnonzero(row > 0)) for row in indicators]
-        return np.arange(indicators.shape[1]), labels
+        return np.arange(indicators.shape[1]), labels, SEVERAL_LABELS
     classes, places = np.unique(column_or_1d(np.asarray(y), warn=True), return_inverse=True)
     if len(classes) < 2:
         raise NnexpError(f"Training needs more than one class, and y has only {classes.tolist()}.")
-    return classes, [f"{i:09}" for i in places]
+    return classes, [f"{i:09}" for i in places], ONE_LABEL
 
 
-def _cut(examples: Examples, fraction: float) -> tuple[Examples, Examples | None]:
+def _cut(examples: Examples, task: LabelTask, fraction: float) -> tuple[Examples, Examples | None]:
     if not 0 <= fraction < 1:
         raise NnexpError(f"dev_fraction cannot be {fraction}: give a share from 0 to below 1.")
     if not fraction:
         return examples, None
-    parts = hold_out(shuffled_clusters(examples.texts, (), 0), examples.labels, fraction)
+    clusters = shuffled_clusters(examples.texts, examples.groups, seed=0)
+    parts = task.strata(examples.labels, len(examples)).hold_out(clusters, fraction)
     train, dev = (examples.take(in_file_order(part)) for part in parts)
     return train, dev
 

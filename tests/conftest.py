@@ -9,12 +9,11 @@ import yaml
 import nnexp.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
 from nnexp.cli.main import run_command
 from nnexp.data.corpora import corpus_is_cached
-from nnexp.data.loading import load_dataset
 from nnexp.errors import NnexpError
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
 from tests.lab import Lab
-from tests.support import ROOT, Project, data_settings
+from tests.support import ROOT, Project, data_settings, load_dataset
 
 # Tests change directory, and must never log to the developer's own store.
 if "NNEXP_DATA_DIR" in os.environ:

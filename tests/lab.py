@@ -2,10 +2,10 @@
 
 import uuid
 
-from nnexp.evaluation.language import SentencePredictions
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
+from nnexp.tasks.language_model import SentencePredictions
+from nnexp.tasks.one_label import LabelPredictions
 from nnexp.tracking.recording import record
 from nnexp.tracking.run import Artifact, Tag
 
@@ -38,6 +38,7 @@ class Lab:
         params = {"model.name": model, "data.name": data, **(params or {})}
         content = content or data
         classifies = test > 0
+        params["data.task"] = "classification" if classifies else "language_model"
         tags = {
             Tag.SETTING: uuid.uuid5(uuid.NAMESPACE_OID, repr((params, content, code))).hex,
             Tag.DATA: content,

@@ -13,10 +13,13 @@ from omegaconf import OmegaConf
 
 from nnexp.config.composer import Composer, single_config
 from nnexp.config.workspace import Workspace
+from nnexp.data import loading
 from nnexp.data.answers import read_answers, read_gold
 from nnexp.data.options import ReadOptions
+from nnexp.data.reading import stream_batches
 from nnexp.data.settings import DataSettings
 from nnexp.models.toy_data import topics as topics
+from nnexp.tasks import task_for
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
 
@@ -66,13 +69,27 @@ class Project:
         return [r for r in store.runs(list(store.experiments())) if status in (None, r.status)]
 
 
+def load_dataset(settings, given=None):
+    return loading.load_dataset(settings, task_for(settings), given)
+
+
+def stream_texts(path, options=ReadOptions()):  # noqa: B008
+    return (text for batch in stream_batches(path, options, {}) for text in batch.texts)
+
+
+def classes_in(labels):
+    return {name for label in labels for name in ([label] if isinstance(label, str) else label)}
+
+
 def as_labeled(examples):
     return "".join(f"{y}\t{x}\n" for x, y in zip(examples.texts, examples.labels, strict=True))
 
 
 def read_graded(gold, answers, options=ReadOptions()):  # noqa: B008
-    gold, plainly = read_gold(gold, options), ReadOptions(multi_label=options.multi_label)
-    return list(gold.labels), list(read_answers(answers, gold.labels, gold.names, plainly).labels)
+    gold, plainly = read_gold(gold, options), ReadOptions(task=options.task)
+    return list(gold.labels), list(
+        read_answers(answers, options.task.classes(gold.labels), gold.names, plainly).labels
+    )
 
 
 def wait_for(condition, seconds=60):

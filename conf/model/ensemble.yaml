@@ -1,4 +1,4 @@
-# Several classifiers, weighed on dev; in a sweep, the sweep's best ones
+# Several models, weighed on dev; in a sweep, the sweep's best ones
 name: ensemble
 _target_: nnexp.models.ensemble.Ensemble
 members:

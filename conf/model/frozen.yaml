@@ -1,4 +1,4 @@
-# Logistic regression on a frozen Hugging Face encoder (the pretrained extra)
+# Logistic or ridge regression on a frozen Hugging Face encoder (the pretrained extra)
 name: frozen
 _target_: nnexp.models.frozen.Frozen
 encoder: intfloat/e5-small-v2

@@ -1,3 +1,3 @@
-# Always the commonest class: the floor
+# Always the commonest class, or the mean number: the floor
 name: majority
 _target_: nnexp.models.majority.Majority

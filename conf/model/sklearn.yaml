@@ -1,4 +1,4 @@
-# Any scikit-learn classifier, with its parameters under model.params
+# Any scikit-learn classifier or regressor, with its parameters under model.params
 defaults:
   - features: tfidf
   - _self_

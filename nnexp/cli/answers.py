@@ -1,11 +1,12 @@
-"""Writing a classifier's answers, one record each, in forms that `grade` reads back."""
+"""Writing a model's answers, one record each, in forms that `grade` reads back."""
 
 import csv
 import json
 from collections.abc import Sequence
 from typing import TextIO
 
-from nnexp.data.examples import Label, names_of
+from nnexp.data.examples import Label
+from nnexp.data.labels import LabelRules
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import csv_text, printable
 
@@ -14,9 +15,15 @@ class AnswerWriter:
     """Bare labels, or with ids or scores a table under a header, or JSON Lines."""
 
     def __init__(
-        self, out: TextIO, classes: Sequence[str], scores_as: str | None, *, has_ids: bool
+        self,
+        out: TextIO,
+        task: LabelRules,
+        classes: Sequence[str],
+        scores_as: str | None,
+        *,
+        has_ids: bool,
     ) -> None:
-        self._out, self._has_ids = out, has_ids
+        self._out, self._task, self._has_ids = out, task, has_ids
         self._classes = classes if scores_as else ()
         self._format = scores_as or ("tsv" if has_ids else "lines")
         delimiter = "," if self._format == "csv" else "\t"
@@ -29,12 +36,12 @@ class AnswerWriter:
         ids = [id] * self._has_ids
         scores = probabilities.round(6).tolist() if self._classes else []
         if self._format == "lines":
-            print(",".join(map(printable, names_of(label))), file=self._out)
+            print(self._task.label_text(label, printable), file=self._out)
         elif self._format == "jsonl":
             answer = {"label": label, "scores": dict(zip(self._classes, scores, strict=True))}
             print(_json({"id": id} | answer if ids else answer), file=self._out)
         else:
-            labels = ",".join(map(csv_text, names_of(label)))
+            labels = self._task.label_text(label, csv_text)
             self._table.writerow([*map(csv_text, ids), labels, *scores])
 
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from nnexp.cli.reading import add_reading_flags, read_options
 from nnexp.data.collecting import DataFile
-from nnexp.data.diagnostics import compare
-from nnexp.data.examples import Label, as_fields, names_of
+from nnexp.data.diagnostics import column_warnings, compare
+from nnexp.data.examples import Label
 from nnexp.data.files import guessed_roles, unread_columns
 from nnexp.data.formats.sources import Source
-from nnexp.data.label_warnings import column_warnings
-from nnexp.data.labels import classes_in, renamed, spelt_like
+from nnexp.data.label_names import spelt_like
+from nnexp.data.labels import LabelRules
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file
 from nnexp.data.settings import SPLIT_KEYS
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     if args.format == "json":
         print(json.dumps(report, indent=2))
     else:
-        print(*_lines(report), sep="\n")
+        print(*_lines(report, options.task), sep="\n")
 
 
 def _read_all(names: list[str], labels: list[str], options: ReadOptions) -> dict[str, DataFile]:
@@ -58,12 +58,13 @@ def _read_all(names: list[str], labels: list[str], options: ReadOptions) -> dict
         file = read_file(
             name,
             replace(options, labels=labels[i] if labels else None),
-            labelled=bool(labels) or not is_text,
+            labelled=options.task.has_labels and (bool(labels) or not is_text),
             names=first.numbering if first else None,
         )
         if first:
-            respell = spelt_like(classes_in(first.examples.labels))
-            file = file.with_labels(renamed(file.examples.labels, respell))
+            respell = spelt_like(first.classes)
+            file = file.with_labels(options.task.rename_all(file.examples.labels, respell))
+        file = replace(file, examples=file.parsed_examples(printable(name)))
         title = printable(name) + f" ({names[: i + 1].count(name)})" * (name in names[:i])
         for split in sorted(set(file.splits), key=["", *SPLIT_KEYS].index):
             rows = (row for row, own in enumerate(file.splits) if own == split)
@@ -76,7 +77,7 @@ def _is_word_file(name: str) -> bool:
 
 
 def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
-    found = compare({name: file.examples for name, file in files.items()})
+    found = compare({name: file.examples for name, file in files.items()}, options.task)
     labels = sum((Counter(split["labels"]) for split in found["splits"].values()), Counter[str]())
     first = next(iter(files.values()))
     unread = unread_columns(first, options.split_column)
@@ -88,7 +89,7 @@ def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
             {
                 "file": name,
                 "format": file.format,
-                "columns": file.columns,
+                "columns": _columns(file),
                 **found["splits"][name],
                 "overlap": found["overlap"].get(name),
                 "first_examples": _first_examples(file),
@@ -99,28 +100,35 @@ def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
     }
 
 
+def _columns(file: DataFile) -> dict[str, Any]:
+    features = {"features": list(file.examples.features)} if file.examples.features else {}
+    return {**file.columns, **features}
+
+
 def _first_examples(file: DataFile) -> list[dict[str, Any]]:
-    examples, shown = file.examples, []
-    for i, text in enumerate(examples.texts[:EXAMPLES_SHOWN]):
+    examples, shown = file.examples.take(range(min(EXAMPLES_SHOWN, len(file.examples)))), []
+    texts = examples.inputs.text_columns()
+    for i in range(len(examples)):
         shown.append(
             ({"id": examples.ids[i]} if examples.ids else {})
             | {"label": examples.labels[i] if examples.labels else None}
-            | {key: part[:PREVIEW_CHARACTERS] for key, part in as_fields(text).items()}
+            | {key: column[i][:PREVIEW_CHARACTERS] for key, column in texts.items()}
         )
     return shown
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str]:
+def _lines(report: dict[str, Any], task: LabelRules) -> Iterator[str]:
     for file in report["files"]:
         yield file["file"]
-        for heading, values in _facts(file, report["files"][0]["file"]).items():
+        for heading, values in _facts(file, report["files"][0]["file"], task).items():
             for i, value in enumerate(values):
                 yield f"  {'' if i else heading:<12}{value}"
         yield ""
     yield from [f"Warning: {warning}" for warning in report["warnings"]] or ["Nothing is suspect."]
 
 
-def _facts(file: dict[str, Any], first: str) -> dict[str, list[str]]:
+def _facts(file: dict[str, Any], first: str, task: LabelRules) -> dict[str, list[str]]:
+    summary = task.summary(file) if file["first_examples"][0]["label"] is not None else None
     return {
         "format": [file["format"]],
         "columns": [
@@ -128,12 +136,9 @@ def _facts(file: dict[str, Any], first: str) -> dict[str, list[str]]:
             for role, name in file["columns"].items()
         ],
         "examples": [f"{file['examples']:,}"],
-        "first": [_example_line(**example) for example in file["first_examples"]],
+        "first": [_example_line(task, **example) for example in file["first_examples"]],
         "classes": _class_lines(Counter(file["labels"]), file["examples"]),
-        "labels": [
-            "{mean_size:.2f} an example; {empty:,} with none".format(**sets)
-            for sets in filter(None, [file.get("label_sets")])
-        ],
+        "labels": [summary] if summary else [],
         "words": ["min {min:,}, median {median:,g}, max {max:,}".format(**file["words"])],
         "duplicates": [f"{file['duplicates']:,}"],
         "conflicts": [f"{file['conflicts']:,}"],
@@ -141,8 +146,10 @@ def _facts(file: dict[str, Any], first: str) -> dict[str, list[str]]:
     }
 
 
-def _example_line(label: Label, text: str, pair: str | None = None, id: str | None = None) -> str:
-    labels = "" if label is None else ", ".join(map(quote, names_of(label))) or "(none)"
+def _example_line(
+    task: LabelRules, label: Label, text: str, pair: str | None = None, id: str | None = None
+) -> str:
+    labels = "" if label is None else task.label_text(label, quote, ", ") or "(none)"
     texts = [quote(text, 70)] if pair is None else [quote(text, 40), quote(pair, 40)]
     return "  ".join(filter(None, [id and printable(id), labels, *texts]))
 

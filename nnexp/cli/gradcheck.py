@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
     from nnexp.utils.plain import columns
 
     config = single_config(["model=mlp", *args.overrides], args.config_dir)
-    train = load_dataset(config.each_fold()[0].data).train
+    train = load_dataset(config.each_fold()[0].data, config.task).train
     errors = check_gradients(config.model.build(config.seed), train)
     wrong = [block for block, error in errors.items() if not error <= args.tolerance]
     rows = [[name, f"{e:.1e}", "WRONG" if name in wrong else "ok"] for name, e in errors.items()]

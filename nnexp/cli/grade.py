@@ -7,20 +7,15 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nnexp.cli.reading import add_reading_flags, read_options
+from nnexp.cli.reading import add_reading_flags, read_options, task_from
 from nnexp.data.answers import read_answers, read_gold
 from nnexp.data.examples import Examples
-from nnexp.data.labels import classes_in
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
-from nnexp.evaluation.answers import graded
-from nnexp.evaluation.catalogue import LABEL_TASKS, metric_for
-from nnexp.evaluation.confusion import Confusion
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.one_label import LabelPredictions
-from nnexp.evaluation.predictions import Classified
-from nnexp.evaluation.task import LabelTask
-from nnexp.evaluation.uncertainty import Fold, interval
+from nnexp.evaluation.predictions import Confusion, Predictions
+from nnexp.evaluation.uncertainty import score_with_interval
+from nnexp.tasks.task import LabelTask
 from nnexp.utils.plain import columns
 from nnexp.utils.wording import listing, printable
 
@@ -46,8 +41,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    task = LABEL_TASKS["multi_label" if args.multi_label else "classification"]
-    asked = [metric_for(task, name) for name in args.metric]
+    task = task_from(args)
+    if not isinstance(task, LabelTask):
+        raise NnexpError(f"There are no answers to grade for {task.description}.")
+    asked = [task.metric(name) for name in args.metric]
     said = _read(task, args.gold, args.answers, read_options(args))
     scores = {metric: _score(metric, said) for metric in [*said.metrics, *asked]}
     if args.format == "json":
@@ -56,45 +53,50 @@ def run(args: argparse.Namespace) -> None:
         print(*_paragraphs(said, scores), sep="\n\n")
 
 
-def _read(task: LabelTask, gold_file: str, answers_file: str, options: ReadOptions) -> Classified:
+def _read(task: LabelTask, gold_file: str, answers_file: str, options: ReadOptions) -> Predictions:
     gold = read_gold(gold_file, options)
     if not gold.labels:
         raise NnexpError(f"{gold.file} has no labels.")
-    plainly = ReadOptions(multi_label=options.multi_label)
-    answers = read_answers(answers_file, gold.labels, gold.names, plainly)
+    plainly = ReadOptions(task=task)
+    gold_classes = set(task.classes(gold.labels))
+    answers = read_answers(answers_file, gold_classes, gold.names, plainly)
     ids = set(gold.ids)
     by_id = len(ids) == len(gold.ids) and not ids.isdisjoint(answers.ids)
     answers = answers.matched(gold.ids if by_id else (), len(gold.labels), gold.file)
-    if unknown := classes_in(answers.labels) - classes_in(gold.labels):
+    if unknown := set(task.classes(answers.labels)) - gold_classes:
         log.warning(
             "Answers that are no gold label count as wrong: %s. "
             "If only one of the files has numbers for labels, add --label-names FILE.",
             listing(sorted(unknown), 3),
         )
+        if misreading := task.misreading(answers.labels):
+            log.warning("%s: %s", answers.file, misreading)
     classes = sorted({name for own in answers.scores for name in own})
-    if classes and classes_in(gold.labels).isdisjoint(classes):
+    if classes and gold_classes.isdisjoint(classes):
         raise NnexpError(
             f"{answers.file} has scores for {listing(classes, 3)}, and for no gold label. "
             "If either are numbers, add --label-names FILE."
         )
     if len(classes) == 1:
-        classes = sorted({*classes, *classes_in(gold.labels)})
-    examples = Examples(("",) * len(gold.labels), tuple(gold.labels))
-    return graded(task, examples, answers, classes)
+        classes = sorted({*classes, *gold_classes})
+    examples = Examples.from_clean(
+        [""] * len(gold.labels), gold.labels, {"group": gold.groups} if gold.groups else {}, task
+    )
+    return task.graded_answers(examples, answers, classes)
 
 
-def _score(metric: Metric, said: Classified) -> tuple[float, float, float]:
-    metric.check([*said.gold, *said.predicted])
+def _score(metric: Metric, said: Predictions) -> tuple[float, float, float]:
+    metric.check(said.labels)
     if metric.needs_scores and said.probabilities is None:
         raise NnexpError(
             f"{metric.name} needs each class's score, which nnexp predict --scores csv writes."
         )
-    if math.isnan(value := metric.value(said)):
+    if math.isnan(metric.value(said)):
         raise NnexpError(f"{metric.name} has no value here. Are the gold labels all of one class?")
-    return value, *interval([Fold.of(metric, {0: value}, [said])], metric)
+    return score_with_interval(metric, said)
 
 
-def _report(said: Classified, scores: Scores) -> dict[str, Any]:
+def _report(said: Predictions, scores: Scores) -> dict[str, Any]:
     return {
         "examples": len(said),
         **{metric.name: value for metric, (value, _, _) in scores.items()},
@@ -103,7 +105,7 @@ def _report(said: Classified, scores: Scores) -> dict[str, Any]:
     }
 
 
-def _paragraphs(said: Classified, scores: Scores) -> Iterator[str]:
+def _paragraphs(said: Predictions, scores: Scores) -> Iterator[str]:
     def line(metric: Metric) -> str:
         title, unit = metric.title[0].upper() + metric.title[1:], metric.scale.unit
         return printable(f"{title} = {unit * scores[metric][0]:f}{'%' * (unit == 100)}")
@@ -115,8 +117,9 @@ def _paragraphs(said: Classified, scores: Scores) -> Iterator[str]:
         [label, *(f"{100 * share:.2f}" for share in (s.precision, s.recall, s.f1)), s.support]
         for label, s in said.per_class().items()
     ]
-    yield columns([["class", "precision", "recall", "F1", "examples"], *per_class])
-    if isinstance(said, LabelPredictions):
+    if per_class:
+        yield columns([["class", "precision", "recall", "F1", "examples"], *per_class])
+    if said.confusion:
         yield columns(_matrix(said.confusion))
 
 

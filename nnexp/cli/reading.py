@@ -3,8 +3,12 @@
 import argparse
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from nnexp.data.options import FORMATS, Names, ReadOptions, name_list
+
+if TYPE_CHECKING:
+    from nnexp.tasks.task import Task
 
 
 def add_layout_flags(parser: argparse.ArgumentParser) -> Callable[..., object]:
@@ -30,8 +34,10 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     flag("--pair-column", metavar="NAME", help="the second text of each pair")
     flag("--label-column", metavar="NAME", action="append", help="the labels; A,B for 0/1 columns")
     flag("--id-column", metavar="NAME", help="each example's id")
+    flag("--group-column", metavar="NAME", help="rows that belong together, such as an author's")
     flag("--split-column", metavar="NAME", help="whether a row is in train, dev or test")
     flag("--slice-column", metavar="NAME", help="a group of examples to score separately")
+    flag("--feature-columns", metavar="A,B", type=name_list, help="further inputs to check")
     flag(
         "--labels",
         "--train-labels",
@@ -40,6 +46,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         help="the labels, line for line with the texts; once for each file",
     )
     flag("--label-names", metavar="FILE", help="the names of numbered labels")
+    flag("--task", default="classification", help="regression, if the labels are numbers")
     flag("--multi-label", action="store_true", help="an example has any number of labels")
     flag("--label-separator", metavar="X", help="between an example's labels (default: a comma)")
 
@@ -54,6 +61,12 @@ def layout_options(args: argparse.Namespace) -> ReadOptions:
     )
 
 
+def task_from(args: argparse.Namespace) -> "Task":
+    from nnexp.tasks import task_named
+
+    return task_named(args.task, multi_label=args.multi_label)
+
+
 def read_options(args: argparse.Namespace) -> ReadOptions:
     return replace(
         layout_options(args),
@@ -61,11 +74,13 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
         label_column=_one_or_more(args.label_column),
         pair_column=args.pair_column,
         id_column=args.id_column,
+        group_column=args.group_column,
         slice_column=args.slice_column,
         split_column=args.split_column,
         labels=args.labels and args.labels[0],
         label_names=args.label_names,
-        multi_label=args.multi_label,
+        feature_columns=args.feature_columns or (),
+        task=task_from(args),
         label_separator=args.label_separator,
     )
 

@@ -2,10 +2,12 @@
 
 import argparse
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from nnexp.cli.flags import add_overrides
-from nnexp.data.examples import Examples, as_fields
+from nnexp.data.examples import FEATURE, Examples
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted, printable
 
@@ -50,10 +52,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _as_json_lines(examples: Examples) -> bytes:
     """In ASCII, since some readers take other characters for the end of a line."""
-    lines = []
-    for i, text in enumerate(examples.texts):
-        about = {"label": examples.labels, "slice": examples.slices}
-        record = {"id": examples.ids[i], **as_fields(text)}
-        record |= {key: own[i] for key, own in about.items() if own}
-        lines.append(json.dumps(record) + "\n")
-    return "".join(lines).encode()
+    columns: dict[str, Sequence[Any]] = {"id": examples.ids, **examples.inputs.text_columns()}
+    if examples.labels:
+        columns["label"] = examples.labels
+    for role, cells in examples.metadata.items():
+        name = role.removeprefix(FEATURE)
+        # A feature keeps its prefix only where its name is taken, as by a feature called `id`.
+        columns[role if name in columns else name] = cells
+    records = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return "".join(json.dumps(record) + "\n" for record in records).encode()

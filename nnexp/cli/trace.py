@@ -21,5 +21,5 @@ def run(args: argparse.Namespace) -> None:
     model = config.model.build(config.seed)
     if not isinstance(model, Mlp) or model.settings.batch_size != 1:
         raise NnexpError("trace follows model=mlp with model.batch_size=1.")
-    train = load_dataset(config.each_fold()[0].data).train
+    train = load_dataset(config.each_fold()[0].data, config.task).train
     print(*trace(model, train, args.updates), sep="\n\n")

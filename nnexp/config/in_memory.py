@@ -16,6 +16,7 @@ from nnexp.errors import NnexpError
 from nnexp.models.model import Model
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.spec import SpecMaker
+from nnexp.tasks import SEVERAL_LABELS, task_of
 
 Column = str | int | Sequence[str]
 
@@ -64,8 +65,7 @@ class Call:
             if name is not None:
                 is_one = isinstance(name, str | int)
                 keys[f"data.{role}_column"] = str(name) if is_one else f"[{','.join(name)}]"  # type: ignore[arg-type]
-        if self._has_several_labels():
-            keys["data.multi_label"] = "true"
+        keys |= self._task_keys()
         return [*(f"{key}={value}" for key, value in keys.items()), *self.overrides]
 
     def request(self, sweep: str | None = None) -> Request:
@@ -101,11 +101,13 @@ class Call:
         words += [f"{key}={value!r}" for key, value in keywords.items() if value is not None]
         return f"nnexp.{function}({', '.join(words)})".replace("Ellipsis", "...")
 
-    def _has_several_labels(self) -> bool:
+    def _task_keys(self) -> dict[str, str]:
+        """Return the keys of the task that the examples, or several label columns, stand for."""
         train, label = self.splits.get("train"), self.columns.get("label")
-        if isinstance(train, Examples):
-            return bool(train.labels) and isinstance(train.labels[0], tuple)
-        return isinstance(label, list | tuple) and len(label) > 1
+        if isinstance(train, Examples) and train.labels:
+            return task_of(train).data_keys
+        has_several_columns = isinstance(label, list | tuple) and len(label) > 1
+        return SEVERAL_LABELS.data_keys if has_several_columns else {}
 
 
 def _name_of(table: Any) -> str:

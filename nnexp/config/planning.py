@@ -10,7 +10,7 @@ from typing import Any
 from nnexp.config.composer import Choices, Composer, lacking
 from nnexp.config.overrides import MAX_JOBS, Axes
 from nnexp.config.sweep_file import ONLY_IF, SweepFile
-from nnexp.data.sampling import suitable_sizes
+from nnexp.data.loading import suitable_sizes
 from nnexp.data.settings import ABOUT_ONE_DATA_SET
 from nnexp.errors import NnexpError
 from nnexp.runs.config import RunConfig, as_text

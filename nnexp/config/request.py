@@ -15,6 +15,7 @@ from nnexp.config.workspace import Workspace
 from nnexp.errors import NnexpError
 from nnexp.runs.config import RunConfig
 from nnexp.runs.spec import RunSpec, SpecMaker
+from nnexp.tasks import task_named
 from nnexp.utils.settings import unknown_key
 
 
@@ -59,8 +60,7 @@ class Request:
     def without_model(self) -> list[RunConfig]:
         """For `splits` and `add`: a config for each fold, whose model only suits the task."""
         choices = single_values(self.overrides)
-        is_text = self.composer.values(choices)["data"]["task"] == "language_model"
-        model = {"model": "ngram_lm" if is_text else "logreg"}
+        model = {"model": task_named(self.composer.values(choices)["data"]["task"]).usual_model}
         return self.composer.config({**model, **choices}).each_fold()
 
     def launcher(self, workers: int | None) -> DictConfig | None:

@@ -11,7 +11,7 @@ from nnexp.data.examples import Label
 from nnexp.data.formats.columns import fold
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.records import Record
-from nnexp.data.labels import classes_in, numbered, renamed, spelt_like
+from nnexp.data.label_names import numbered, spelt_like
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.data.reading import AS_IT_COMES, labels_parser
 from nnexp.errors import NnexpError
@@ -34,6 +34,7 @@ class Labelled:
     scores: Sequence[Mapping[str, float]] = ()
     names: Mapping[str, str] = field(default_factory=dict)
     header: Sequence[str] = ()
+    groups: Sequence[str] = ()
 
     def matched(self, ids: Sequence[str], size: int, gold: str) -> "Labelled":
         """An answer for each example of what `gold` describes, by id if both sides have ids."""
@@ -77,16 +78,17 @@ class Labelled:
 
 def read_gold(path: str | Path, options: ReadOptions = AS_IT_COMES) -> Labelled:
     """The labels of a labelled file, or of a file with a bare label, or set of labels, a line."""
+    keeps_blanks = options.task.has_label_sets
     if options.labels:
-        return _read(labels_parser(options, options.multi_label), options.labels, options, {})
-    roles: Roles = ("label", "id", "split") if options.split_column else ("label", "id")
+        return _read(labels_parser(options, keeps_blanks), options.labels, options, {})
+    roles: Roles = ("label", "id", *(role for role in ("group", "split") if options.column(role)))
     options = replace(options, remembered={"id_column": "id"})
-    return _read(Parser(options, roles, blank_labels=options.multi_label), path, options, {})
+    return _read(Parser(options, roles, blank_labels=keeps_blanks), path, options, {})
 
 
 def read_answers(
     path: str | Path,
-    classes: Collection[Label],
+    classes: Collection[str],
     names: Mapping[str, str] | None = None,
     options: ReadOptions = AS_IT_COMES,
     *,
@@ -97,11 +99,11 @@ def read_answers(
     With `blanks`, a blank line or cell is the answer `BLANK`.
     """
     options = replace(options, are_answers=True, remembered={"id_column": "id"})
-    keeps_blanks = blanks or options.multi_label
+    blank_is_a_label = options.task.has_label_sets
     parser = Parser(
-        options, ("label", "id"), classes=classes_in(classes), blank_labels=keeps_blanks
+        options, ("label", "id"), classes=classes, blank_labels=blanks or blank_is_a_label
     )
-    return _read(parser, path, options, names or {}, blanks and not options.multi_label)
+    return _read(parser, path, options, names or {}, blanks and not blank_is_a_label)
 
 
 def _read(
@@ -111,23 +113,30 @@ def _read(
     names: Mapping[str, str],
     fills_blanks: bool = False,
 ) -> Labelled:
-    classes = set(parser.classes)
+    task, classes = options.task, set(parser.classes)
     with parser.open(path) as parsed:
         given = label_names(parsed, options, names or None)
         every = within_limits(_filled(parsed.records) if fills_blanks else parsed.records)
         records = list(with_labels(every, parsed, options, given, classes))
         scores = [_scores(record, parsed.unit) for record in records]
-        ids = [one_line(record.id) for record in records] if "id" in parsed.columns else []
-    labels = [record.label for record in records]
-    numbers = numbered(given, classes_in(labels))
-    rename = _speller(classes, numbers, classes_in(labels))
+        ids = [one_line(record.metadata.get("id", "")) for record in records]
+        labels = [record.label for record in records]
+        found = set(task.classes(labels))
+        numbers = numbered(given, found)
+        labels = task.rename_all(labels, _speller(classes, numbers, found))
+        final = task.parse_labels(labels, lambda i: f"{parsed.unit} {records[i].number}")
     scored = {name for own in scores for name in own}
     spell, folded = _speller(classes, numbers, scored), {fold(name): name for name in classes}
     known = {n: spell(n) if spell(n) in classes else folded.get(fold(n), spell(n)) for n in scored}
     scores = [{known[name]: score for name, score in own.items()} for own in scores]
-    file = printable(path)
     return Labelled(
-        file, renamed(labels, rename), ids, scores if scored else (), numbers, parsed.header
+        file=printable(path),
+        labels=final,
+        ids=ids if "id" in parsed.columns else [],
+        scores=scores if scored else (),
+        names=numbers,
+        header=parsed.header,
+        groups=[r.metadata.get("group", "") for r in records] if "group" in parsed.columns else (),
     )
 
 

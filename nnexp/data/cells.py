@@ -3,14 +3,22 @@
 import datetime
 import decimal
 import math
+import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, TOO_LONG
+from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, MAX_NUMBER, TOO_LONG
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import quote
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "unknown"}
+"""In a feature column of numbers, these say in lower case that the number is not known."""
+
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -79,3 +87,43 @@ def normalized(text: str) -> str:
 def one_line(name: str) -> str:
     """A label or an id is printed in one field of one line, so it holds no tab or line break."""
     return " ".join(normalized(name).split())
+
+
+def is_number(cell: str) -> bool:
+    """Say whether a cell looks like a number, with a point or a comma before its decimals."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def parse_numbers(cells: Sequence[str], place: Callable[[int], str]) -> list[float]:
+    """Read a column of numbers. `place` words a cell's position for an error.
+
+    A comma is taken for a decimal point only where the column as a whole leaves no doubt of it.
+    """
+    with_commas = [cell for cell in cells if "," in cell]
+    has_points = any("." in cell for cell in cells)
+    comma_is_in_doubt = has_points or all(map(_THOUSANDS.fullmatch, with_commas))
+    numbers = []
+    for i, cell in enumerate(cells):
+        if not is_number(cell):
+            raise NnexpError(f"{place(i)} has {quote(cell)}, which is no number such as 3.5.")
+        if "," in cell and comma_is_in_doubt:
+            raise _in_doubt(cell, place(i))
+        numbers.append(float(cell.replace(",", ".").replace("−", "-")))
+        if abs(numbers[-1]) > MAX_NUMBER:
+            raise NnexpError(f"{place(i)} has {quote(cell)}, over the limit of {MAX_NUMBER:g}.")
+    return numbers
+
+
+def refuse_points_for_thousands(cells: Sequence[str], place: Callable[[int], str]) -> None:
+    """Refuse a column such as 950 and 1.250, for a file from where a point sets off thousands."""
+    with_points = [i for i, cell in enumerate(cells) if "." in cell]
+    has_hundreds = any(len(cell) == 3 and cell.isdecimal() for cell in cells)
+    if has_hundreds and with_points and all(_THOUSANDS.fullmatch(cells[i]) for i in with_points):
+        raise _in_doubt(cells[with_points[0]], place(with_points[0]))
+
+
+def _in_doubt(cell: str, place: str) -> NnexpError:
+    return NnexpError(
+        f"{place} has {quote(cell)}, whose mark could set off decimals or thousands. "
+        "Write every number without a mark for thousands, and with a point before its decimals."
+    )

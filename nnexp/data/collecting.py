@@ -1,35 +1,35 @@
 """From a parser's records to clean examples, or to a message that says what is missing."""
 
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from nnexp.data.cells import normalized, one_line
-from nnexp.data.examples import Examples, Label, Pair, names_of
+from nnexp.data.cells import normalized, one_line, refuse_points_for_thousands
+from nnexp.data.examples import FEATURE, METADATA, Examples, Label, Pair
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.formats.sources import SPLITS
-from nnexp.data.labels import classes_in, label_of, numbered, read_names, refuse_unnamed, renamed
+from nnexp.data.label_names import numbered, read_names, refuse_unnamed
+from nnexp.data.labels import SWAPPED, Cell, LabelRules
 from nnexp.data.limits import EMPTY, MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, TOO_LARGE
-from nnexp.data.options import ReadOptions, Roles, how_to_set
-from nnexp.errors import NnexpError
+from nnexp.data.options import ReadOptions, Roles
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, quote
-
-SWAPPED = (
-    "Are the text and label columns swapped? "
-    f"For lines of text<TAB>label, use {how_to_set('columns', '[text,label]')}."
-)
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """A file's examples, the group and the split of each, and how it was understood."""
+    """A DataFile holds a file's examples, where each one stood, and how the file was understood.
+
+    Its labels are still text, so that they can be renamed. `parsed_examples` finishes them.
+    """
 
     examples: Examples
-    groups: tuple[str, ...]
-    splits: tuple[str, ...]
+    numbers: Sequence[int]  # of each example's line or row
+    splits: Sequence[str]
     label_names: Mapping[str, str]
     parsed: Parsed
+    task: LabelRules
 
     @property
     def format(self) -> str:
@@ -37,27 +37,45 @@ class DataFile:
 
     @property
     def columns(self) -> Mapping[str, str | list[str]]:
-        return {str(role): name for role, name in self.parsed.columns.items()}
+        return self.parsed.columns
+
+    @property
+    def classes(self) -> list[str]:
+        return self.task.classes(self.examples.labels)
 
     @property
     def numbering(self) -> Mapping[str, str] | None:
         """What other splits must make of numbered labels: names, plain numbers, or their choice."""
-        are_numbers = all(name.isdecimal() for name in classes_in(self.examples.labels))
+        are_numbers = all(name.isdecimal() for name in self.classes)
         return self.label_names if self.label_names or are_numbers else None
 
     def take(self, indices: Iterable[int]) -> "DataFile":
         indices = list(indices)
-        groups, splits = (
-            tuple(column[i] for i in indices) for column in (self.groups, self.splits)
+        return replace(
+            self,
+            examples=self.examples.take(indices),
+            numbers=[self.numbers[i] for i in indices],
+            splits=[self.splits[i] for i in indices],
         )
-        return replace(self, examples=self.examples.take(indices), groups=groups, splits=splits)
 
-    def with_labels(self, labels: tuple[Label, ...]) -> "DataFile":
-        return replace(self, examples=replace(self.examples, labels=labels))
+    def with_labels(self, labels: Sequence[Label]) -> "DataFile":
+        return replace(self, examples=self.examples.with_labels(labels))
+
+    def parsed_examples(self, title: str) -> Examples:
+        """Return the examples with their labels in final form. An error names the file `title`."""
+
+        def place(example: int) -> str:
+            return f"{title}: {self.parsed.unit} {self.numbers[example]}"
+
+        if self.parsed.delimiter == ";":
+            numbers = [] if self.classes else [self.examples.labels]
+            for column in *numbers, *self.examples.features.values():
+                refuse_points_for_thousands(column, place)
+        return self.examples.with_labels(self.task.parse_labels(self.examples.labels, place))
 
 
 def roles_for(options: ReadOptions, *, labelled: bool) -> Roles:
-    optional: Roles = ("pair", "id", "group", "slice", "split")
+    optional: Roles = ("pair", *METADATA, "split")
     asked = (r for r in optional if options.column(r) or options.remembered.get(f"{r}_column"))
     return ("text", "label", *asked) if labelled else ("text", *asked)
 
@@ -65,12 +83,14 @@ def roles_for(options: ReadOptions, *, labelled: bool) -> Roles:
 def collect(
     parsed: Parsed, options: ReadOptions, *, labelled: bool, names: Mapping[str, str] | None = None
 ) -> DataFile:
-    """`names` are the `numbering` of the training split."""
-    for role in roles_for(options, labelled=False)[1:]:
-        if options.column(role) and not parsed.columns:
+    """Gather a parser's records as clean examples. `names` are the training split's `numbering`."""
+    task = options.task
+    keys = [f"{role}_column" for role in roles_for(options, labelled=False)[1:]]
+    for key in *keys, "feature_columns":
+        if getattr(options, key) and not parsed.columns:
             if next(parsed.records, None) is None:
                 raise NnexpError(EMPTY)
-            raise NnexpError(f"data.{role}_column needs a table, not the format {parsed.format}.")
+            raise NnexpError(f"data.{key} needs a table, not the format {parsed.format}.")
     given = label_names(parsed, options, names)
     records = within_limits(cleaned(parsed, options))
     if labelled:
@@ -79,26 +99,36 @@ def collect(
         kept = [record for record in records if record.text]
     if not kept:
         raise NnexpError(EMPTY)
-    _, texts, labels, _, ids, groups, slices, splits, _ = zip(*kept, strict=True)
-    names = numbered(given, classes := classes_in(labels))
+
+    labels = [record.label for record in kept] if labelled else []
     if labelled:
-        if not classes:
+        if not any(labels):
             raise NnexpError(f"no example has a label. {_label_advice(parsed)}")
-        _refuse_labels_without_texts(kept, parsed.unit)
-    if labelled and names:
+        _refuse_labels_without_texts(kept, task, parsed.unit)
+    classes = task.classes(labels)
+    names = numbered(given, classes) if classes else {}
+    if names:
         refuse_unnamed(classes, names)
-        labels = renamed(labels, lambda name: names.get(name, name))
+        labels = task.rename_all(labels, lambda name: names.get(name, name))
+    splits = [record.split for record in kept]
     if "split" in parsed.columns:
         splits = _split_names(splits)
     if "id" in parsed.columns:
         _refuse_unusable_ids(kept, splits, parsed.unit)
-    examples = Examples(
-        texts,
-        labels if labelled else (),
-        ids if "id" in parsed.columns else (),
-        tuple(name or "(blank)" for name in slices) if "slice" in parsed.columns else (),
-    )
-    return DataFile(examples, groups, splits, names, replace(parsed, records=iter(())))
+    examples = examples_of(kept, parsed, options).with_labels(labels)
+    numbers = [record.number for record in kept]
+    return DataFile(examples, numbers, splits, names, replace(parsed, records=iter(())), task)
+
+
+def examples_of(records: Sequence[Record], parsed: Parsed, options: ReadOptions) -> Examples:
+    """Return the texts and the metadata of clean records, as examples with no labels."""
+    roles = [role for role in METADATA if role in parsed.columns]
+    roles += [FEATURE + name for name in options.feature_columns]
+    metadata = {role: [record.metadata.get(role, "") for record in records] for role in roles}
+    if "slice" in metadata:
+        metadata["slice"] = [name or "(blank)" for name in metadata["slice"]]
+    texts = [record.text for record in records]
+    return Examples.from_clean(texts, (), metadata, options.task.name)
 
 
 def label_names(
@@ -116,15 +146,23 @@ def cleaned(parsed: Parsed, options: ReadOptions) -> Iterator[Record]:
     pairs = options.pairs
     if pairs and not parsed.columns and parsed.format != "text":
         raise NnexpError(f"pairs of texts need a table, not the format {parsed.format}.")
-    for number, text, label, pair, *about, _ in parsed.records:
+    for record in parsed.records:
         try:
-            text = Pair(normalized(text), normalized(pair)) if pairs else normalized(text)
-            if any(about):
-                about = [one_line(about[0]), normalized(about[1]), *map(one_line, about[2:])]
+            text = normalized(record.text)
+            if pairs:
+                text = Pair(text, normalized(record.pair))
+            metadata = record.metadata
+            if metadata:
+                metadata = {role: _clean_metadata(role, cell) for role, cell in metadata.items()}
+            split = one_line(record.split)
         except NnexpError as error:
-            raise NnexpError(f"{parsed.unit} {number} {error}") from None
-        id, group, slice, split = about
-        yield Record(number, text, label, "", id, group, slice, split)
+            raise NnexpError(f"{parsed.unit} {record.number} {error}") from None
+        yield Record(record.number, text, record.label, split=split, metadata=metadata)
+
+
+def _clean_metadata(role: str, cell: str) -> str:
+    """A group keeps its inner spacing, which has always told groups apart in the cuts."""
+    return normalized(cell) if role == "group" else one_line(cell)
 
 
 def within_limits(records: Iterable[Record]) -> Iterator[Record]:
@@ -148,13 +186,13 @@ def with_labels(
     """The records with clean labels, and after the last an error that names all that lack one."""
     classes: set[str] = set()
     unlabelled: list[int] = []
-    first_text = ""
-    numbers = numbered(names, ())
+    first_text, has_labels = "", False
+    task, separator, numbers = options.task, options.label_separator or ",", numbered(names, ())
 
     @lru_cache(maxsize=MAX_CLASSES)
-    def clean(cell: Label) -> Label:
-        label = label_of(cell, options, numbers, known)
-        classes.update(filter(None, names_of(label)))
+    def clean(cell: Cell) -> Label:
+        label = task.read_label(cell, separator, numbers, known)
+        classes.update(filter(None, task.classes_of(label)))
         return label
 
     for record in records:
@@ -165,51 +203,54 @@ def with_labels(
         if len(classes) > MAX_CLASSES:
             raise NnexpError(
                 f"it has more labels than the limit of {MAX_CLASSES:,} classes, such as "
-                f"{listing(names_of(label), 1)}. {SWAPPED}"
+                f"{listing(task.classes_of(label), 1)}. {task.misreading([*classes]) or SWAPPED}"
             )
         if label == "":
             unlabelled.append(record.number)
             first_text = first_text or record.text
         else:
+            has_labels = True
             yield record if label == record.label else record._replace(label=label)
     if unlabelled:
         shown = f" ({quote(first_text)})" if first_text else ""
         advice = "Give every example a label, and remove whatever is not an example."
         raise NnexpError(
             f"no label on {_places(parsed.unit, unlabelled)}{shown}. "
-            f"{advice if classes else _label_advice(parsed)}"
+            f"{advice if has_labels else _label_advice(parsed)}"
         )
 
 
-def _refuse_labels_without_texts(records: list[Record], unit: str) -> None:
+def _refuse_labels_without_texts(records: list[Record], task: LabelRules, unit: str) -> None:
     """An empty text is an example, but a title or a row of totals must not become a class."""
-    classes = classes_in(record.label for record in records if record.text)
-    strays = [r for r in records if not r.text and not classes.issuperset(names_of(r.label))]
+    classes = set(task.classes(record.label for record in records if record.text))
+    empty = (record for record in records if not record.text)
+    strays = [record for record in empty if not classes.issuperset(task.classes_of(record.label))]
     if strays:
         raise NnexpError(
-            f"no text on {_places(unit, [stray.number for stray in strays])}, nor anywhere for "
-            f"the label {listing(names_of(strays[0].label))}. Remove whatever is not an example."
+            f"no text on {_places(unit, [stray.number for stray in strays])}, nor anywhere for the "
+            f"label {listing(task.classes_of(strays[0].label))}. Remove whatever is not an example."
         )
 
 
-def _split_names(values: tuple[str, ...]) -> tuple[str, ...]:
+def _split_names(values: list[str]) -> list[str]:
     if unknown := sorted(value for value in set(values) if value.lower() not in SPLITS):
         raise NnexpError(
             f"the split column holds {listing(unknown)}, where it takes train, dev (or val, valid, "
             "validation) and test. Choose each split's rows by their value: data.train=FILE::VALUE "
             "data.test=FILE::VALUE."
         )
-    return tuple(SPLITS[value.lower()] for value in values)
+    return [SPLITS[value.lower()] for value in values]
 
 
-def _refuse_unusable_ids(records: list[Record], splits: tuple[str, ...], unit: str) -> None:
+def _refuse_unusable_ids(records: list[Record], splits: list[str], unit: str) -> None:
     first: dict[tuple[str, str], int] = {}
     for record, split in zip(records, splits, strict=True):
-        if not record.id:
+        id = record.metadata.get("id")
+        if not id:
             raise NnexpError(f"no id on {unit} {record.number}. Give every example one.")
-        if (earlier := first.setdefault((split, record.id), record.number)) != record.number:
+        if (earlier := first.setdefault((split, id), record.number)) != record.number:
             raise NnexpError(
-                f"the id {quote(record.id)} is on {_places(unit, [earlier, record.number])}. "
+                f"the id {quote(id)} is on {_places(unit, [earlier, record.number])}. "
                 "Give each example its own. For rows that belong together, use data.group_column."
             )
 

@@ -1,20 +1,27 @@
-"""Texts with their labels, and a data set's splits."""
+"""Examples are texts with their labels and their further columns. Models read their `Inputs`."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
 
 from nnexp.data.cells import as_text, normalized, one_line, plain
 from nnexp.errors import NnexpError
 
-TaskName = Literal["classification", "multi_label", "language_model"]
-
 Label = Any
-"""A class's name or, where an example may have several, a sorted tuple of names."""
+"""A label is whatever its task makes it: a class's name, a sorted tuple of names, or a number."""
+
+Column = tuple[str, ...]
+
+METADATA = {"id": "ids", "slice": "slices", "group": "groups", "time": "times"}
+"""These columns describe an example. Each role maps to the field of `Examples` that holds it."""
+
+FEATURE = "feature:"
+"""Among the metadata, this stands before the name of a feature column."""
 
 
 class Pair(str):
-    """Two texts. As a string it is both joined, so whatever takes a text takes a pair."""
+    """A Pair holds two texts. As a string it is both joined, so any model of texts can take it."""
 
     JOINT = " ||| "
 
@@ -30,23 +37,59 @@ class Pair(str):
         return Pair, (self.first, self.second)
 
 
-def as_fields(text: str) -> dict[str, str]:
-    """Under the names that nnexp reads back."""
-    return {"text": text.first, "pair": text.second} if isinstance(text, Pair) else {"text": text}
+class Inputs(tuple[str, ...]):
+    """Inputs are what a model reads: a tuple of clean texts that also carries their `features`.
+
+    A model that knows only strings sees an ordinary tuple. `features` has a cell for each text,
+    by the name of its column.
+    """
+
+    features: Mapping[str, Column]
+
+    def __new__(cls, texts: Iterable[str], features: Mapping[str, Column] | None = None) -> Self:
+        inputs = super().__new__(cls, texts)
+        inputs.features = features or {}
+        return inputs
+
+    @property
+    def are_pairs(self) -> bool:
+        return bool(self) and isinstance(self[0], Pair)
+
+    def text_columns(self) -> dict[str, Sequence[str]]:
+        """Return the texts as a table has them, under the names that nnexp reads back."""
+        if not self.are_pairs:
+            return {"text": tuple(self)}
+        pairs: Sequence[Any] = self
+        return {"text": [pair.first for pair in pairs], "pair": [pair.second for pair in pairs]}
 
 
 @dataclass(frozen=True, init=False)
 class Examples:
-    """Texts and their labels, from lists, Series or arrays. A language model's texts have none.
+    """Examples are texts with their labels, and with any further columns that describe them.
 
-    A text may be a pair of texts, and a label a list or set of labels. `ids` and `slices` only
-    describe the examples, and may be left out.
+    Each column may be a list, an array or a Series, with one item for each text.
+
+    Args:
+        texts: The texts, or a `(first, second)` pair for each example.
+        labels: A label for each text, or a list of labels for each. A language model has none.
+        ids: A distinct name for each example, which its stored predictions keep.
+        slices: The part of the data that each example is in, to be scored separately.
+        groups: The author, thread or other source of each example. A group is never cut in two,
+            and counts as one unit in intervals and tests.
+        times: When each example was written.
+        features: Further inputs, categories or numbers, by the name of their column.
+        task: The task's name, such as "regression". It is needed only to fit a model directly, if
+            that model could also take the labels for classes.
     """
 
-    texts: tuple[str, ...]
+    texts: Column
     labels: tuple[Label, ...] = ()
-    ids: tuple[str, ...] = field(default=(), compare=False)
-    slices: tuple[str, ...] = field(default=(), compare=False)
+    ids: Column = field(default=(), compare=False)
+    slices: Column = field(default=(), compare=False)
+    groups: Column = field(default=(), compare=False)
+    times: Column = field(default=(), compare=False)
+    features: Mapping[str, Column] = field(default_factory=dict, compare=False)
+    task: str = field(default="", compare=False)
 
     def __init__(
         self,
@@ -54,115 +97,152 @@ class Examples:
         labels: Iterable[Any] = (),
         ids: Iterable[Any] = (),
         slices: Iterable[Any] = (),
+        *,
+        groups: Iterable[Any] = (),
+        times: Iterable[Any] = (),
+        features: Mapping[str, Iterable[Any]] | None = None,
+        task: str = "",
     ) -> None:
-        object.__setattr__(self, "texts", _column(texts, "texts", text_or_pair))
-        if len({isinstance(text, Pair) for text in self.texts}) > 1:
+        texts = clean_column(texts, "texts", text_or_pair)
+        if len({isinstance(text, Pair) for text in texts}) > 1:
             raise NnexpError("Some of the texts are pairs and some are not. Make them all alike.")
-        for name, column in {
-            "labels": _labels(labels),
-            "ids": _column(ids, "ids", _name),
-            "slices": _column(slices, "slices", _name),
-        }.items():
-            if column and len(column) != len(self):
+
+        def checked(given: Any, what: str, clean: Callable[[Any], Any]) -> tuple[Any, ...]:
+            column = clean_column(given, what, clean)
+            if column and len(column) != len(texts):
                 raise NnexpError(
-                    f"There are {len(self):,} texts but {len(column):,} {name}. "
+                    f"There are {len(texts):,} texts but {len(column):,} {what}. "
                     "Give one for each text."
                 )
-            object.__setattr__(self, name, column)
+            return column
+
+        labels = checked(labels, "labels", _clean_label)
+        if len(set(map(type, labels))) > 1:  # Beside lists, a lone label is a list of one.
+            labels = tuple((label,) if isinstance(label, str) else label for label in labels)
+        given = {"id": ids, "slice": slices, "group": groups, "time": times}
+        metadata = {role: checked(given[role], name, clean_cell) for role, name in METADATA.items()}
+        if features is not None:
+            for name, cells in features.items():
+                metadata[f"{FEATURE}{name}"] = checked(cells, "features", clean_cell)
+        self._set_fields(texts, labels, metadata, task)
+
+    @classmethod
+    def from_clean(
+        cls,
+        texts: Sequence[str],
+        labels: Sequence[Label],
+        metadata: Mapping[str, Sequence[str]],
+        task: str,
+    ) -> Self:
+        """Make examples of columns that have been read and cleaned already."""
+        examples = cls.__new__(cls)
+        examples._set_fields(texts, labels, metadata, task)
+        return examples
+
+    @property
+    def metadata(self) -> dict[str, Column]:
+        """The columns beside the texts and labels, by role, as stored predictions have them."""
+        columns = {role: getattr(self, name) for role, name in METADATA.items()}
+        columns |= {f"{FEATURE}{name}": cells for name, cells in self.features.items()}
+        return {role: cells for role, cells in columns.items() if cells}
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The texts and the features, which are all that a model may read."""
+        return Inputs(self.texts, self.features)
+
+    def take(self, indices: Iterable[int]) -> "Examples":
+        """Return the examples at these positions, with all their columns."""
+        indices = list(indices)
+
+        def taken(column: Sequence[Any]) -> list[Any]:
+            return [column[i] for i in indices] if column else []
+
+        metadata = {role: taken(cells) for role, cells in self.metadata.items()}
+        return Examples.from_clean(taken(self.texts), taken(self.labels), metadata, self.task)
+
+    def with_labels(self, labels: Sequence[Label]) -> "Examples":
+        """Return the same examples with other labels, which must be clean."""
+        return Examples.from_clean(self.texts, labels, self.metadata, self.task)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def __add__(self, other: "Examples") -> "Examples":
-        both = zip(self._columns(), other._columns(), strict=True)
-        size = len(self) + len(other)
-        return Examples(*(a + b if len(a + b) == size else () for a, b in both))
+        """Return both one after the other, with the columns that both have."""
+        if not (self and other):
+            return self or other
+        ours, theirs = self.metadata, other.metadata
+        metadata = {role: ours[role] + theirs[role] for role in ours if role in theirs}
+        labels = self.labels + other.labels if self.labels and other.labels else ()
+        return Examples.from_clean(self.texts + other.texts, labels, metadata, self.task)
 
-    def take(self, indices: Iterable[int]) -> "Examples":
-        indices = list(indices)
-        return Examples(*(c and tuple(c[i] for i in indices) for c in self._columns()))
-
-    def _columns(self) -> list[tuple[Any, ...]]:
-        return [getattr(self, column.name) for column in fields(self)]
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """The splits that one run sees.
-
-    `fingerprint` stands for the content and for how it is cut, but not for the fold, so all
-    folds of one cross-validation share it. `columns` are the reading options that find the same
-    texts in another table, which a model remembers. `label_names` turns the numbers that stood
-    for labels into the classes.
-    """
-
-    name: str
-    task: TaskName
-    train: Examples
-    dev: Examples | None
-    test: Examples
-    fingerprint: str
-    columns: Mapping[str, Any] = field(default_factory=dict)
-    dev_is_cut: bool = False  # from train, by nnexp
-    label_names: Mapping[str, str] = field(default_factory=dict)
-    guessed: tuple[str, ...] = ()  # the roles whose column was found by a synonym
-    unread_columns: tuple[str, ...] = ()
+    def _set_fields(
+        self,
+        texts: Sequence[str],
+        labels: Sequence[Label],
+        metadata: Mapping[str, Sequence[str]],
+        task: str,
+    ) -> None:
+        columns = {name: tuple(metadata.get(role, ())) for role, name in METADATA.items()}
+        features = features_in(metadata)
+        # The class is frozen, so its fields cannot be assigned one by one.
+        vars(self).update(
+            columns, texts=tuple(texts), labels=tuple(labels), features=features, task=task
+        )
 
 
-def names_of(label: Label) -> tuple[str, ...]:
-    """The classes of an example, whether it has one label or several."""
-    return label if isinstance(label, tuple) else (label,)
+def features_in(metadata: Mapping[str, Sequence[str]]) -> dict[str, Column]:
+    """Return the feature columns among some metadata, by name."""
+    return {
+        role.removeprefix(FEATURE): tuple(cells)
+        for role, cells in metadata.items()
+        if role.startswith(FEATURE)
+    }
 
 
 def text_or_pair(item: Any) -> str:
+    """Return an item as a clean text or, if it is two texts, as a clean `Pair`."""
     if isinstance(item, Pair):
-        first, second = normalized(item.first), normalized(item.second)
-        return item if (first, second) == (item.first, item.second) else Pair(first, second)
-    if isinstance(value := plain(item), list) and len(value) == 2 and not isinstance(item, Set):
-        return Pair(*(normalized(as_text(text)) for text in value))
+        return Pair(normalized(item.first), normalized(item.second))
+    value = plain(item)
+    if isinstance(value, list) and len(value) == 2 and not isinstance(item, Set):
+        first, second = value
+        return Pair(normalized(as_text(first)), normalized(as_text(second)))
     return normalized(as_text(value))
 
 
 def items_of(given: Any, what: str) -> tuple[Any, ...]:
-    """The items of something that has an order, and is neither one text nor a table."""
+    """Return the items of a collection that has an order. A table or a lone text is refused."""
     is_table = isinstance(given, Mapping) or hasattr(type(given), "columns")
     is_single = isinstance(given, str | bytes | bytearray) or getattr(given, "ndim", 1) == 0
     if is_table or is_single or isinstance(given, Set) or not isinstance(given, Iterable):
-        fix = f"one column, such as table[{what[:-1]!r}]" if is_table else f"[{what[:-1]}] for one"
+        singular = what.removesuffix("s")
+        fix = f"one column, such as table[{singular!r}]" if is_table else f"[{singular}] for one"
         raise NnexpError(f"Give a list of {what}, not a {type(given).__name__}: use {fix}.")
     return tuple(given)
 
 
-def converted(items: Iterable[Any], what: str, convert: Callable[[Any], Any]) -> tuple[Any, ...]:
-    done: list[Any] = []
-    try:
-        done.extend(map(convert, items))
-    except NnexpError as error:
-        raise NnexpError(f"Among the {what}, item {len(done) + 1} {error}") from None
-    return tuple(done)
+def clean_column(given: Any, what: str, clean: Callable[[Any], Any]) -> tuple[Any, ...]:
+    """Clean each item of a column. An error says which of the `what` it is about."""
+    column = []
+    for number, item in enumerate(items_of(given, what), 1):
+        try:
+            column.append(clean(item))
+        except NnexpError as error:
+            raise NnexpError(f"Among the {what}, item {number} {error}") from None
+    return tuple(column)
 
 
-def _column(given: Any, what: str, convert: Callable[[Any], Any]) -> tuple[Any, ...]:
-    if type(given) is tuple and set(map(type, given)) <= {str, Pair}:
-        return given
-    return converted(items_of(given, what), what, convert)
-
-
-def _labels(given: Any) -> tuple[Label, ...]:
-    are_sets = type(given) is tuple and set(map(type, given)) == {tuple}
-    if are_sets and converted(distinct := tuple(set(given)), "labels", _label) == distinct:
-        return given
-    labels = _column(given, "labels", _label)
-    return tuple(map(names_of, labels)) if len(set(map(type, labels))) > 1 else labels
-
-
-def _name(item: Any) -> str:
+def clean_cell(item: Any) -> str:
+    """Return a value from any library as one line of text."""
     return one_line(as_text(plain(item), "value"))
 
 
-def _label(item: Any) -> Label:
-    if isinstance(value := plain(item), list):
-        return tuple(sorted(set(filter(None, map(_name, value)))))
-    if name := _name(value):
+def _clean_label(item: Any) -> Label:
+    value = plain(item)
+    if isinstance(value, list):
+        return tuple(sorted({clean_cell(name) for name in value} - {""}))
+    if name := clean_cell(value):
         return name
     raise NnexpError("is missing. Give every text a label.")

@@ -6,10 +6,12 @@ from typing import Any
 
 from nnexp.data import corpora
 from nnexp.data.collecting import DataFile
+from nnexp.data.examples import Examples
 from nnexp.data.formats.columns import fold
 from nnexp.data.formats.sources import PART
 from nnexp.data.frames import read_given
-from nnexp.data.labels import classes_in, renamed, spelt_like
+from nnexp.data.label_names import spelt_like
+from nnexp.data.labels import LabelRules
 from nnexp.data.options import NO_QUOTES, ReadOptions
 from nnexp.data.paths import is_own
 from nnexp.data.reading import read_file
@@ -20,28 +22,40 @@ from nnexp.utils.wording import listing, printable
 _WITHOUT_TEST = "give the labelled dev data as data.test instead, and dev is cut from train."
 
 
-def read_splits(settings: DataSettings, given: Mapping[str, Any]) -> dict[str, DataFile]:
-    """Train, and whichever of dev and test need not be cut from it. Every example has an id."""
+def read_splits(
+    settings: DataSettings, task: LabelRules, given: Mapping[str, Any]
+) -> dict[str, DataFile]:
+    """Read train, and any dev and test that need not be cut from it. Every example gets an id."""
     wanted = [s for s in SPLIT_KEYS if s in given or s in settings.files()]
-    files = {"train": _read(settings, "train", given, None)}
+    files = {"train": _read(settings, task, "train", given, None)}
     names = files["train"].numbering
     if "split" in files["train"].columns:
         files = _by_split_column(files["train"], settings, wanted)
-    files |= {split: _read(settings, split, given, names) for split in wanted[1:]}
+    files |= {split: _read(settings, task, split, given, names) for split in wanted[1:]}
     if not settings.dev_fraction:
         files.pop("dev", None)
-    respell = spelt_like(classes_in(files["train"].examples.labels))
+    respell = spelt_like(files["train"].classes)
     for split, file in files.items():
-        ids = file.examples.ids or tuple(f"{split}-{n + 1}" for n in range(len(file.examples)))
-        examples = replace(file.examples, labels=renamed(file.examples.labels, respell), ids=ids)
-        files[split] = _relabelled(replace(file, examples=examples), settings, split)
+        file = file.with_labels(task.rename_all(file.examples.labels, respell))
+        file = _relabelled(_with_ids(file, split), settings, split)
+        files[split] = replace(file, examples=file.parsed_examples(described(settings, split)))
     if len({"pair" in file.columns for file in files.values()}) > 1:
         raise NnexpError("One split holds pairs of texts and another does not. Make them alike.")
+    if len({frozenset(file.examples.features) for file in files.values()}) > 1:
+        raise NnexpError("The splits have different feature columns. Give them all the same.")
     _refuse_hidden_labels(files, settings)
     if settings.test and settings.test == settings.train and not is_own(settings.test):
         # Being the same object tells diagnostics that grading on train is by design.
         files |= {"test": files["train"]} if "test" in files else {}
     return files
+
+
+def _with_ids(file: DataFile, split: str) -> DataFile:
+    examples = file.examples
+    ids = examples.ids or [f"{split}-{number}" for number in range(1, len(examples) + 1)]
+    metadata = {**examples.metadata, "id": ids}
+    named = Examples.from_clean(examples.texts, examples.labels, metadata, examples.task)
+    return replace(file, examples=named)
 
 
 def described(settings: DataSettings, split: str) -> str:
@@ -65,7 +79,7 @@ def remembered_columns(train: DataFile, options: ReadOptions) -> dict[str, Any]:
         }
         if options.columns and isinstance(label := train.columns.get("label"), str):
             # A file without a header is known by having one of these where the label belongs.
-            layout["labels"] = sorted({*train.label_names, *classes_in(train.examples.labels)})
+            layout["labels"] = sorted({*train.label_names, *train.classes})
             layout["label_position"] = header.index(label)
             layout["label_separator"] = options.label_separator or ","
     return columns
@@ -83,29 +97,35 @@ def unread_columns(file: DataFile, split_column: str | None) -> tuple[str, ...]:
     read = {
         n for name in file.columns.values() for n in ([name] if isinstance(name, str) else name)
     }
-    return tuple(name for name in file.parsed.header if name and name not in {*read, split_column})
+    read |= {*file.examples.features, split_column or ""}
+    return tuple(name for name in file.parsed.header if name and name not in read)
 
 
 def _read(
-    settings: DataSettings, split: str, given: Mapping[str, Any], names: Mapping[str, str] | None
+    settings: DataSettings,
+    task: LabelRules,
+    split: str,
+    given: Mapping[str, Any],
+    names: Mapping[str, str] | None,
 ) -> DataFile:
     labels = getattr(settings, f"{split}_labels")
     is_part = PART in (getattr(settings, split) or "")
     # Only what is tested must have the slice column.
     needs_slices = split == "test" or not ("test" in given or "test" in settings.files())
     options = replace(
-        settings.read_options(),
+        settings.read_options(task),
         labels=labels and str(corpora.locate(labels)),
         label_names=settings.label_names and str(corpora.locate(settings.label_names)),
         group_column=settings.group_column if split == "train" else None,
         split_column=settings.split_column if split == "train" else None,
         slice_column=settings.slice_column if needs_slices and split != "dev" else None,
         remembered={
+            "group_column": settings.group_column,
             "slice_column": settings.slice_column,
             "split_column": settings.split_column if is_part else None,
         },
     )
-    labelled = settings.task != "language_model"
+    labelled = task.has_labels
     if split in given:
         return read_given(
             given[split], f"The {split} data", options, labelled=labelled, names=names
@@ -135,12 +155,12 @@ def _relabelled(file: DataFile, settings: DataSettings, split: str) -> DataFile:
     """A key of `relabel` is a class's name, or the number that the name stands for."""
     if not settings.relabel or not file.examples.labels:
         return file
-    respell = spelt_like(classes_in(file.examples.labels))
+    respell = spelt_like(file.classes)
     relabel = {
         file.label_names[k]: new for k, new in settings.relabel.items() if k in file.label_names
     }
     relabel |= {respell(old): new for old, new in settings.relabel.items()}
-    labels = renamed(file.examples.labels, lambda name: relabel.get(name, name))
+    labels = file.task.rename_all(file.examples.labels, lambda name: relabel.get(name, name))
     if not any(labels):
         raise NnexpError(
             f"{described(settings, split)}: data.relabel drops every example."
@@ -154,9 +174,9 @@ def _relabelled(file: DataFile, settings: DataSettings, split: str) -> DataFile:
 
 def _refuse_hidden_labels(files: Mapping[str, DataFile], settings: DataSettings) -> None:
     """Hugging Face gives the label -1 to an example that has none."""
-    trained = classes_in(files["train"].examples.labels)
+    trained = files["train"].classes
     for split, file in files.items():
-        classes = classes_in(file.examples.labels)
+        classes = set(file.classes)
         if classes == {"-1"} and "-1" not in trained:
             raise NnexpError(
                 f"{described(settings, split)}: every {split} label is -1, which stands for none. "

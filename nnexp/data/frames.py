@@ -1,17 +1,17 @@
 """Texts and tables that are already in memory, read by the same rules as files."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from nnexp.data.cells import normalized, plain
-from nnexp.data.collecting import DataFile, cleaned, collect, roles_for
-from nnexp.data.examples import Examples, Pair, converted, items_of, text_or_pair
-from nnexp.data.formats.columns import Columns, find_columns, has_column
+from nnexp.data.collecting import DataFile, cleaned, collect, examples_of, roles_for
+from nnexp.data.examples import METADATA, Examples, Inputs, clean_column, items_of, text_or_pair
+from nnexp.data.formats.columns import Columns, find_columns, find_features, has_column
 from nnexp.data.formats.parquet import class_label_names
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.formats.streams import errors_naming
@@ -20,38 +20,40 @@ from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing
 
 
-def as_texts(given: Any, columns: Mapping[str, Any], *, pairs: bool) -> tuple[str, ...]:
-    """A text for each item or row of `given`. A tuple of clean texts is returned as it is.
+def as_inputs(given: Any, columns: Mapping[str, Any], *, pairs: bool) -> Inputs:
+    """Return what a model reads from `given`, which is a list of texts or a table.
 
-    A table is read as `predict` reads a file, with the model's remembered `columns`.
+    A table is read as `predict` reads a file, by the model's remembered `columns`.
     """
     if isinstance(given, Examples):
-        given = given.texts
-    if (
-        type(given) is tuple
-        and set(map(type, given)) == {Pair if pairs else str}
-        and _are_clean(given)
-    ):
-        return given
-    if not (table := _Table.of(given)):
+        given = given.inputs
+    inputs = given if isinstance(given, Inputs) else _read_inputs(given, columns, pairs)
+    if inputs and pairs and not inputs.are_pairs:
+        raise NnexpError("This model takes pairs of texts, such as [(first, second)].")
+    if inputs.are_pairs and not pairs:
+        raise NnexpError("This model takes single texts, not pairs: give [text, text].")
+    missing = [name for name in columns.get("feature_columns", ()) if name not in inputs.features]
+    if inputs and missing:
+        raise NnexpError(
+            f"This model reads {listing(missing)} beside the text. Give it a table that has them, "
+            "with blank cells where a value is unknown."
+        )
+    return inputs
+
+
+def _read_inputs(given: Any, columns: Mapping[str, Any], pairs: bool) -> Inputs:
+    table = _Table.of(given)
+    if not table:
         given = items_of(given, "texts")
         table = _Table.of(given)  # What a generator yields may be records.
     if table:
-        return _texts_of(table, columns, pairs)
-    kinds = set(map(type, given))
-    texts = converted(given, "texts", normalized if kinds == {str} else text_or_pair)
-    kinds = set(map(type, texts))
-    if pairs and kinds - {Pair}:
-        raise NnexpError("This model takes pairs of texts, such as [(first, second)].")
-    if not pairs and Pair in kinds:
-        raise NnexpError("This model takes single texts, not pairs: give [text, text].")
-    return texts
-
-
-@lru_cache(maxsize=4)
-def _are_clean(texts: tuple[str, ...]) -> bool:
-    """A data set's splits come back with every epoch."""
-    return converted(texts, "texts", text_or_pair) == texts
+        return _inputs_of(table, columns, pairs)
+    are_strings = set(map(type, given)) == {str}
+    texts = clean_column(given, "texts", normalized if are_strings else text_or_pair)
+    if not are_strings and len(set(map(type, texts))) > 1:
+        wanted = "pairs of texts" if pairs else "single texts, not pairs"
+        raise NnexpError(f"This model takes {wanted}, and only some of these are pairs.")
+    return Inputs(texts)
 
 
 def read_given(
@@ -74,8 +76,22 @@ def read_given(
         parsed = table.parsed(
             find_columns(table.names, roles_for(options, labelled=labelled), options)
         )
-        filled = (r for r in parsed.records if r.label or "".join(r[1:2] + r[3:-1]).strip())
+        filled = (record for record in parsed.records if not record.is_blank)
         return collect(replace(parsed, records=filled), options, labelled=labelled, names=names)
+
+
+def table_digest(given: Any) -> str:
+    """Hash the strings and numbers in a table that `read_given` took, in read columns or not."""
+    if isinstance(given, Examples):
+        given = given.inputs.text_columns()
+    table = _Table.of(given)
+    assert table
+    digest = hashlib.sha256()
+    for position in range(len(table.names)):
+        with suppress(NnexpError):  # A column that is not read need not be readable.
+            cells = [c for c in table._cells(position) if isinstance(c, str | int | float)]
+            digest.update(json.dumps(cells).encode())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -126,19 +142,25 @@ class _Table:
         return items_of(column, "values")
 
 
-def _texts_of(table: _Table, remembered: Mapping[str, Any], pairs: bool) -> tuple[str, ...]:
+def _inputs_of(table: _Table, remembered: Mapping[str, Any], pairs: bool) -> Inputs:
     second = remembered.get("pair_column") or "pair"
-    options = ReadOptions(remembered={**remembered, "pair_column": second if pairs else None})
+    options = ReadOptions(
+        remembered={**remembered, "pair_column": second if pairs else None},
+        feature_columns=tuple(remembered.get("feature_columns", ())),
+    )
     roles: Roles = ("text", "pair") if pairs else ("text",)
     known = any(has_column(table.names, role, options) for role in (*roles, "label", "id"))
     with errors_naming("The table"):
-        if len(table.names) == 1:
-            return as_texts(table._cells(0), {}, pairs=pairs)
-        if pairs and len(table.names) == 2 and not known and "id" not in table.names:
+        has_features = bool(find_features(table.names, options.feature_columns))
+        is_bare_pair = pairs and len(table.names) == 2 and not known and "id" not in table.names
+        if len(table.names) == 1 and not has_features:
+            return as_inputs(table._cells(0), {}, pairs=pairs)
+        if is_bare_pair and not has_features:
             columns = Columns(table.names, {"text": [0], "pair": [1]})
         else:
             columns = _text_columns(table.names, roles, options)
-        return tuple(record.text for record in cleaned(table.parsed(columns), options))
+        parsed = table.parsed(columns)
+        return examples_of(list(cleaned(parsed, options)), parsed, options).inputs
 
 
 def _text_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Columns:
@@ -184,10 +206,13 @@ def _name(key: Any) -> str:
 
 
 def _as_columns(examples: Examples, options: ReadOptions) -> tuple[dict[str, Any], ReadOptions]:
-    table: dict[str, Any] = {"text": examples.texts}
-    if pairs := [text for text in examples.texts if isinstance(text, Pair)]:
-        table = {"text": [pair.first for pair in pairs], "pair": [pair.second for pair in pairs]}
-    described = {"label": examples.labels, "id": examples.ids, "slice": examples.slices}
-    table |= {role: column for role, column in described.items() if column}
+    """Return examples as a table, with the options that read it back."""
+    table: dict[str, Any] = examples.inputs.text_columns()
+    if examples.labels:
+        table["label"] = examples.labels
+    table |= {role: cells for role, cells in examples.metadata.items() if role in METADATA}
     named: dict[str, Any] = {f"{role}_column": role for role in table}
-    return table, replace(options, **named)
+    if taken := sorted(table.keys() & examples.features.keys()):
+        raise NnexpError(f"A feature cannot be called {listing(taken)}. Give it another name.")
+    features = options.feature_columns or tuple(examples.features)
+    return {**table, **examples.features}, replace(options, feature_columns=features, **named)

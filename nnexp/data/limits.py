@@ -9,6 +9,7 @@ MAX_SHEET_ROWS = 1_048_576
 MAX_CLASSES = 10_000
 MAX_NESTING = 200
 MAX_FOLDS = 100
+MAX_NUMBER = 1e30
 
 TOO_LONG = f"is over the limit of {MAX_EXAMPLE_CHARACTERS:,} characters for one example."
 TOO_DEEP = f"is nested deeper than the limit of {MAX_NESTING} levels."

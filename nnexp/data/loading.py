@@ -1,17 +1,17 @@
-"""From data settings to the splits that one run sees."""
+"""Loading turns data settings into the splits that one run sees."""
 
 import hashlib
 import json
+import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from nnexp.data import corpora
 from nnexp.data.collecting import DataFile
-from nnexp.data.examples import Dataset, Examples, Label
+from nnexp.data.examples import Examples
 from nnexp.data.files import (
     described,
     guessed_roles,
@@ -21,15 +21,50 @@ from nnexp.data.files import (
 )
 from nnexp.data.formats.sources import files_under, sources
 from nnexp.data.formats.streams import errors_naming
-from nnexp.data.label_warnings import swapped_columns
+from nnexp.data.frames import table_digest
+from nnexp.data.labels import LabelRules
 from nnexp.data.settings import DataSettings
-from nnexp.data.splits import Cluster, deal_folds, hold_out, in_file_order, shuffled_clusters
+from nnexp.data.splits import Cluster, Strata, in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
-from nnexp.utils.wording import counted, listing
+from nnexp.utils.wording import counted
+
+_MOST_SAMPLE_SIZES = 5
 
 
-def load_dataset(settings: DataSettings, given: Mapping[str, Any] | None = None) -> Dataset:
-    """`given` has tables in memory, by split, in place of files. `train_size` is not applied."""
+@dataclass(frozen=True)
+class Dataset:
+    """A Dataset holds the splits that one run sees.
+
+    Its three kinds of hash are each the same for all folds of a cross-validation:
+
+    - `fingerprint` stands for the whole content, and for how it is cut.
+    - `split_keys` has a few hashes for dev and for test. Two data sets that share any one of a
+      split's hashes have the very same examples in it, whatever else differs.
+    - `grouping` stands for the groups, which the fingerprint covers only as far as they move a cut.
+    """
+
+    name: str
+    task: LabelRules
+    train: Examples
+    dev: Examples | None
+    test: Examples
+    fingerprint: str
+    split_keys: Mapping[str, list[str]] = field(default_factory=dict)
+    grouping: str = ""
+    columns: Mapping[str, Any] = field(default_factory=dict)  # for a model to find its texts by
+    dev_is_cut: bool = False  # from train, by nnexp
+    label_names: Mapping[str, str] = field(default_factory=dict)  # of labels that were numbers
+    guessed: tuple[str, ...] = ()  # the roles whose column was found by a synonym
+    unread_columns: tuple[str, ...] = ()
+
+
+def load_dataset(
+    settings: DataSettings, task: LabelRules, given: Mapping[str, Any] | None = None
+) -> Dataset:
+    """Read and cut a data set, with all of its training examples whatever `train_size` says.
+
+    `given` has tables in memory, by split, in place of files.
+    """
     given = {split: table for split, table in (given or {}).items() if table is not None}
     if settings.train is None and "train" not in given:
         raise NnexpError(f"data={settings.name} needs a file to train on: add data.train=FILE.")
@@ -41,128 +76,215 @@ def load_dataset(settings: DataSettings, given: Mapping[str, Any] | None = None)
     corpora.fetch(settings)
     unfolded = settings.model_copy(update={"fold": None, "train_size": None, "metric": None})
     if given:
-        source = _read(unfolded, given)
+        cutter = _Cutter(unfolded, task, given)
     else:
-        source = _cached(unfolded, tuple(_stamp(corpora.locate(f)) for f in settings.paths()))
-    return source.whole if settings.fold is None else source.fold(settings.fold)
+        stamps = tuple(_stamp(corpora.locate(file)) for file in settings.paths())
+        cutter = _cached_cutter(unfolded, task, stamps)
+    return cutter.whole if settings.fold is None else cutter.fold(settings.fold)
 
 
-@dataclass
-class _Source:
-    """The files of a data set, ready to be cut."""
+def suitable_sizes(dataset: Dataset) -> list[int]:
+    """Return round sizes for a learning curve, from two examples a class to well short of all."""
+    least = max(2 * len(dataset.task.classes(dataset.train.labels)), 10)
+    most = 0.7 * len(dataset.train)
+    round_sizes = (digit * 10**power for power in range(1, 9) for digit in (1, 2, 5))
+    return [size for size in round_sizes if least <= size <= most][-_MOST_SAMPLE_SIZES:]
 
-    settings: DataSettings
-    file: DataFile
-    dev: Examples | None
-    test: Examples | None
 
-    @property
-    def pool(self) -> Examples:
-        return self.file.examples
+def sampled(dataset: Dataset, size: int | float | None, seed: int) -> Dataset:
+    """Return the data set with `size` training examples or, for a float, that share of them.
+
+    A sample is stratified, and for one seed lies within every larger one.
+    """
+    train = dataset.train
+    count = max(round(size * len(train)), 1) if isinstance(size, float) else size
+    if count is None or count >= len(train):
+        return dataset
+    order = dataset.task.strata(train.labels, len(train)).sampling_order(seed)
+    sample = train.take(sorted(order[:count]))
+    try:
+        dataset.task.check_training_labels(sample.labels)
+    except NnexpError:
+        raise NnexpError(
+            f"data.train_size={size} leaves one example to train on. Raise it."
+        ) from None
+    of_size = hashlib.sha256(f"{dataset.fingerprint} {size!r}".encode()).hexdigest()[:8]
+    return replace(dataset, train=sample, fingerprint=source_of(dataset.fingerprint) + of_size)
+
+
+def source_of(fingerprint: str) -> str:
+    """Return the part of a fingerprint that a data set shares with its samples."""
+    return fingerprint[:24]
+
+
+class _Cutter:
+    """A cutter reads a data set's files once, and cuts from train the splits that they lack."""
+
+    def __init__(self, settings: DataSettings, task: LabelRules, given: Mapping[str, Any]) -> None:
+        corpora.verify(settings)
+        self.settings, self.task, self.given = settings, task, given
+        files = read_splits(settings, task, given)
+        self.file: DataFile = files["train"]
+        self.read = {split: file.examples for split, file in files.items()}
+        self.pool = self.read["train"]
 
     @cached_property
     def whole(self) -> Dataset:
-        kept, dev, test = None, self.dev, self.test
+        """The data set where there are no folds."""
+        kept, dev, test = None, self.read.get("dev"), self.read.get("test")
         if test is None:
             kept, test = self._cut(self._clusters, "test", self.settings.test_fraction)
         if dev is None and self.settings.dev_fraction:
             kept, dev = self._cut(kept or self._clusters, "dev", self.settings.dev_fraction)
         train = self.pool.take(in_file_order(kept)) if kept else self.pool
-        return self._dataset(train, dev, test, self._digest(train, dev, test))
+        keys = {"test": self._keys_of("test", test)}
+        if dev:
+            keys["dev"] = self._keys_of("dev", dev)
+        return self._dataset(train, dev, test, self._fingerprint(train, dev, test), keys)
 
     def fold(self, fold: int) -> Dataset:
-        fold_of, fingerprint = self._folds
-        test = self.pool.take(in_file_order(compress(self._clusters, (f == fold for f in fold_of))))
-        kept, dev = list(compress(self._clusters, (f != fold for f in fold_of))), None
+        held: list[Cluster] = []
+        kept: list[Cluster] = []
+        for cluster, its_fold in zip(self._clusters, self._fold_of, strict=True):
+            (held if its_fold == fold else kept).append(cluster)
+        dev = None
         if self.settings.dev_fraction:
             kept, dev = self._cut(kept, "dev", self.settings.dev_fraction)
-        return self._dataset(self.pool.take(in_file_order(kept)), dev, test, fingerprint)
+        train, test = self.pool.take(in_file_order(kept)), self.pool.take(in_file_order(held))
+        return self._dataset(train, dev, test, *self._hashes_of_folds)
 
     @cached_property
     def _clusters(self) -> list[Cluster]:
-        return shuffled_clusters(self.pool.texts, self.file.groups, self.settings.split_seed)
+        return shuffled_clusters(self.pool.texts, self.pool.groups, self.settings.split_seed)
 
     @cached_property
-    def _strata(self) -> tuple[Label, ...]:
-        return self.pool.labels or ("",) * len(self.pool)
+    def _strata(self) -> Strata:
+        return self.task.strata(self.pool.labels, len(self.pool))
 
     @cached_property
-    def _folds(self) -> tuple[list[int], str]:
-        settings, folds = self.settings, self.settings.folds or 1
+    def _fold_of(self) -> list[int]:
+        folds = self.settings.folds or 1
         if folds > len(self._clusters):
             raise self._too_small(f"{folds} folds", "lower data.folds")
-        fold_of = deal_folds(self._clusters, self._strata, folds)
-        cuts = self._clusters, fold_of, settings.dev_fraction
-        return fold_of, self._digest(self.pool, *cuts)
+        return self._strata.deal_folds(self._clusters, folds)
+
+    @cached_property
+    def _hashes_of_folds(self) -> tuple[str, dict[str, list[str]]]:
+        cuts = self._clusters, self._fold_of, self.settings.dev_fraction
+        keys = {
+            "test": self._keys_of("train", self.pool, self._clusters, self._fold_of),
+            "dev": self._keys_of("train", self.pool, *cuts),
+        }
+        return self._fingerprint(self.pool, *cuts), keys
 
     def _cut(
         self, clusters: list[Cluster], split: str, fraction: float
     ) -> tuple[list[Cluster], Examples]:
-        kept, held = hold_out(clusters, self._strata, fraction)
+        kept, held = self._strata.hold_out(clusters, fraction)
         if not held:
             without = " or set data.dev_fraction=0" if split == "dev" else ""
             raise self._too_small(f"a {split} split", f"give data.{split}=FILE{without}")
         return kept, self.pool.take(in_file_order(held))
 
     def _too_small(self, goal: str, fix: str) -> NnexpError:
+        advice = self.task.misreading(self.pool.labels) or f"Add examples, or {fix}."
         return NnexpError(
             f"{described(self.settings, 'train')}: too few examples to cut {goal} and still "
             f"train on every class. It has {counted(len(self.pool), 'example')} in "
-            f"{counted(len(self._clusters), 'distinct text')} or groups. "
-            f"{swapped_columns(self.pool) or f'Add examples, or {fix}.'}"
+            f"{counted(len(self._clusters), 'distinct text')} or groups. {advice}"
         )
 
     def _dataset(
-        self, train: Examples, dev: Examples | None, test: Examples, fingerprint: str
+        self,
+        train: Examples,
+        dev: Examples | None,
+        test: Examples,
+        fingerprint: str,
+        split_keys: Mapping[str, list[str]],
     ) -> Dataset:
-        settings, options = self.settings, self.settings.read_options()
-        if len(classes := set(train.labels)) == 1 and not settings.multi_label:
-            raise NnexpError(
-                f"{described(self.settings, 'train')}: there is only one class to train on, "
-                f"{listing(classes)}. A classifier needs examples of at least two."
-            )
+        settings, options = self.settings, self.settings.read_options(self.task)
+        with errors_naming(described(settings, "train")):
+            self.task.check_training_labels(train.labels)
         return Dataset(
             settings.name,
-            settings.task_name,
+            self.task,
             train,
             dev,
             test,
             fingerprint,
+            split_keys,
+            self._grouping,
             columns=remembered_columns(self.file, options),
-            dev_is_cut=dev is not None and self.dev is None,
+            dev_is_cut=dev is not None and "dev" not in self.read,
             label_names=self.file.label_names,
             guessed=guessed_roles(self.file, options),
             unread_columns=unread_columns(self.file, settings.split_column),
         )
 
-    def _digest(self, *parts: object) -> str:
-        settings = self.settings
-        digest = hashlib.sha256()
-        for part in settings.task_name + " of pairs" * ("pair" in self.file.columns), *parts:
-            content = part
-            if isinstance(part, Examples):
-                named = compress(
-                    [part.ids, part.slices], [settings.id_column, settings.slice_column]
-                )
-                content = [part.texts, part.labels, *named]
-            digest.update(json.dumps([content]).encode())
-        return digest.hexdigest()[:32]
+    def _fingerprint(self, *parts: object) -> str:
+        """Hash the splits, or the pool and its cuts. Stored runs depend on every detail of this."""
+        kind = f"{self.task.name} of pairs" if "pair" in self.file.columns else self.task.name
+        contents = [self._content_of(p) if isinstance(p, Examples) else p for p in parts]
+        return _digest(kind, *contents)
 
+    def _content_of(self, examples: Examples) -> list[object]:
+        content: list[object] = [examples.texts, examples.labels]
+        if self.settings.id_column:
+            content.append(examples.ids)
+        if self.settings.slice_column:
+            content.append(examples.slices)
+        if examples.features:
+            content.append(examples.features)
+        return content
 
-def _read(settings: DataSettings, given: Mapping[str, Any]) -> _Source:
-    corpora.verify(settings)
-    files = read_splits(settings, given)
-    held = {split: file.examples for split, file in files.items()}
-    return _Source(settings, files["train"], held.get("dev"), held.get("test"))
+    @cached_property
+    def _grouping(self) -> str:
+        groups = [examples.groups for examples in self.read.values()]
+        return _digest(groups) if any(groups) else ""
+
+    def _keys_of(self, split: str, examples: Examples, *cuts: object) -> list[str]:
+        """Hash a split twice: by its texts, and by its rows of the source, whatever is read."""
+        if not self.task.has_labels:  # A language model's score depends on its training vocabulary.
+            return []
+        labelled = self.task.name, examples.labels, *cuts
+        return [
+            _digest(examples.texts, *labelled),
+            _digest(self._source_digest(split), examples.ids, *labelled),
+        ]
+
+    def _source_digest(self, split: str) -> str:
+        """Hash every column of the table or file that a split comes from."""
+        if split not in self.given and split not in self.settings.files():
+            split = "train"
+        if split in self.given:
+            return table_digest(self.given[split])
+        parts = []
+        for source in sources(corpora.locate(self.settings.files()[split])):
+            parts += [source.member, source.parts, *map(_file_digest, files_under(source.path))]
+        return _digest(parts)
 
 
 @lru_cache(maxsize=4)
-def _cached(settings: DataSettings, stamps: object) -> _Source:
-    """`stamps` only keys the cache, so that a changed file is read again."""
-    return _read(settings, {})
+def _cached_cutter(settings: DataSettings, task: LabelRules, stamps: object) -> _Cutter:
+    """Return a cutter. `stamps` only keys the cache, so that a changed file is read again."""
+    return _Cutter(settings, task, {})
 
 
 def _stamp(path: Path) -> object:
     with errors_naming(path):
         stats = {file: file.stat() for source in sources(path) for file in files_under(source.path)}
     return tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())
+
+
+def _digest(*parts: object) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(json.dumps([part]).encode())
+    return digest.hexdigest()[:32]
+
+
+def _file_digest(file: Path) -> str:
+    if not file.is_file():  # A pipe cannot be read again, so it is like no other source.
+        return uuid.uuid4().hex
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

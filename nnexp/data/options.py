@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from nnexp.errors import NnexpError, suggest
+from nnexp.data.examples import METADATA
+from nnexp.data.labels import LabelRules
+from nnexp.errors import NnexpError, how_to_set, suggest
 from nnexp.utils.wording import quote
 
 Format = Literal[
@@ -25,9 +27,10 @@ Format = Literal[
 ]
 FORMATS: tuple[str, ...] = get_args(Format)
 
-Role = Literal["text", "label", "pair", "id", "group", "slice", "split"]
+Role = str
 Roles = tuple[Role, ...]
-ROLES: Roles = get_args(Role)
+ROLES: Roles = ("text", "label", "pair", *METADATA, "split")
+"""A column of a table may play one of these roles, and `data.ROLE_column` names it."""
 
 Names = str | tuple[str, ...]
 
@@ -51,12 +54,14 @@ class ReadOptions:
     id_column: str | None = None
     slice_column: str | None = None
     split_column: str | None = None
+    time_column: str | None = None
+    feature_columns: tuple[str, ...] = ()
     columns: tuple[str, ...] | None = None
     delimiter: str | None = None
     quote_char: str | None = None
     labels: str | None = None
     label_names: str | None = None
-    multi_label: bool = False
+    task: LabelRules = field(default_factory=LabelRules, compare=False)
     label_separator: str | None = None
     are_answers: bool = False  # a system's, which may come with class scores
     remembered: Mapping[str, Any] = field(default_factory=dict, hash=False)
@@ -81,7 +86,7 @@ class ReadOptions:
             )
         if self.delimiter and {*self.delimiter} & {"\n", "\r", self.quote}:
             raise NnexpError("The delimiter can be neither a line end nor the quote character.")
-        if self.label_separator and not self.multi_label:
+        if self.label_separator and not self.task.has_label_sets:
             raise NnexpError(f"A label separator needs {how_to_set('multi_label', 'true')}.")
 
     @property
@@ -102,12 +107,3 @@ class ReadOptions:
 def name_list(typed: str) -> tuple[str, ...]:
     """The names in `a,b` or `[a, b]`."""
     return tuple(name.strip() for name in typed.removeprefix("[").removesuffix("]").split(","))
-
-
-def how_to_set(option: str, value: str) -> str:
-    """An option as `train` takes it, and as `check`, `predict` and `grade` do."""
-    if option == "group_column":
-        return f"data.{option}={value}"
-    flag = {"format": "input-format", "train_labels": "labels"}.get(option, option)
-    argument = "" if value == "true" else f" {value.strip('[]')}"
-    return f"data.{option}={value} (or --{flag.replace('_', '-')}{argument})"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,20 @@ from nnexp.data.collecting import (
     DataFile,
     cleaned,
     collect,
+    examples_of,
     roles_for,
     within_limits,
 )
+from nnexp.data.examples import Examples
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
-from nnexp.utils.wording import printable
+from nnexp.utils.wording import listing, printable
 
 AS_IT_COMES = ReadOptions()
+
+_BATCH = 1000
 
 
 def read_file(
@@ -43,6 +47,29 @@ def read_file(
         return collect(parsed, options, labelled=labelled, names=names)
 
 
+def stream_batches(
+    path: str | Path, options: ReadOptions, remembered: Mapping[str, Any], *, pairs: bool = False
+) -> Iterator[Examples]:
+    """Yield a file's examples a batch at a time, without labels. `-` is standard input.
+
+    Every record or plain line is an example, even an empty one. `remembered` is a model's
+    `text_columns`. Where these name a second text, or with `pairs`, each text is a `Pair`.
+    """
+    if pairs:
+        remembered = {"pair_column": "pair", **remembered}
+    features = tuple(remembered.get("feature_columns", ()))
+    options = replace(options, remembered=remembered, feature_columns=features)
+    with Parser(options, roles_for(options, labelled=False)).open(path, streaming=True) as parsed:
+        if not parsed.columns and (options.id_column or features) and next(parsed.records, None):
+            reader = (
+                f"this model reads {listing(features)} too, so it" if features else "--id-column"
+            )
+            raise NnexpError(f"{reader} needs a table, not the format {parsed.format}.")
+        records = cleaned(parsed, options)
+        while batch := list(islice(records, _BATCH)):
+            yield examples_of(batch, parsed, options)
+
+
 def stream_examples(
     path: str | Path,
     options: ReadOptions = AS_IT_COMES,
@@ -50,22 +77,9 @@ def stream_examples(
     *,
     pairs: bool = False,
 ) -> Iterator[tuple[str, str]]:
-    """An id, or "", and a text for each record, or for each plain line, even an empty one.
-
-    `-` is standard input. `remembered` is a model's `columns`; where these name a second text, or
-    with `pairs`, each text is a `Pair`.
-    """
-    remembered = ({"pair_column": "pair"} if pairs else {}) | dict(remembered or {})
-    options = replace(options, remembered=remembered)
-    with Parser(options, roles_for(options, labelled=False)).open(path, streaming=True) as parsed:
-        if options.id_column and not parsed.columns and next(parsed.records, None):
-            raise NnexpError(f"--id-column needs a table, not the format {parsed.format}.")
-        for record in cleaned(parsed, options):
-            yield record.id, record.text
-
-
-def stream_texts(path: str | Path, options: ReadOptions = AS_IT_COMES) -> Iterator[str]:
-    return (text for _, text in stream_examples(path, options))
+    """Yield each example's id, or "", and its text. The loader in models of format 2 calls this."""
+    for batch in stream_batches(path, options, remembered or {}, pairs=pairs):
+        yield from zip_longest(batch.ids, batch.texts, fillvalue="")
 
 
 def labels_parser(options: ReadOptions, blank_labels: bool = True) -> Parser:
@@ -73,7 +87,7 @@ def labels_parser(options: ReadOptions, blank_labels: bool = True) -> Parser:
     own = ReadOptions(
         encoding=options.encoding,
         label_column=options.label_column,
-        multi_label=options.multi_label,
+        task=options.task,
     )
     return Parser(own, ("label",), blank_labels=blank_labels)
 

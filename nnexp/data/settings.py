@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from nnexp.data.examples import TaskName
 from nnexp.data.formats.sources import PART
+from nnexp.data.labels import LabelRules
 from nnexp.data.limits import MAX_FOLDS
 from nnexp.data.options import ROLES, Format, ReadOptions, name_list
 from nnexp.data.paths import BUNDLED, CORPUS, absolute, confined, is_own, name_after
@@ -19,7 +19,7 @@ Names = Annotated[tuple[Name, ...], Field(min_length=1)]
 
 SPLIT_KEYS = ("train", "dev", "test")
 _PATHS = (*SPLIT_KEYS, "train_labels", "dev_labels", "test_labels", "label_names")
-_COLUMNS = tuple(f"{role}_column" for role in ROLES)
+_COLUMNS = (*(f"{role}_column" for role in ROLES), "feature_columns")
 _SIGNS = ("delimiter", "quote_char", "label_separator")
 
 # The keys whose values are paths, or text to be taken as it is typed.
@@ -43,7 +43,7 @@ class Download(Settings):
 
 class DataSettings(Settings):
     name: Name = "files"
-    task: Literal["classification", "language_model"] = "classification"
+    task: Name = "classification"
     metric: Name | None = None
 
     train: Name | None = None
@@ -67,6 +67,7 @@ class DataSettings(Settings):
     group_column: Name | None = None
     split_column: Name | None = None
     slice_column: Name | None = None
+    feature_columns: tuple[Name, ...] | None = None
     multi_label: bool = False
     label_separator: Name | None = None
     relabel: dict[str, Name | None] | None = None
@@ -79,10 +80,6 @@ class DataSettings(Settings):
     folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = None
     fold: Annotated[int, Field(ge=0)] | None = None
     train_size: int | float | Literal["auto"] | None = None
-
-    @property
-    def task_name(self) -> TaskName:
-        return "multi_label" if self.multi_label else self.task
 
     def __hash__(self) -> int:
         return hash(json.dumps(self.model_dump(mode="json"), sort_keys=True))
@@ -115,7 +112,7 @@ class DataSettings(Settings):
         file = file.partition(PART)[0]
         return [d for d in self.downloads if f"{CORPUS}{d.file}/".startswith(f"{file}/")]
 
-    def read_options(self) -> ReadOptions:
+    def read_options(self, task: LabelRules) -> ReadOptions:
         """The options that all splits share."""
         return ReadOptions(
             format=self.format,
@@ -127,20 +124,22 @@ class DataSettings(Settings):
             columns=self.columns,
             delimiter=self.delimiter,
             quote_char=self.quote_char,
-            multi_label=self.multi_label,
+            feature_columns=self.feature_columns or (),
+            task=task,
             label_separator=self.label_separator,
         )
 
     def _named_files(self, keys: Iterable[str] = SPLIT_KEYS) -> dict[str, str]:
         return {key: file for key in keys if (file := getattr(self, key)) is not None}
 
-    @field_validator("columns", "text_column", "label_column", mode="before")
+    @field_validator("columns", "feature_columns", "text_column", "label_column", mode="before")
     @classmethod
     def _read_lists(cls, value: Any, info: ValidationInfo) -> Any:
         """A list may come as it was typed."""
-        if isinstance(value, str) and (
-            info.field_name == "columns" or re.fullmatch(r"\[.*,.*]", value)
-        ):
+        if value == "[]" and info.field_name == "feature_columns":
+            return None
+        is_always_a_list = info.field_name in ("columns", "feature_columns")
+        if isinstance(value, str) and (is_always_a_list or re.fullmatch(r"\[.*,.*]", value)):
             return name_list(value)
         return value
 
@@ -155,8 +154,6 @@ class DataSettings(Settings):
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
-        if self.task == "language_model" and (self.multi_label or self.pair_column):
-            raise ValueError("a language model takes neither pairs of texts nor labels.")
         for split in SPLIT_KEYS[1:]:
             if getattr(self, f"{split}_labels") and not getattr(self, split):
                 raise ValueError(f"data.{split}_labels needs its texts: add data.{split}=FILE.")
@@ -164,7 +161,6 @@ class DataSettings(Settings):
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
-        self.read_options()
         for file in self._named_files(_PATHS).values():
             if file.startswith(BUNDLED):
                 confined(file.removeprefix(BUNDLED))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnexp.evaluation.metric import Metric, Scale, mean_metric
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.metric import Metric, Scale, mean_metric, ratio
+from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
 
 _CELLS_AT_ONCE = 2_000_000
@@ -22,15 +22,15 @@ class Counts(NamedTuple):
 
 
 def precision(counts: Counts) -> Array:
-    return _ratio(counts.hits, counts.predicted)
+    return ratio(counts.hits, counts.predicted)
 
 
 def recall(counts: Counts) -> Array:
-    return _ratio(counts.hits, counts.gold)
+    return ratio(counts.hits, counts.gold)
 
 
 def f1(counts: Counts) -> Array:
-    return _ratio(2 * counts.hits, counts.gold + counts.predicted)
+    return ratio(2 * counts.hits, counts.gold + counts.predicted)
 
 
 def micro_f1(counts: Counts) -> Array:
@@ -55,15 +55,11 @@ def mcc(counts: Counts) -> Array:
     covariance = hits.sum(axis=-1) * size - (gold * predicted).sum(axis=-1)
     unanswered = size - predicted.sum(axis=-1)
     of_answers = size**2 - (predicted**2).sum(axis=-1) - unanswered**2
-    return _ratio(covariance, np.sqrt((size**2 - (gold**2).sum(axis=-1)) * of_answers))
-
-
-def _ratio(above: Array, below: Array) -> Array:
-    return np.where(below > 0, above / np.where(below > 0, below, 1), 0.0)
+    return ratio(covariance, np.sqrt((size**2 - (gold**2).sum(axis=-1)) * of_answers))
 
 
 def _mean(values: Array, weights: Array) -> Array:
-    return _ratio((values * weights).sum(axis=-1), weights.sum(axis=-1))
+    return ratio((values * weights).sum(axis=-1), weights.sum(axis=-1))
 
 
 def count_metric(
@@ -71,15 +67,15 @@ def count_metric(
 ) -> Metric:
     """A formula over every label's counts, or over those of the one label `of`."""
 
-    def over_labels(said: Classified, counts: Iterable[Array]) -> Array:
+    def over_labels(said: ClassPredictions, counts: Iterable[Array]) -> Array:
         wanted = slice(None) if of is None else [label == of for label in said.labels]
         return formula(Counts(*(count[..., wanted] for count in counts)))
 
-    def value(said: Classified) -> float:
+    def value(said: ClassPredictions) -> float:
         return float(over_labels(said, said.totals))
 
-    def leave_one_out(said: Classified) -> Array:
-        rows, alike = said.kinds
+    def leave_one_out(said: ClassPredictions) -> Array:
+        rows, alike = said.outcomes
         values = []
         for part in np.array_split(rows, 1 + len(rows) * len(said.labels) // _CELLS_AT_ONCE):
             own = zip(said.totals, said.indicators, strict=True)

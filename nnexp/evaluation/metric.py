@@ -1,35 +1,58 @@
-"""What a metric is: its name, direction and scale, its value, and each example's part in it."""
+"""A metric has a name, a direction and a scale, a value, and a part in it for each example."""
 
 import hashlib
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnexp.data.examples import Label
-from nnexp.data.labels import classes_in
 from nnexp.errors import NnexpError, suggest
 from nnexp.utils.arrays import Array
 
 
+class Link(NamedTuple):
+    """A link function takes scores to a scale where their noise is about normal, and back."""
+
+    forward: Callable[[Any], Any]
+    inverse: Callable[[float], float]
+
+
+def log(scores: Any) -> Any:
+    return np.log(np.maximum(scores, 1e-300))
+
+
+def exp(value: float) -> float:
+    # Past 700 the power overflows; a model is hopeless long before.
+    return math.exp(min(value, 700))
+
+
+IDENTITY = Link(lambda scores: scores, lambda value: value)
+LOGARITHM = Link(log, exp)
+
+
 @dataclass(frozen=True)
 class Scale:
-    """How scores are printed, and where their noise is about normal."""
+    """A scale says how scores are printed, and how their intervals are made.
+
+    A score with `bounds` gets Wilson's interval. Any other gets Student's, through its `link`.
+    """
 
     unit: int = 1
     decimals: int = 3
     bounds: tuple[float, float] | None = None
-    is_logarithmic: bool = False
+    link: Link = IDENTITY
+    has_label_units: bool = False  # so that its size, and the decimals that matter, may be any
 
-    def link(self, scores: Any) -> Any:
-        return np.log(np.maximum(scores, 1e-300)) if self.is_logarithmic else scores
-
-    def inverse_link(self, value: float) -> float:
-        # Past 700 the power overflows; a model is hopeless long before.
-        return math.exp(min(value, 700)) if self.is_logarithmic else value
+    def decimals_for(self, score: float) -> int:
+        if not (self.has_label_units and score and math.isfinite(score)):
+            return self.decimals
+        magnitude = math.floor(math.log10(abs(score)))
+        return (
+            max(self.decimals - magnitude, 0) if magnitude >= 0 else self.decimals - magnitude - 1
+        )
 
 
 SHARE = Scale(unit=100, decimals=1, bounds=(0, 1))
@@ -37,7 +60,7 @@ SHARE = Scale(unit=100, decimals=1, bounds=(0, 1))
 
 @dataclass(frozen=True)
 class Metric:
-    """`value` takes a task's predictions. `leave_one_out` gives it with each example left out."""
+    """`value` scores a task's predictions. `leave_one_out` scores them without each example."""
 
     name: str
     title: str = field(compare=False)
@@ -46,15 +69,17 @@ class Metric:
     scale: Scale = SHARE
     higher_is_better: bool = True
     needs_scores: bool = False  # every class's, and not only the predicted labels
+    has_heavy_tails: bool = False  # a few examples can make most of its variance
     label: str | None = None  # the one class that it is about
     version: str = field(default="", compare=False)  # a checksum, for a user's own
+    check_classes: Callable[[Collection[str]], None] | None = field(default=None, compare=False)
 
     @property
     def heading(self) -> str:
-        return self.title + " (%)" * (self.scale.unit == 100)
+        return f"{self.title} (%)" if self.scale.unit == 100 else self.title
 
     def key(self, split: str) -> str:
-        """Its name among a run's metrics. MLflow refuses many characters that a label may hold."""
+        """Return its name among a run's metrics. MLflow refuses many characters of labels."""
         if re.fullmatch(r"\w+", self.name, re.ASCII):
             return f"{split}/{self.name}"
         plain = re.sub(r"\W+", "_", self.name, flags=re.ASCII)[:100]
@@ -62,44 +87,66 @@ class Metric:
             plain += f"_{hashlib.sha256(self.name.encode()).hexdigest()[:6]}"
         return f"{split}/{plain}"
 
-    def check(self, gold: Sequence[Label]) -> None:
-        """A mistyped label would silently score 0."""
-        if self.label is not None and self.label not in (classes := classes_in(gold)):
+    def check(self, classes: Collection[str]) -> None:
+        """Refuse classes that it cannot grade. A mistyped label would silently score 0."""
+        if self.label is not None and self.label not in classes:
             raise NnexpError(
                 f"The metric {self.name!r} names a class that the data lacks. "
                 f"{suggest(self.label, classes)}"
             )
+        if self.check_classes:
+            self.check_classes(classes)
 
     def signed(self, score: float | None) -> float:
-        """A sort key under which the best score is the greatest."""
+        """Return the score with the sign under which the best is the greatest."""
         if score is None or math.isnan(score):
             return -math.inf
         # Equal means of different scores can differ in their last bit.
         return round(score if self.higher_is_better else -score, 12)
 
-    def text(self, score: float | None) -> str:
+    def text(self, score: float | None, like: float | None = None) -> str:
+        """Word a score. A spread or a bound takes the decimals of the score that it is `like`."""
         if score is None:
             return ""
-        return (
-            f"{score * self.scale.unit:.{self.scale.decimals}f}" if score < 1e6 else f"{score:.1e}"
-        )
+        if score >= (1e15 if self.scale.has_label_units else 1e6):
+            return f"{score:.1e}"
+        decimals = self.scale.decimals_for(score if like is None else like)
+        return f"{score * self.scale.unit:.{decimals}f}"
 
     def influence(self, predictions: Any) -> Array:
-        """The jackknife: a value per example, summing to zero, on the link scale.
+        """Return the jackknife's value for each example, on the link scale. They sum to zero.
 
         Their variance, over their number, is the variance that the score owes to the sample.
         """
         if len(predictions) == 1:
             return np.zeros(1)
-        without = self.scale.link(self.leave_one_out(predictions))
+        without = self.scale.link.forward(self.leave_one_out(predictions))
         return (len(without) - 1) * (without.mean() - without)
 
 
-def mean_metric(name: str, title: str, each: Callable[[Any], Array], **facts: Any) -> Metric:
-    """The mean of a number that each example has."""
+def mean_metric(
+    name: str,
+    title: str,
+    per_example: Callable[[Any], Array],
+    formula: Callable[[Array], Any] = lambda mean: mean,
+    **properties: Any,
+) -> Metric:
+    """Make a metric that is a `formula` of means, over the examples, of what `per_example` gives.
+
+    `per_example` gives a value for each example, or several rows of such values.
+    """
+
+    def value(predictions: Any) -> float:
+        return float(formula(per_example(predictions).mean(axis=-1)))
 
     def leave_one_out(predictions: Any) -> Array:
-        values = each(predictions)
-        return (values.sum() - values) / (len(values) - 1)
+        values = per_example(predictions)
+        others = values.sum(axis=-1, keepdims=True) - values
+        return formula(others / (values.shape[-1] - 1))
 
-    return Metric(name, title, lambda said: float(each(said).mean()), leave_one_out, **facts)
+    return Metric(name, title, value, leave_one_out, **properties)
+
+
+def ratio(above: Array, below: Array) -> Array:
+    """Divide, with 0 wherever there is nothing to divide by."""
+    return np.where(below > 0, above / np.where(below > 0, below, 1), 0.0)

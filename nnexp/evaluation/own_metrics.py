@@ -3,7 +3,6 @@
 Only a file of that name is ever run, so a metric's name in a shared store cannot import others.
 """
 
-import hashlib
 import inspect
 import json
 import math
@@ -21,8 +20,9 @@ import numpy as np
 
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.metric import SHARE, Metric, Scale
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
+from nnexp.utils.syntax import syntax_hash
 
 PREFIX, FILE = "metrics.", "metrics.py"
 
@@ -67,7 +67,7 @@ def own_metric(name: str) -> Metric:
         raise NnexpError(f"{source.file} has no function {title!r}. {suggest(title, functions)}")
     needs_scores = "scores" in inspect.signature(function).parameters
 
-    def value(said: Classified) -> float:
+    def value(said: ClassPredictions) -> float:
         scores = {}
         if needs_scores:
             scores["scores"] = dict(zip(said.classes, said.scored()[1].T, strict=True))
@@ -79,8 +79,8 @@ def own_metric(name: str) -> Metric:
                 f"{type(error).__name__}: {error}"
             ) from error
 
-    def leave_one_out(said: Classified) -> Array:
-        is_exact = isinstance(said.gold[0], str) and not needs_scores
+    def leave_one_out(said: ClassPredictions) -> Array:
+        is_exact = said.confusion is not None and not needs_scores
         return (_without_each_kind if is_exact else _without_each_group)(value, said)
 
     return Metric(
@@ -91,7 +91,8 @@ def own_metric(name: str) -> Metric:
         SHARE if getattr(function, "percent", False) else Scale(),
         higher_is_better=bool(getattr(function, "higher_is_better", True)),
         needs_scores=needs_scores,
-        version=hashlib.sha256(source.content).hexdigest()[:16],
+        has_heavy_tails=needs_scores,
+        version=syntax_hash(source.content)[:16],
     )
 
 
@@ -113,7 +114,7 @@ def as_logged(name: str, facts: str) -> Metric:
         lambda said: own_metric(name).leave_one_out(said),
         SHARE if known.pop("percent") else Scale(),
     )
-    return replace(metric, **known)
+    return replace(metric, has_heavy_tails=known["needs_scores"], **known)
 
 
 @lru_cache(maxsize=4)
@@ -127,13 +128,15 @@ def _functions(file: Path, source: bytes) -> dict[str, Callable[..., Any]]:
     return {name: found for name, found in vars(module).items() if inspect.isfunction(found)}
 
 
-def _without_each_kind(value: Callable[[Classified], float], said: Classified) -> Array:
-    first, alike = said.kinds
+def _without_each_kind(value: Callable[[ClassPredictions], float], said: ClassPredictions) -> Array:
+    first, alike = said.outcomes
     everyone = np.arange(len(said))
     return _values(value, said, [everyone != example for example in first])[alike]
 
 
-def _without_each_group(value: Callable[[Classified], float], said: Classified) -> Array:
+def _without_each_group(
+    value: Callable[[ClassPredictions], float], said: ClassPredictions
+) -> Array:
     """A call for each example would take too long. These have the same variance."""
     size, groups = len(said), min(len(said), _GROUPS)
     group_of = np.random.default_rng(0).permutation(size) % groups
@@ -142,7 +145,9 @@ def _without_each_group(value: Callable[[Classified], float], said: Classified) 
     return (values.mean() + (values - values.mean()) * stretch)[group_of]
 
 
-def _values(value: Callable[[Classified], float], said: Classified, kept: list[Array]) -> Array:
+def _values(
+    value: Callable[[ClassPredictions], float], said: ClassPredictions, kept: list[Array]
+) -> Array:
     values = [value(said.take(np.flatnonzero(own).tolist())) for own in kept]
     if not all(map(math.isfinite, values)):
         raise NnexpError("The metric has no value once some example is left out.")

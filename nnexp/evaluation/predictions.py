@@ -1,6 +1,7 @@
-"""What a model said about each example of a split."""
+"""Predictions hold what a model answered for each example of a split, beside the example."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -10,80 +11,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from nnexp.data.examples import Label
+from nnexp.data.examples import Inputs, Label, Pair, features_in
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.utils.arrays import Array
 
 NO_ANSWER = ""
 """In place of a predicted class, this is wrong without being a class."""
-
-_NOT_COLUMNS = ("classes", "probabilities")
-
-
-@dataclass(frozen=True)
-class Predictions(ABC):
-    """The fields are a stored table's columns. `metrics` are those that every run logs."""
-
-    metrics: ClassVar[tuple[Metric, ...]]
-
-    text: Sequence[str]
-    id: Sequence[str] = field(default=(), kw_only=True, compare=False)
-    slice: Sequence[str] = field(default=(), kw_only=True, compare=False)
-
-    def __len__(self) -> int:
-        return len(self.text)
-
-    @property
-    @abstractmethod
-    def answers(self) -> Sequence[object]:
-        """What must be equal for a run to count as reproduced."""
-
-    @property
-    @abstractmethod
-    def is_finite(self) -> bool: ...
-
-    def scores(self) -> dict[str, float]:
-        return {metric.name: metric.value(self) for metric in self.metrics}
-
-    def breakdown(self) -> dict[str, Any]:
-        return {}
-
-    def columns(self) -> dict[str, Sequence[Any]]:
-        names = ["id", *(f.name for f in fields(self) if f.name not in _NOT_COLUMNS)]
-        return {name: values for name in names if len(values := getattr(self, name))}
-
-    def take(self, indices: Sequence[int]) -> Self:
-        taken = {name: [values[i] for i in indices] for name, values in self.columns().items()}
-        return replace(self, **taken)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """The predictions of several folds, one after another."""
-        columns = [part.columns() for part in parts]
-        shared = [name for name in columns[0] if all(name in part for part in columns)]
-        return cls(**{name: list(chain(*(part[name] for part in columns))) for name in shared})
-
-
-Scores = dict[tuple[str, Metric], float]
-"""By split and metric."""
-
-
-def scores_of(predictions: Mapping[str, Predictions], select_by: Metric) -> Scores:
-    """For each split, the task's usual metrics and the one that chose."""
-    return {
-        (split, metric): metric.value(said)
-        for split, said in predictions.items()
-        for metric in dict.fromkeys([*said.metrics, select_by])
-    }
-
-
-class Indicators(NamedTuple):
-    """Examples × labels, with a 1 where the label is gold, is predicted, and is both."""
-
-    gold: csr_matrix
-    predicted: csr_matrix
-    hits: csr_matrix
 
 
 @dataclass(frozen=True)
@@ -94,30 +28,201 @@ class ClassScores:
     support: int
 
 
-@dataclass(frozen=True)
-class Classified(Predictions):
-    """A classifier's answers. A gold label that it never saw simply counts as missed.
+class Confusion:
+    """A confusion matrix counts how often each gold label met each predicted one."""
 
-    `probabilities` has a column for each of `classes`. Runs of format 1 kept none.
+    def __init__(self, gold: Sequence[str], predicted: Sequence[str]) -> None:
+        self.counts = Counter(zip(gold, predicted, strict=True))
+        self.support = Counter(gold)
+        self.labels = sorted({*gold, *predicted})
+
+    def by_gold_label(self) -> dict[str, dict[str, int]]:
+        """Return the matrix without its zeros: gold label → predicted label → count."""
+        rows: dict[str, dict[str, int]] = {}
+        for (gold, predicted), count in sorted(self.counts.items()):
+            rows.setdefault(gold, {})[predicted] = count
+        return rows
+
+
+@dataclass(frozen=True)
+class Predictions(ABC):
+    """A task's subclass adds a field for each column of its answers.
+
+    `metadata` has the examples' further columns, by role. `probabilities` has a column for each of
+    `classes`, or is None where the task, the system or a run of format 1 gave none.
     """
 
-    gold: Sequence[Label]
-    predicted: Sequence[Label]
-    confidence: Sequence[float] = ()
+    metrics: ClassVar[tuple[Metric, ...]]
+    """Every run logs these."""
+
+    text: Sequence[str]
+    metadata: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True, compare=False)
     classes: Sequence[str] = field(default=(), kw_only=True, compare=False)
     probabilities: Array | None = field(default=None, kw_only=True, compare=False, repr=False)
 
-    @staticmethod
-    @abstractmethod
-    def names_in(label: Label) -> Iterable[str]: ...
+    def __len__(self) -> int:
+        return len(self.text)
 
+    @property
+    def id(self) -> Sequence[str]:
+        return self.metadata.get("id", ())
+
+    @property
+    def slice(self) -> Sequence[str]:
+        return self.metadata.get("slice", ())
+
+    @property
+    def inputs(self) -> Inputs:
+        """What the model read."""
+        return Inputs(self.text, features_in(self.metadata))
+
+    @property
     @abstractmethod
-    def chances_of_gold(self) -> Array:
-        """A row per example: the probability given to the right answer, in each decision."""
+    def answers(self) -> Sequence[object]:
+        """What must be equal for a run to count as reproduced."""
+
+    @property
+    @abstractmethod
+    def is_finite(self) -> bool: ...
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """Every class that is gold or predicted, sorted."""
+        return ()
+
+    @property
+    def confusion(self) -> Confusion | None:
+        """The confusion matrix, where each example is in exactly one class."""
+        return None
+
+    def per_class(self) -> dict[str, ClassScores]:
+        return {}
+
+    def mistakes(self) -> list[int] | None:
+        """Return the positions of the wrong answers, the worst first, if answers can be wrong."""
+        return None
+
+    def scores(self) -> dict[str, float]:
+        return {metric.name: metric.value(self) for metric in self.metrics}
+
+    def breakdown(self) -> dict[str, Any]:
+        """Return the scores by class and the confusion matrix, where there are any, as JSON."""
+        parts: dict[str, Any] = {}
+        if per_class := self.per_class():
+            parts["per_class"] = {label: asdict(scores) for label, scores in per_class.items()}
+        if self.confusion:
+            parts["confusion"] = self.confusion.by_gold_label()
+        return parts
+
+    def columns(self) -> dict[str, Sequence[Any]]:
+        """Return the columns of the table that a run stores."""
+        ids = {"id": self.id} if self.id else {}
+        return {**ids, **self.inputs.text_columns(), **self.metadata, **self._answer_columns()}
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Sequence[Any]]) -> Self:
+        """Read what `columns` gave, once it has been through JSON."""
+        rest = dict(columns)
+        texts = rest.pop("text")
+        if "pair" in rest:
+            texts = tuple(map(Pair, texts, rest.pop("pair")))
+        answers: dict[str, Any] = {
+            name: rest.pop(name) for name in cls._answer_fields() if name in rest
+        }
+        return cls(texts, metadata=rest, **answers)
+
+    def take(self, indices: Sequence[int]) -> Self:
+        """Return the predictions for the examples at these positions."""
+
+        def taken(columns: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+            return {name: [values[i] for i in indices] for name, values in columns.items()}
+
+        return replace(
+            self,
+            metadata=taken(self.metadata),
+            probabilities=None if self.probabilities is None else self.probabilities[list(indices)],
+            **taken({"text": self.text, **self._answer_columns()}),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the predictions of several folds, one after another."""
+
+        def chained(tables: Sequence[Mapping[str, Sequence[Any]]]) -> dict[str, Any]:
+            shared = [name for name in tables[0] if all(name in table for table in tables)]
+            return {name: list(chain(*(table[name] for table in tables))) for name in shared}
+
+        classes = parts[0].classes
+        blocks = [p.probabilities for p in parts if p.classes == classes]
+        scored = [block for block in blocks if block is not None]
+        return cls(
+            metadata=chained([part.metadata for part in parts]),
+            classes=classes,
+            probabilities=np.vstack(scored) if len(scored) == len(parts) else None,
+            **chained([{"text": part.text, **part._answer_columns()} for part in parts]),
+        )
+
+    @classmethod
+    def _answer_fields(cls) -> list[str]:
+        """Name the fields that a subclass has added."""
+        return [added.name for added in fields(cls)[len(fields(Predictions)) :]]
+
+    def _answer_columns(self) -> dict[str, Sequence[Any]]:
+        columns = {name: getattr(self, name) for name in self._answer_fields()}
+        return {name: values for name, values in columns.items() if len(values)}
+
+
+Scores = dict[tuple[str, Metric], float]
+"""These are a run's scores, by split and metric."""
+
+
+def scores_of(by_split: Mapping[str, Predictions], select_by: Metric) -> Scores:
+    """Score each split by the task's usual metrics, and by the one that chose."""
+    return {
+        (split, metric): metric.value(predictions)
+        for split, predictions in by_split.items()
+        for metric in dict.fromkeys([*predictions.metrics, select_by])
+    }
+
+
+@dataclass(frozen=True)
+class LabelledPredictions(Predictions):
+    """These set a predicted label beside each gold one."""
+
+    gold: Sequence[Label]
+    predicted: Sequence[Label]
 
     @property
     def answers(self) -> Sequence[Label]:
         return self.predicted
+
+    @abstractmethod
+    def model_scores(self) -> Array:
+        """Return the scores that the model chose its answers by, with a row for each example."""
+
+
+class Indicators(NamedTuple):
+    """Each is examples × labels, with a 1 where the label is gold, is predicted, or is both."""
+
+    gold: csr_matrix
+    predicted: csr_matrix
+    hits: csr_matrix
+
+
+@dataclass(frozen=True)
+class ClassPredictions(LabelledPredictions):
+    """These are a classifier's answers. A gold label that it never saw simply counts as missed."""
+
+    confidence: Sequence[float] = ()
+
+    @staticmethod
+    @abstractmethod
+    def names_in(label: Label) -> Iterable[str]:
+        """Return the classes that a gold or a predicted label names."""
+
+    @abstractmethod
+    def gold_probabilities(self) -> Array:
+        """Return the probability given to the right answer, by example and by decision."""
 
     @property
     def is_finite(self) -> bool:
@@ -129,72 +234,71 @@ class Classified(Predictions):
 
     @cached_property
     def labels(self) -> list[str]:
-        """Every one that is gold or predicted."""
         return sorted({name for y in {*self.gold, *self.predicted} for name in self.names_in(y)})
 
     @property
     def ranked_classes(self) -> Sequence[str]:
-        """Those whose scores ROC AUC and average precision are about."""
+        """The classes whose scores ROC AUC and average precision are about."""
         return self.classes
 
     @cached_property
-    def kinds(self) -> tuple[Array, Array]:
-        """An example for each pair of gold and predicted labels, and which pair each one has."""
+    def outcomes(self) -> tuple[Array, Array]:
+        """An example of each distinct pair of gold and predicted labels, and each one's pair."""
         first: dict[object, int] = {}
         pairs = enumerate(zip(self.gold, self.predicted, strict=True))
         return np.unique([first.setdefault(pair, i) for i, pair in pairs], return_inverse=True)
 
     @cached_property
     def indicators(self) -> Indicators:
-        gold, predicted = (
-            self.indicator_matrix(side, self.labels) for side in (self.gold, self.predicted)
-        )
+        gold = self.indicator_matrix(self.gold, self.labels)
+        predicted = self.indicator_matrix(self.predicted, self.labels)
         return Indicators(gold, predicted, gold.multiply(predicted))
 
     @cached_property
     def totals(self) -> list[Array]:
-        """Those of `indicators`, by label."""
-        return [indicators.getnnz(axis=0).astype(float) for indicators in self.indicators]
+        """The sums of each of the `indicators`, by label."""
+        return [matrix.getnnz(axis=0).astype(float) for matrix in self.indicators]
 
     @classmethod
     def indicator_matrix(cls, labels: Sequence[Label], columns: Sequence[str]) -> csr_matrix:
-        """A row per label, with a 1 in the column of each name that it has."""
-        place = {name: i for i, name in enumerate(columns)}
-        distinct = {label: i for i, label in enumerate(set(labels))}
-        own = [[place[name] for name in cls.names_in(y) if name in place] for y in distinct]
-        ends, indices = np.cumsum([0, *map(len, own)]), np.fromiter(chain(*own), np.int64)
-        rows = csr_matrix((np.ones(len(indices)), indices, ends), (len(own), len(columns)))
-        return rows[np.fromiter(map(distinct.__getitem__, labels), np.int64)]
+        """Return a row for each label, with a 1 in the column of each class that it names."""
+        column_of = {name: i for i, name in enumerate(columns)}
+        row_of = {label: i for i, label in enumerate(set(labels))}
+        ones = [[column_of[n] for n in cls.names_in(label) if n in column_of] for label in row_of]
+        ends, indices = np.cumsum([0, *map(len, ones)]), np.fromiter(chain(*ones), np.int64)
+        distinct = csr_matrix((np.ones(len(indices)), indices, ends), (len(ones), len(columns)))
+        return distinct[np.fromiter(map(row_of.__getitem__, labels), np.int64)]
 
-    def scored(self) -> tuple[Array, Array]:
-        """Examples × classes: whether the class is gold, and its probability."""
+    def model_scores(self) -> Array:
         if self.probabilities is None:
             raise NnexpError("These predictions are labels alone, with no score for each class.")
-        return self.indicator_matrix(
-            self.gold, self.classes
-        ).toarray() > 0, self.probabilities.astype(float)
+        return self.probabilities.astype(float)
+
+    def scored(self) -> tuple[Array, Array]:
+        """Return, by example and class, whether the class is gold, and its probability."""
+        return self.indicator_matrix(self.gold, self.classes).toarray() > 0, self.model_scores()
 
     def per_class(self) -> dict[str, ClassScores]:
-        totals = (indicators.getnnz(axis=0).tolist() for indicators in self.indicators)
+        totals = (matrix.getnnz(axis=0).tolist() for matrix in self.indicators)
         return {
             label: ClassScores(
-                hits / max(said, 1), hits / max(gold, 1), 2 * hits / (gold + said), gold
+                precision=hits / max(predicted, 1),
+                recall=hits / max(gold, 1),
+                f1=2 * hits / (gold + predicted),
+                support=gold,
             )
-            for label, gold, said, hits in zip(self.labels, *totals, strict=True)
+            for label, gold, predicted, hits in zip(self.labels, *totals, strict=True)
         }
 
-    def breakdown(self) -> dict[str, Any]:
-        return {"per_class": {label: asdict(scores) for label, scores in self.per_class().items()}}
+    def mistakes(self) -> list[int]:
+        wrong = np.flatnonzero(~self.is_right).tolist()
+        if len(self.confidence):
+            wrong.sort(key=lambda i: -self.confidence[i])
+        return wrong
 
-    def take(self, indices: Sequence[int]) -> Self:
-        rows = None if self.probabilities is None else self.probabilities[list(indices)]
-        return replace(super().take(indices), probabilities=rows)
+    def columns(self) -> dict[str, Sequence[Any]]:
+        return {**super().columns(), "correct": self.is_right.tolist()}
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        classes = parts[0].classes
-        rows = [
-            p.probabilities for p in parts if p.probabilities is not None and p.classes == classes
-        ]
-        stacked = np.vstack(rows) if len(rows) == len(parts) else None
-        return replace(super().joined(parts), classes=classes, probabilities=stacked)
+    def from_columns(cls, columns: Mapping[str, Sequence[Any]]) -> Self:
+        return super().from_columns({name: columns[name] for name in columns if name != "correct"})

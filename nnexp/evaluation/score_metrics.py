@@ -1,30 +1,50 @@
-"""The metrics that need every class's score. Each equals scikit-learn's of that name."""
+"""These metrics need probabilities. Those of classes equal scikit-learn's of the same name."""
 
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnexp.evaluation.metric import Metric, Scale, mean_metric
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.metric import LOGARITHM, Metric, Scale, mean_metric
+from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
 
 _LEAST = np.finfo(float).eps
 
 
-def _log_losses(said: Classified) -> Array:
-    return -np.log(np.clip(said.chances_of_gold(), _LEAST, 1 - _LEAST)).mean(axis=1)
+def _log_losses(said: ClassPredictions) -> Array:
+    return -np.log(np.clip(said.gold_probabilities(), _LEAST, 1 - _LEAST)).mean(axis=1)
 
 
 LOG_LOSS = mean_metric(
     "log_loss",
     "log loss",
     _log_losses,
-    scale=Scale(is_logarithmic=True),
+    scale=Scale(link=LOGARITHM),
     higher_is_better=False,
     needs_scores=True,
+    has_heavy_tails=True,
+)
+
+
+def _sentence_terms(predictions: Any) -> Array:
+    return np.array([np.negative(predictions.log_probability), predictions.tokens])
+
+
+def _perplexity(means: Array) -> Array:
+    loss, tokens = means
+    return np.exp(np.minimum(loss / tokens, 700))
+
+
+PERPLEXITY = mean_metric(
+    "perplexity",
+    "perplexity",
+    _sentence_terms,
+    _perplexity,
+    scale=Scale(decimals=1, link=LOGARITHM),
+    higher_is_better=False,
 )
 
 
@@ -77,18 +97,18 @@ def _onward(values: Array) -> Array:
 def ranking_metric(name: str, title: str, formula: Formula, of: str | None = None) -> Metric:
     """A mean over the classes that some examples have and some lack, or that of the class `of`."""
 
-    def rankings(said: Classified) -> Iterator[Ranking]:
+    def rankings(said: ClassPredictions) -> Iterator[Ranking]:
         is_gold, scores = said.scored()
         wanted = said.ranked_classes if of is None else [of]
         for i, label in enumerate(said.classes):
             if label in wanted and 0 < is_gold[:, i].sum() < len(said):
                 yield Ranking.of(is_gold[:, i], scores[:, i])
 
-    def value(said: Classified) -> float:
+    def value(said: ClassPredictions) -> float:
         values = [formula(ranking)[0] for ranking in rankings(said)]
         return float(np.mean(values)) if values else math.nan
 
-    def leave_one_out(said: Classified) -> Array:
+    def leave_one_out(said: ClassPredictions) -> Array:
         total, classes = np.zeros(len(said)), np.zeros(len(said))
         for ranking in rankings(said):
             remains = np.where(ranking.is_gold, ranking.hits.sum(), ranking.misses.sum()) > 1
@@ -97,7 +117,9 @@ def ranking_metric(name: str, title: str, formula: Formula, of: str | None = Non
         # A score that rests on one example could be anything: take the end that is further.
         return np.where(classes > 0, total / np.maximum(classes, 1), value(said) < 0.5)
 
-    return Metric(name, title, value, leave_one_out, needs_scores=True, label=of)
+    return Metric(
+        name, title, value, leave_one_out, needs_scores=True, has_heavy_tails=True, label=of
+    )
 
 
 _RANKING: dict[str, tuple[str, Formula]] = {

@@ -2,12 +2,14 @@
 
 Each adds up the variance from both sources, and takes Student's t with Satterthwaite's degrees of
 freedom, so that a spread known from three seeds is trusted less than one from 3,000 examples.
+Where the examples come in groups, a group is the unit that is sampled.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
@@ -19,21 +21,31 @@ from nnexp.evaluation.predictions import Predictions
 from nnexp.utils.arrays import Array
 
 ALPHA = 0.05
+_UNBOUNDED = 1e300  # JSON has no infinity.
 
 
 @dataclass(frozen=True)
 class Fold:
-    """One setting's results on one set of examples. They are on the link scale."""
+    """A Fold holds one setting's results on one set of examples, on the metric's link scale.
+
+    `influence` has a value for each example. `groups` numbers each example's group from 0, or is
+    None where every example stands alone.
+    """
 
     score_by_seed: Mapping[int, float]
     influence: Array
+    groups: Array | None = None
 
     @classmethod
     def of(
         cls, metric: Metric, score_by_seed: Mapping[int, float], predictions: Iterable[Predictions]
     ) -> "Fold":
-        scores = {seed: metric.scale.link(score) for seed, score in score_by_seed.items()}
-        return cls(scores, np.mean([metric.influence(said) for said in predictions], axis=0))
+        scores = {seed: metric.scale.link.forward(score) for seed, score in score_by_seed.items()}
+        influences, groups = [], None
+        for of_seed in predictions:
+            influences.append(metric.influence(of_seed))
+            groups = groups or of_seed.metadata.get("group")
+        return cls(scores, np.mean(influences, axis=0), _numbered(groups) if groups else None)
 
     def __len__(self) -> int:
         return len(self.influence)
@@ -42,16 +54,43 @@ class Fold:
     def score(self) -> float:
         return fmean(self.score_by_seed.values())
 
+    @cached_property
+    def unit_errors(self) -> Array:
+        """How far each independent unit moves the score. Their squares add up to its variance.
+
+        A group's is the jackknife's, which leaves out all of its examples at once. That is exact
+        for a mean, and true to the first order for any other metric.
+        """
+        if self.groups is None:
+            return self.influence / len(self)
+        sizes, sums = np.bincount(self.groups), np.bincount(self.groups, self.influence)
+        if len(sizes) == 1:
+            return np.zeros(1)
+        return sums / (len(self) - sizes) * math.sqrt(1 - 1 / len(sizes))
+
+
+def _numbered(groups: Sequence[str]) -> Array:
+    """Number the groups from 0. An example whose group is blank is a group of its own."""
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(name or i, len(numbers)) for i, name in enumerate(groups)])
+
 
 def pooled(folds: Sequence[Fold]) -> Fold:
-    """One fold with the mean and the variance of them all, so that a data set can count as one."""
-    mean, examples = fmean(fold.score for fold in folds), sum(map(len, folds))
+    """Return one fold with the mean and variance of them all, so that a data set counts once."""
+    mean = fmean(fold.score for fold in folds)
     scores = {
         seed: mean + fmean(fold.score_by_seed.get(seed, fold.score) - fold.score for fold in folds)
         for seed in {seed for fold in folds for seed in fold.score_by_seed}
     }
+    examples = sum(map(len, folds))
     influence = [fold.influence * examples / len(fold) / len(folds) for fold in folds]
-    return Fold(scores, np.concatenate(influence))
+    if all(fold.groups is None for fold in folds):
+        return Fold(scores, np.concatenate(influence))
+    groups, first_free = [], 0
+    for fold in folds:
+        groups.append(first_free + (np.arange(len(fold)) if fold.groups is None else fold.groups))
+        first_free += len(fold.unit_errors)
+    return Fold(scores, np.concatenate(influence), np.concatenate(groups))
 
 
 class Variance(NamedTuple):
@@ -60,21 +99,27 @@ class Variance(NamedTuple):
 
 
 def interval(folds: Sequence[Fold], metric: Metric) -> tuple[float, float]:
-    """The 95% interval of the mean over `folds`."""
+    """Return the 95% interval of the mean score over `folds`."""
     mean, scale = fmean(fold.score for fold in folds), metric.scale
-    influences = [fold.influence for fold in folds]
-    of_examples = _from_examples(influences)
-    if metric.needs_scores:
-        of_examples = _with_heavy_tails(of_examples, np.concatenate(influences))
+    units = sum(len(fold.unit_errors) for fold in folds)
+    of_examples = _from_examples(folds)
+    if metric.has_heavy_tails:
+        of_examples = _with_heavy_tails(of_examples, folds)
     variance = _add(of_examples, _from_seeds(folds))
     t = float(stdtrit(variance.freedom, 1 - ALPHA / 2))
     if scale.bounds is None:
-        margin = t * math.sqrt(variance.value)
-        return scale.inverse_link(mean - margin), scale.inverse_link(mean + margin)
+        # One unit says nothing of how others would differ from it.
+        margin = t * math.sqrt(variance.value) if units > 1 else _UNBOUNDED
+        return scale.link.inverse(mean - margin), scale.link.inverse(mean + margin)
     least, width = scale.bounds[0], scale.bounds[1] - scale.bounds[0]
-    examples = sum(map(len, folds))
-    low, high = _wilson((mean - least) / width, variance.value / width**2, t, examples)
+    low, high = _wilson((mean - least) / width, variance.value / width**2, t, units)
     return least + width * low, least + width * high
+
+
+def score_with_interval(metric: Metric, predictions: Predictions) -> tuple[float, float, float]:
+    """Return one set of predictions' score, and the two ends of its interval."""
+    value = metric.value(predictions)
+    return value, *interval([Fold.of(metric, {0: value}, [predictions])], metric)
 
 
 def _wilson(share: float, variance: float, t: float, examples: int) -> tuple[float, float]:
@@ -92,9 +137,10 @@ def paired_p_value(first: Sequence[Fold], second: Sequence[Fold]) -> float:
     pairs = list(zip(first, second, strict=True))
     gap = fmean(a.score - b.score for a, b in pairs)
     # With the gap left in, this is the variance if the models are equal, as in McNemar's test.
-    differences = [a.influence - b.influence + gap for a, b in pairs]
+    differences = [_difference(a, b, gap) for a, b in pairs]
     variance = _add(_from_examples(differences), _from_seeds(first), _from_seeds(second))
-    if variance.value == 0 or abs(gap) < 1e-12:
+    units = sum(len(difference.unit_errors) for difference in differences)
+    if variance.value == 0 or abs(gap) < 1e-12 or units == 1:
         return 1.0
     return 2 * float(stdtr(variance.freedom, -abs(gap) / math.sqrt(variance.value)))
 
@@ -107,16 +153,24 @@ def holm(p_values: Sequence[float], family: int) -> list[float]:
     return adjusted
 
 
-def _from_examples(by_fold: Sequence[Array]) -> Variance:
-    total = sum(float(values @ values) / len(values) ** 2 for values in by_fold)
-    return Variance(total / len(by_fold) ** 2, max(sum(map(len, by_fold)) - 1, 1))
+def _difference(first: Fold, second: Fold, gap: float) -> Fold:
+    """Set two models' influences against each other, in the groups that either one knows of."""
+    grouped = second if first.groups is None else first
+    return replace(grouped, influence=first.influence - second.influence + gap)
 
 
-def _with_heavy_tails(variance: Variance, influence: Array) -> Variance:
-    """A few confident mistakes can make most of a variance, which is then known only roughly."""
-    if not (fourth := float((influence**4).sum())):
+def _from_examples(folds: Sequence[Fold]) -> Variance:
+    errors = np.concatenate([fold.unit_errors for fold in folds]) / len(folds)
+    return Variance(float(errors @ errors), max(len(errors) - 1, 1))
+
+
+def _with_heavy_tails(variance: Variance, folds: Sequence[Fold]) -> Variance:
+    """Lower the degrees of freedom where a few units make most of the variance."""
+    squares = np.concatenate([fold.unit_errors for fold in folds]) ** 2
+    if not squares.any():
         return variance
-    return Variance(variance.value, min(variance.freedom, (influence @ influence) ** 2 / fourth))
+    shares = squares / squares.sum()
+    return Variance(variance.value, min(variance.freedom, 1 / float(shares @ shares)))
 
 
 def _from_seeds(folds: Sequence[Fold]) -> Variance:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Discriminator, Tag
 from scipy.sparse import csr_matrix
 
-from nnexp.data.examples import Pair
+from nnexp.data.examples import Inputs
 from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
 from nnexp.features.featurizer import Featurizer
@@ -50,17 +50,16 @@ def make_featurizer(settings: FeatureSettings, tokenizer: Tokenizer, *, pairs: b
         case NumericSettings():
             return Numeric()
         case EncoderSettings():
-            return Encoder(settings)
+            return Encoder(settings, pairs=pairs)
 
 
 def fit_featurizer(
-    settings: FeatureSettings, tokenizer: Tokenizer, texts: tuple[str, ...]
+    settings: FeatureSettings, tokenizer: Tokenizer, texts: Inputs
 ) -> tuple[Featurizer, csr_matrix]:
     """The rows are shared by every job that asks for them: read them, never write."""
     # An encoder's folder may have been replaced since an earlier job.
     revision = revision_of(settings.encoder) if isinstance(settings, EncoderSettings) else ""
-    pairs = isinstance(texts[0], Pair)
-    featurizer, rows, seconds = _fit_once(settings, tokenizer, texts, pairs, revision)
+    featurizer, rows, seconds = _fit_once(settings, tokenizer, texts, texts.are_pairs, revision)
     charge(featurizer, seconds)
     return featurizer, rows
 

@@ -16,7 +16,6 @@ from filelock import FileLock
 from pydantic import PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
-from nnexp.data.examples import Pair
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.sources import Checkpoint, Source
 from nnexp.utils.arrays import Array
@@ -63,15 +62,14 @@ class _Encoded(NamedTuple):
 class Encoder(Featurizer):
     """A pair of texts with the vectors u and v becomes u, v, |u − v| and u ⊙ v."""
 
-    def __init__(self, settings: EncoderSettings) -> None:
-        self.settings, self.pairs = settings, False
+    def __init__(self, settings: EncoderSettings, *, pairs: bool = False) -> None:
+        self.settings, self.pairs = settings, pairs
         # A loaded model meets a stream of new texts, which would only fill the disk.
         self._uses_cache = False
         self._is_format_1 = False
 
     def fit(self, texts: Sequence[str]) -> csr_matrix:
         self.checkpoint, self._uses_cache = Checkpoint.of(self.settings.encoder), True
-        self.pairs = isinstance(texts[0], Pair)
         encoded = self._encode_once(self._parts(texts))
         warn_of_unknown_tokens(self.settings.encoder, (e.unknown_share for e in encoded))
         rows = self._rows(_vectors(encoded))

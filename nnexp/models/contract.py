@@ -1,4 +1,4 @@
-"""The rules that every model must keep, and `check_model`, which tries them on small data.
+"""Every model must keep these rules, which `check_model` tries on small data.
 
 They ask that a model be sound, not that it be good.
 """
@@ -6,7 +6,10 @@ They ask that a model be sound, not that it be good.
 import json
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,29 +17,76 @@ import safetensors.numpy
 
 from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
-from nnexp.models.classifier import Classifier
 from nnexp.models.language_model import LanguageModel
 from nnexp.models.model import Model
-from nnexp.models.toy_data import paired, skewed, tagged, topics
-from nnexp.models.trial import Trial, is_close
-
-Rule = Callable[[Trial], None]
+from nnexp.models.predictor import Predictor
+from nnexp.models.toy_data import as_pairs, rated, skewed, tagged, topics
+from nnexp.utils.arrays import Array
 
 _AWKWARD_TEXTS = ("", "never seen", "数据 😀", "c1x0 c1x1 " * 500)
+
+
+@dataclass
+class Trial:
+    """A trial is a model's class and settings, on one kind of toy data."""
+
+    family: type[Model[Any]]
+    settings: dict[str, Any]
+    make: Callable[[int, int, int], Examples]  # takes a count, a number of classes and a seed
+    classes: int = 3
+
+    def __post_init__(self) -> None:
+        self.train = self.make(90, self.classes, 0)
+        self.dev = self.make(30, self.classes, 1)
+        self.test = self.make(30, self.classes, 2)
+
+    def untrained(self, seed: int = 0, **changes: Any) -> Any:
+        return self.family(**self.settings | changes | {"seed": seed})
+
+    def trained(self, seed: int = 0) -> Any:
+        model = self.untrained(seed)
+        model.fit(self.train, self.dev)
+        return model
+
+    @cached_property
+    def model(self) -> Any:
+        """One trained model, which the rules that do not change it share."""
+        return self.trained()
+
+    def numbers(self, model: Any) -> Array:
+        """Return the numbers behind a model's answers on test."""
+        graded = model.grade(self.test)
+        return graded.model_scores() if isinstance(model, Predictor) else graded.log_probability
+
+    def gives_the_same(self, model: Any) -> bool:
+        texts = self.test.texts
+        if getattr(model, "classes", None) and model.predict(texts) != self.model.predict(texts):
+            return False
+        return _is_close(self.numbers(model), self.numbers(self.model))
+
+
+Rule = Callable[[Trial], None]
 
 
 def check_model(model: Any, /, **settings: Any) -> None:
     """Train a model on small data, and raise an `NnexpError` that names each rule that it breaks.
 
-    Give its class or an instance, which is left as it is, and any settings to change.
+    Args:
+        model: The model's class, or an instance, which is left as it is.
+        **settings: Any of the model's settings to change.
     """
-    if isinstance(instance := model, Model):
-        model, settings = type(instance), dict(instance.settings) | settings
-    if not (isinstance(model, type) and issubclass(model, Classifier | LanguageModel)):
-        raise NnexpError(f"{model!r} is not a model: subclass nnexp.Classifier.")
-    trial = Trial(model, settings, tagged if model.tasks == ("multi_label",) else topics)
-    own_rules = CLASSIFIER_RULES if issubclass(model, Classifier) else LANGUAGE_MODEL_RULES
-    broken = _broken([training], trial) or _broken([*SHARED_RULES, *own_rules], trial)
+    if isinstance(model, Model):
+        model, settings = type(model), dict(model.settings) | settings
+    if not (isinstance(model, type) and issubclass(model, Predictor | LanguageModel)):
+        raise NnexpError(f"{model!r} is not a model: subclass nnexp.Classifier or nnexp.Regressor.")
+    tasks: Sequence[str] = model.tasks
+    with suppress(Exception):  # The first rule reports a model that cannot even be made.
+        tasks = model.tasks_with(model(**settings).settings)
+    task = next(task for task in _TOY_DATA if task in tasks)
+    trial = Trial(model, settings, _TOY_DATA[task])
+    broken = _broken([training], trial)
+    if not broken:
+        broken = _broken([seed, ignores_seed, saving, refit, *_RULES[task]], trial)
     if broken:
         lines = (f"- {rule}: {_reason(error)}" for rule, error in broken.items())
         message = "\n".join([f"{model.__name__} breaks the contract of a model:", *lines])
@@ -70,6 +120,10 @@ def _is_refused(method: Callable[..., object], *arguments: Any) -> bool:
     return False
 
 
+def _is_close(ours: Array, theirs: Array) -> bool:
+    return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, rtol=1e-5, atol=1e-5)
+
+
 def training(trial: Trial) -> None:
     _require(np.isfinite(trial.numbers(trial.model)).all(), "its scores must be finite.")
 
@@ -83,8 +137,10 @@ def seed(trial: Trial) -> None:
 
 
 def _global_generators() -> list[Any]:
-    torch = sys.modules.get("torch")
-    return [random.getstate(), str(np.random.get_state()), torch and torch.get_rng_state().tolist()]
+    states = [random.getstate(), str(np.random.get_state())]
+    if torch := sys.modules.get("torch"):
+        states.append(torch.get_rng_state().tolist())
+    return states
 
 
 def ignores_seed(trial: Trial) -> None:
@@ -111,16 +167,13 @@ def refit(trial: Trial) -> None:
 
 def proper_scores(trial: Trial) -> None:
     model, texts = trial.model, [*_AWKWARD_TEXTS, *trial.test.texts[:2]]
-    if trial.make is paired:
-        texts = [Pair(text, texts[-1 - i]) for i, text in enumerate(texts)]
-    for scores in model.scores(texts), model.predict_proba(texts):
-        in_range = ((scores >= 0) & (scores <= 1 + 1e-6)).all()
-        _require(in_range, "each score must lie from 0 to 1, even for an empty or unknown text.")
-        sums_to_1 = model.task == "multi_label" or is_close(scores.sum(axis=1), np.ones(len(texts)))
-        _require(sums_to_1, "a text's scores must sum to 1, even if it is empty or unknown.")
+    if model.takes_pairs:
+        texts = list(map(Pair, texts, reversed(texts)))
+    for scores in model.scores(texts), model.final_scores(texts):
+        model.task.check_scores(scores)
     alone = np.vstack([model.scores([text]) for text in texts])
     _require(
-        is_close(alone, model.scores(texts)), "a text's scores must not depend on other texts."
+        _is_close(alone, model.scores(texts)), "a text's scores must not depend on other texts."
     )
 
 
@@ -129,7 +182,8 @@ def input_kinds(trial: Trial) -> None:
 
     model, texts = trial.model, list(trial.test.texts[:4])
     series = pd.Series(texts, index=[7, 5, 3, 1])
-    for method in model.scores, model.predict_proba, model.predict:
+    for_classes = [model.predict_proba] if model.classes else []
+    for method in model.scores, *for_classes, model.predict:
         expected = list(map(str, method(texts)))
         for given in tuple(texts), np.array(texts), series, series.to_frame("text"):
             same = list(map(str, method(given))) == expected
@@ -140,27 +194,26 @@ def input_kinds(trial: Trial) -> None:
 
 def calibration(trial: Trial) -> None:
     model, texts = trial.model, trial.test.texts
-    if model.task == "classification":
-        kept = model.predict(texts) == model.labels_for(model.scores(texts))
-        _require(kept, "predict() must give the class with the highest score.")
+    kept = model.predict(texts) == model.labels_for(model.scores(texts))
+    _require(kept, "predict() must give the class with the highest score.")
 
 
 def unseen_label(trial: Trial) -> None:
-    label = ("unseen",) if trial.make is tagged else "unseen"
     model = trial.untrained()
-    model.fit(trial.train, trial.dev + Examples(["w1"], [label]))
+    unseen = trial.model.task.rename(trial.dev.labels[0], lambda _: "unseen")
+    model.fit(trial.train, trial.dev + Examples(["w1"], [unseen]))
     _require(model.classes == trial.model.classes, "the classes must be those of train alone.")
 
 
 def class_weight(trial: Trial) -> None:
-    model = trial.model
-    if "class_weight" not in type(model.settings).model_fields or model.task != "classification":
+    if "class_weight" not in type(trial.model.settings).model_fields:
         return
     if _is_refused(_rare_share_found, trial, "balanced"):
         return
     for data_seed in range(3):  # A noisy learner can miss once.
         weighed = _rare_share_found(trial, "balanced", data_seed)
-        plain, repeated = (_rare_share_found(trial, None, data_seed, copies) for copies in (1, 9))
+        plain = _rare_share_found(trial, None, data_seed)
+        repeated = _rare_share_found(trial, None, data_seed, copies=9)
         if weighed >= (plain + repeated) / 2 - 0.1:
             return
     raise NnexpError(
@@ -176,27 +229,36 @@ def _rare_share_found(trial: Trial, weight: str | None, seed: int = 0, copies: i
     return model.predict(skewed(0, 100, 11).texts).count("rare") / 100
 
 
-def _holds_for(trial: Trial, make: Callable[[int, int, int], Examples], classes: int) -> None:
+def _holds_for(trial: Trial, make: Callable[[int, int, int], Examples], classes: int = 3) -> None:
+    """Try the rules on scores and on saving with another kind of data."""
     other = Trial(trial.family, trial.settings, make, classes)
     proper_scores(other)
     saving(other)
 
 
 def two_classes(trial: Trial) -> None:
-    _holds_for(trial, trial.make, 2)
+    _holds_for(trial, trial.make, classes=2)
 
 
 def pairs(trial: Trial) -> None:
-    if "classification" in trial.family.tasks:
-        _holds_for(trial, paired, 3)
+    _holds_for(trial, lambda count, classes, seed: as_pairs(trial.make(count, classes, seed), seed))
 
 
 def several_labels(trial: Trial) -> None:
-    if "multi_label" in trial.family.tasks:
-        _holds_for(trial, tagged, 3)
+    _holds_or_is_refused(trial, tagged)
+
+
+def regression(trial: Trial) -> None:
+    _holds_or_is_refused(trial, rated)
+
+
+def _holds_or_is_refused(trial: Trial, make: Callable[[int, int, int], Examples]) -> None:
+    model, examples = trial.untrained(), make(30, 2, 0)
+    if examples.task in model.tasks_with(model.settings):
+        _holds_for(trial, make)
     else:
-        refused = _is_refused(trial.untrained().fit, tagged(30), tagged(30))
-        _require(refused, "a model whose `tasks` lack multi_label must refuse them.")
+        refused = _is_refused(model.fit, examples, examples)
+        _require(refused, f"a model whose `tasks` lack {examples.task} must refuse it.")
 
 
 def distribution(trial: Trial) -> None:
@@ -208,15 +270,19 @@ def distribution(trial: Trial) -> None:
     _require(graded.is_finite, "an empty or unknown text must have a probability above 0.")
 
 
-SHARED_RULES: list[Rule] = [seed, ignores_seed, saving, refit]
-CLASSIFIER_RULES: list[Rule] = [
-    proper_scores,
-    input_kinds,
-    calibration,
-    unseen_label,
-    class_weight,
-    two_classes,
-    pairs,
-    several_labels,
-]
-LANGUAGE_MODEL_RULES: list[Rule] = [distribution]
+# A model is tried on the first of these tasks that it can learn. Its rules try the later ones.
+_TOY_DATA = {
+    "classification": topics,
+    "multi_label": tagged,
+    "regression": rated,
+    "language_model": topics,
+}
+_RULES: dict[str, list[Rule]] = {
+    "classification": [
+        *(proper_scores, input_kinds, calibration, unseen_label, class_weight),
+        *(two_classes, pairs, several_labels, regression),
+    ],
+    "multi_label": [proper_scores, input_kinds, unseen_label, two_classes, regression],
+    "regression": [proper_scores, input_kinds, pairs],
+    "language_model": [distribution],
+}

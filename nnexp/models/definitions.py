@@ -9,6 +9,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from nnexp.utils.syntax import syntax_hash
+
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
@@ -17,27 +19,31 @@ def is_importable(definition: Any) -> bool:
     return definition.__module__ != "__main__" and "<" not in definition.__qualname__
 
 
-def digest_of(value: Any) -> str:
-    """The same in any process for the same definition, wherever its lines stand."""
+def digest_of(value: Any, *, by_syntax: bool = False) -> str:
+    """Hash a definition, alike in any process and wherever its lines stand.
+
+    Stored models hold such digests. A run's identity goes `by_syntax`, blind to all comments.
+    """
     digest = hashlib.sha256()
-    for part in _essence(value, ()):
+    for part in _essence(value, (), by_syntax):
         digest.update(part if isinstance(part, bytes) else f"{part!r};".encode())
     return digest.hexdigest()[:16]
 
 
-def _essence(value: Any, within: tuple[int, ...]) -> Iterator[object]:
+def _essence(value: Any, within: tuple[int, ...], by_syntax: bool) -> Iterator[object]:
     if value is None or isinstance(value, str | bytes | int | float | complex):
         yield value
     elif id(value) not in within:
         yield type(value).__name__
-        for part in _parts(value):
-            yield from _essence(part, (*within, id(value)))
+        for part in _parts(value, by_syntax):
+            yield from _essence(part, (*within, id(value)), by_syntax)
 
 
-def _parts(value: Any) -> list[Any]:
+def _parts(value: Any, by_syntax: bool) -> list[Any]:
     match value:
         case ModuleType():
-            return [value.__name__, _own_source(value)]
+            source, is_python = _own_source(value), str(vars(value).get("__file__")).endswith(".py")
+            return [value.__name__, syntax_hash(source) if by_syntax and is_python else source]
         case type() | FunctionType() if is_importable(value):
             return [value.__qualname__, sys.modules.get(value.__module__)]
         case type():
@@ -48,7 +54,8 @@ def _parts(value: Any) -> list[Any]:
         case FunctionType():
             used = [(n, value.__globals__.get(n)) for n in sorted(_names_in(value.__code__))]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used]
+            code = _without_docstring(value) if by_syntax else value.__code__
+            return [code, value.__defaults__, value.__kwdefaults__, cells, used]
         case CodeType():
             return [value.co_code, value.co_consts, value.co_names]
         case staticmethod() | classmethod():
@@ -66,6 +73,13 @@ def _parts(value: Any) -> list[Any]:
     except TypeError:  # such as a lock or an open file, which hold no setting
         return []
     return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+
+
+def _without_docstring(function: FunctionType) -> CodeType:
+    code = function.__code__
+    if code.co_consts[:1] != (function.__doc__,):
+        return code
+    return code.replace(co_consts=(None, *code.co_consts[1:]))
 
 
 def _is_machinery(name: str, member: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Several classifiers combined: a weighted sum of their logits, with weights fitted on dev."""
+"""An ensemble is a weighted sum of several models' logits, with weights fitted on dev."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,13 +9,12 @@ from pydantic import Field, field_validator
 
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
-from nnexp.evaluation.calibration import fit_weights
-from nnexp.evaluation.catalogue import metric_for
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Classified
-from nnexp.evaluation.task import dev_parts
+from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
+from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
+from nnexp.tasks.task import dev_parts
 from nnexp.training.history import OnEpoch
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array
@@ -35,23 +34,30 @@ class EnsembleSettings(ClassifierSettings):
 
     @field_validator("members")
     @classmethod
-    def _only_plain_classifiers(cls, members: tuple[ModelSpec, ...]) -> tuple[ModelSpec, ...]:
+    def _only_plain_models(cls, members: tuple[ModelSpec, ...]) -> tuple[ModelSpec, ...]:
         for member in members:
-            if not issubclass(member.family, Classifier) or issubclass(member.family, Ensemble):
-                raise ValueError(f"{member.name} cannot be a member: give plain classifiers.")
+            if not issubclass(member.family, Predictor) or issubclass(member.family, Ensemble):
+                raise ValueError(
+                    f"{member.name} cannot be a member: give plain classifiers or regressors."
+                )
         return members
 
 
 class Ensemble(Classifier[EnsembleSettings]):
-    """`fit` trains the members. A sweep restores them from its runs, and calls `weigh`."""
+    """`fit` trains the members that suit the task. A sweep restores its own, and calls `weigh`."""
 
     schema = EnsembleSettings
-    tasks = "classification", "multi_label"
+    tasks = "classification", "multi_label", "regression"
     shift = 0.0
 
     def __init__(self, seed: int = 0, **values: Any) -> None:
         super().__init__(seed, **values)
-        self.members: list[Any] = [self._weighted(m).build(seed) for m in self.settings.members]
+        self.members: list[Any] = self._untrained_members()
+
+    @classmethod
+    def tasks_with(cls, settings: EnsembleSettings) -> Sequence[str]:
+        of_members = [member.tasks for member in settings.members]
+        return [task for task in cls.tasks if any(task in tasks for tasks in of_members)]
 
     def fit(
         self,
@@ -63,6 +69,10 @@ class Ensemble(Classifier[EnsembleSettings]):
     ) -> Self:
         if not dev:
             raise NnexpError("An ensemble is weighed on dev: set data.dev_fraction above 0.")
+        self._begin(train)
+        if any(self.task not in member.tasks for member in self.settings.members):
+            self.settings = ModelSpec.of(self).for_task(self.task).build(self.seed).settings
+            self.members = self._untrained_members()
         for member in self.members:
             member.fit(train, dev, select_by=select_by)
         self.weigh(dev, [member.grade_dev(dev) for member in self.members], select_by)
@@ -71,62 +81,57 @@ class Ensemble(Classifier[EnsembleSettings]):
     def weigh(
         self,
         dev: Examples,
-        member_predictions: Sequence[Classified],
+        member_predictions: Sequence[LabelledPredictions],
         select_by: Metric | str | None,
     ) -> None:
-        """Fit the weights to what each member said about dev, before it learnt from dev."""
+        """Fit the weights to what each member predicted for dev, before it learnt from dev."""
         self._begin(dev)
-        task, metric = self.labelling, metric_for(self.labelling, select_by)
+        task, metric = self.task, self.task.metric(select_by)
+        read = (name for member in self.members for name in member.feature_columns)
+        self.feature_columns = list(dict.fromkeys(read))
         self.classes = list(member_predictions[0].classes)
-        logits = self._logits([said.scored()[1] for said in member_predictions])
-        indicators = task.indicators(dev.labels, self.classes)
-        weight = np.ones(len(dev))
-        if self.settings.class_weight:
-            weight = task.balancing_weights(task.targets(dev.labels, task.classes(dev.labels)))
+        logits = self._logits([predictions.model_scores() for predictions in member_predictions])
+        gold_scores = task.gold_scores(dev.labels, self.classes)
+        sample_weight = self._sample_weight(dev)
 
-        def fitted(rows: Any) -> tuple[Array, float]:
-            return fit_weights(
-                task,
-                logits[rows],
-                indicators[rows],
-                sample_weight=weight[rows],
-                pull_to_equal=_PULL_TO_EQUAL,
+        def fit_mix(rows: Array | slice) -> tuple[Array, float]:
+            return task.fit_mix(
+                logits[rows], gold_scores[rows], sample_weight[rows], _PULL_TO_EQUAL
             )
 
         # Each dev example is graded by weights that were fitted without it.
         mixed = logits.mean(axis=2)
-        for held, kept in dev_parts(len(dev)) if len(dev) > 1 else ():
-            mix, shift = fitted(kept)
-            mixed[held] = logits[held] @ mix + shift
-        best = max(
-            range(len(member_predictions)),
-            key=lambda i: metric.signed(metric.value(member_predictions[i])),
-        )
+        if len(dev) > 1:
+            for held, kept in dev_parts(len(dev)):
+                mix, shift = fit_mix(kept)
+                mixed[held] = logits[held] @ mix + shift
+
+        def merit(predictions: LabelledPredictions) -> float:
+            return metric.signed(metric.value(predictions))
+
+        best = int(np.argmax([merit(predictions) for predictions in member_predictions]))
 
         def scores(shrinkage: float) -> Array:
             return task.to_scores((1 - shrinkage) * mixed + shrinkage * logits[..., best])
 
-        def graded(shrinkage: float) -> Classified:
+        def graded(shrinkage: float) -> LabelledPredictions:
             return self._graded_on_dev(dev, scores(shrinkage), metric)
 
         shrinkage = 0.0
         if _trails(graded(shrinkage), member_predictions[best], metric):
-            shrinkage = max(
-                _SHRINKAGES, key=lambda share: metric.signed(metric.value(graded(share)))
-            )
+            shrinkage = max(_SHRINKAGES, key=lambda share: merit(graded(share)))
         self._decide_on(dev, scores(shrinkage), metric)
-        mix, shift = fitted(slice(None))
+        mix, shift = fit_mix(slice(None))
         self.mix = (1 - shrinkage) * mix + shrinkage * np.eye(len(mix))[best]
         self.shift = (1 - shrinkage) * shift
         self.classes = self.members[0].classes
 
     def grade_from_members(
-        self, examples: Examples, member_predictions: Sequence[Classified]
-    ) -> Classified:
-        """What `grade` would give, from what the members' own `grade` gave."""
-        return self._graded(
-            examples, self._combine([said.scored()[1] for said in member_predictions])
-        )
+        self, examples: Examples, member_predictions: Sequence[LabelledPredictions]
+    ) -> LabelledPredictions:
+        """Return what `grade` would, from what the members' own `grade` gave."""
+        member_scores = [predictions.model_scores() for predictions in member_predictions]
+        return self._graded(examples, self._combine(member_scores))
 
     def refit(self, examples: Examples) -> None:
         for member in self.members:
@@ -138,7 +143,8 @@ class Ensemble(Classifier[EnsembleSettings]):
 
     def scores(self, texts: Sequence[str]) -> Array:
         # In the precision that runs store, so that both ways give the very same answers.
-        return self._combine([m.predict_proba(texts).astype(np.float32) for m in self.members])
+        dtype = self.task.stored_dtype
+        return self._combine([member.final_scores(texts).astype(dtype) for member in self.members])
 
     def requirements(self) -> set[str]:
         return {name for member in self.members for name in member.requirements()}
@@ -164,6 +170,9 @@ class Ensemble(Classifier[EnsembleSettings]):
             own = {k.partition("/")[2]: w for k, w in weights.items() if k.startswith(f"{i}/")}
             member.restore(state["members"][i], own)
 
+    def _untrained_members(self) -> list[Any]:
+        return [self._weighted(member).build(self.seed) for member in self.settings.members]
+
     def _weighted(self, member: ModelSpec) -> ModelSpec:
         """The ensemble's `class_weight` holds for each member that takes the key."""
         weight = self.settings.class_weight
@@ -173,15 +182,17 @@ class Ensemble(Classifier[EnsembleSettings]):
 
     def _logits(self, scores: Sequence[Array]) -> Array:
         """Texts × classes × members."""
-        return np.stack([self.labelling.to_logits(own) for own in scores], axis=-1)
+        return np.stack([self.task.to_logits(own) for own in scores], axis=-1)
 
     def _combine(self, scores: Sequence[Array]) -> Array:
-        return self.labelling.to_scores(self._logits(scores) @ self.mix + self.shift)
+        return self.task.to_scores(self._logits(scores) @ self.mix + self.shift)
 
 
-def _trails(ours: Classified, theirs: Classified, metric: Metric) -> bool:
-    values = [metric.scale.link(metric.value(said)) for said in (theirs, ours)]
-    if (gap := metric.signed(values[0]) - metric.signed(values[1])) <= 0:
+def _trails(ours: LabelledPredictions, theirs: LabelledPredictions, metric: Metric) -> bool:
+    """Say whether our predictions score clearly worse than theirs."""
+    link = metric.scale.link.forward
+    gap = metric.signed(link(metric.value(theirs))) - metric.signed(link(metric.value(ours)))
+    if gap <= 0:
         return False
     error = np.linalg.norm(metric.influence(ours) - metric.influence(theirs)) / len(ours)
     return bool(gap > _CLEAR_LEAD * error)

@@ -1,27 +1,37 @@
-"""Classifiers that read the `model/features` group."""
+"""These models read the `model/features` group, and any feature columns beside it."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from scipy.sparse import csr_matrix
 
-from nnexp.data.examples import Examples
+from nnexp.data.examples import Examples, Inputs
 from nnexp.features.choice import FeatureSettings, featurize, fit_featurizer, make_featurizer
+from nnexp.features.columns import ColumnFeatures
 from nnexp.features.encoder import EncoderSettings
 from nnexp.features.terms import TermSettings
 from nnexp.models.classifier import Classifier, ClassifierSettings
 from nnexp.models.model import TextSettings
+from nnexp.models.predictor import Predictor
 from nnexp.utils.arrays import Array
 
 
-class FeaturedSettings(ClassifierSettings, TextSettings):
+class FeaturedModelSettings(TextSettings):
     features: FeatureSettings = TermSettings()
 
 
-F = TypeVar("F", bound=FeaturedSettings)
+class FeaturedSettings(FeaturedModelSettings, ClassifierSettings):
+    """These are the settings of a `FeaturedClassifier`."""
 
 
-class FeaturedClassifier(Classifier[F]):
+F = TypeVar("F", bound=FeaturedModelSettings)
+
+
+class FeaturedModel(Predictor[F]):
+    """Such a model sees each example as a row: the text's features, and then the columns'."""
+
+    reads_features = True
+
     @classmethod
     def effort(cls, settings: F, train: Examples) -> float:
         features = settings.features
@@ -35,21 +45,34 @@ class FeaturedClassifier(Classifier[F]):
     def fit_features(self, texts: tuple[str, ...]) -> csr_matrix:
         """The training rows. They are shared with other jobs: never write to them."""
         settings = self.settings
-        self.featurizer, rows = fit_featurizer(settings.features, settings.tokenize, texts)
-        return rows
+        inputs = texts if isinstance(texts, Inputs) else Inputs(texts)
+        self.featurizer, rows = fit_featurizer(settings.features, settings.tokenize, inputs)
+        self.feature_columns = list(inputs.features)
+        self.column_features = ColumnFeatures.fit(inputs.features)
+        return self.column_features.beside(rows, inputs.features)
 
     def features(self, texts: Sequence[str]) -> csr_matrix:
-        return featurize(self.featurizer, self._texts_in(texts))
+        inputs = self.inputs_in(texts)
+        return self.column_features.beside(featurize(self.featurizer, inputs), inputs.features)
+
+    def feature_names(self) -> list[str]:
+        return self.featurizer.names() + self.column_features.names()
 
     def requirements(self) -> set[str]:
         is_encoder = self.settings.features.name == "encoder"
         return {"torch", "transformers", "sentence-transformers"} if is_encoder else set()
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"features": self.featurizer.state()}
+        learnt = {"features": self.featurizer.state(), "encoders": self.column_features.state()}
+        return super().state() | learnt
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
         features, tokenizer = self.settings.features, self.settings.tokenize
         self.featurizer = make_featurizer(features, tokenizer, pairs=self.takes_pairs)
         self.featurizer.restore(state["features"])
+        self.column_features = ColumnFeatures.restored(state.get("encoders", []))
+
+
+class FeaturedClassifier(FeaturedModel[F], Classifier[F]):
+    """This is a `FeaturedModel` that classifies."""

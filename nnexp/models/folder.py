@@ -16,7 +16,7 @@ from nnexp.models import code
 from nnexp.models.model import Model
 from nnexp.models.spec import ModelSpec, refuse_foreign_code
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 MODEL_FILES = MANIFEST, _STATE, _WEIGHTS = "model.json", "state.json", "weights.safetensors"
 _OWN_CODE = "own-code.zip"
 _CODE_IN_FORMAT_1 = "code/source.zip"

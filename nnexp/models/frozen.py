@@ -1,6 +1,6 @@
-"""Logistic regression on a frozen encoder, named by the same key as a fine-tuned one."""
+"""This is logistic or ridge regression on a frozen encoder, which `model.encoder` names."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ from scipy.sparse import csr_matrix
 
 from nnexp.features.encoder import EncoderSettings
 from nnexp.features.sources import Source
-from nnexp.models.scikit import Logreg, LogregSettings, Solution
+from nnexp.models.classifier import TrainingSet
+from nnexp.models.scikit import Logreg, LogregSettings, Solution, solve_ridge
 from nnexp.utils.arrays import Array
 
 _ENCODER = "intfloat/e5-small-v2"
@@ -33,11 +34,24 @@ class FrozenSettings(LogregSettings):
 
 class Frozen(Logreg):
     schema = FrozenSettings
+    tasks = "classification", "multi_label", "regression"
     ignores_seed = True
 
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
-        """Solved on centred vectors of length 1 or so, so that one C suits every encoder."""
-        vectors = rows.toarray()
-        centre, spread = vectors.mean(axis=0), np.sqrt(vectors.var(axis=0).sum()) or 1.0
-        W, b = super().solve((vectors - centre) / spread, targets, sample_weight)
-        return W / spread, b - centre @ W / spread
+        solve = super().solve
+        return self._on_unit_vectors(rows, lambda vectors: solve(vectors, targets, sample_weight))
+
+    def regress(self, rows: csr_matrix, train: TrainingSet) -> Solution:
+        """Squared error curves four times as much as log loss, so this C means about the same."""
+        alpha = 4 / self.settings.C
+        return self._on_unit_vectors(rows, lambda vectors: solve_ridge(alpha, vectors, train))
+
+    def _on_unit_vectors(self, rows: csr_matrix, solve: Callable[[Array], Solution]) -> Solution:
+        """Solve on centred vectors of length 1 or so, so that one C suits every encoder."""
+        vectors, width = rows.toarray(), len(self.featurizer.names())
+        centre = vectors.mean(axis=0)
+        spread = np.ones_like(centre)  # Feature columns keep their own scale.
+        spread[:width] = np.sqrt(vectors[:, :width].var(axis=0).sum()) or 1.0
+        W, b = solve((vectors - centre) / spread)
+        W = W / spread[:, None]
+        return W, b - centre @ W

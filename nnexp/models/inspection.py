@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from nnexp.data.examples import Pair, names_of
+from nnexp.data.examples import Pair
 from nnexp.errors import NnexpError
-from nnexp.models.classifier import Classifier
 from nnexp.models.ensemble import Ensemble
-from nnexp.models.featured import FeaturedClassifier
-from nnexp.models.linear import LinearClassifier
+from nnexp.models.featured import FeaturedModel
+from nnexp.models.linear import LinearModel
 from nnexp.models.model import Model
+from nnexp.models.predictor import Predictor
 from nnexp.utils.arrays import Array
 from nnexp.utils.plain import columns
 from nnexp.utils.wording import printable
 
 SMALL_NET = 500
 _MOST_UNITS_SHOWN = 4
+_DIRECTIONS = "lower", "higher"  # in place of classes, for a number
 
 
 def describe(model: Model[Any], top: int) -> str:
@@ -26,9 +27,9 @@ def describe(model: Model[Any], top: int) -> str:
     parts = [f"{type(model).__name__} with {parameters:,} stored numbers"]
     if not weights and hasattr(model, "estimator"):
         parts = ["\n".join(map(printable, repr(model.estimator).splitlines()))]
-    if isinstance(model, Classifier):
+    if isinstance(model, Predictor) and model.classes:
         parts[0] += f"; classes {printable(', '.join(model.classes))}"
-    if isinstance(model, LinearClassifier):
+    if isinstance(model, LinearModel):
         parts += _strongest_features(model, top)
     elif isinstance(model, Ensemble):
         parts.append(columns(_members(model)))
@@ -41,8 +42,12 @@ def describe(model: Model[Any], top: int) -> str:
 
 def explain(model: Model[Any], text: str, second: str | None = None) -> str:
     """The first weighted sum term by term, or each member's answer, and then the model's."""
-    if not isinstance(model, Classifier):
-        raise NnexpError("--text is for classifiers. For a language model, try: nnexp generate")
+    if not isinstance(model, Predictor):
+        raise NnexpError(
+            "--text is for classifiers and regressors. For a language model, try: nnexp generate"
+        )
+    if model.feature_columns:
+        raise NnexpError("This model reads feature columns too: give nnexp predict a table.")
     if model.takes_pairs and second is None:
         raise NnexpError("This model takes pairs: give the second text with --pair.")
     if not model.takes_pairs and second is not None:
@@ -51,11 +56,13 @@ def explain(model: Model[Any], text: str, second: str | None = None) -> str:
     if isinstance(model, Ensemble):
         answers = ["answer", *(_answer(member, text) for member in model.members)]
         parts.append(columns([*row, a] for row, a in zip(_members(model), answers, strict=True)))
-    elif isinstance(model, FeaturedClassifier) and (
-        isinstance(model, LinearClassifier) or "W0" in model.weights()
+    elif isinstance(model, FeaturedModel) and (
+        isinstance(model, LinearModel) or "W0" in model.weights()
     ):
         parts.append(_weighted_sum(model, text))
-    return "\n\n".join([*parts, _scores(model, text), f"Answer: {_answer(model, text)}"])
+    if model.classes:
+        parts.append(_scores(model, text))
+    return "\n\n".join([*parts, f"Answer: {_answer(model, text)}"])
 
 
 def numbers_in(model: Model[Any]) -> dict[str, Array]:
@@ -64,7 +71,7 @@ def numbers_in(model: Model[Any]) -> dict[str, Array]:
 
 
 def input_names(model: Model[Any]) -> list[str]:
-    return model.featurizer.names() if isinstance(model, FeaturedClassifier) else []
+    return model.feature_names() if isinstance(model, FeaturedModel) else []
 
 
 def layer_tables(weights: dict[str, Array], inputs: list[str], prefix: str = "") -> list[str]:
@@ -84,11 +91,12 @@ def _members(model: Ensemble) -> list[Sequence[object]]:
     return [["member", "weight"], *zip(names, model.mix.tolist(), strict=True)]
 
 
-def _answer(model: Classifier[Any], text: str) -> str:
-    return printable(", ".join(names_of(model.predict([text])[0]))) or "(no label)"
+def _answer(model: Predictor[Any], text: str) -> str:
+    [label] = model.predict([text])
+    return model.task.label_text(label, printable, ", ") or "(no label)"
 
 
-def _scores(model: Classifier[Any], text: str) -> str:
+def _scores(model: Predictor[Any], text: str) -> str:
     table = {"class": model.classes, "score": model.predict_proba([text])[0].tolist()}
     if thresholds := model.calibration.thresholds:
         table["threshold"] = [thresholds.get(label, "") for label in model.classes]
@@ -104,12 +112,12 @@ def _statistics(weights: dict[str, Array]) -> str:
     return columns([["block", "shape", "mean", "std", "min", "max"], *rows])
 
 
-def _strongest_features(model: LinearClassifier[Any], top: int) -> list[str]:
-    names, W, b = model.featurizer.names(), model.W, model.b
+def _strongest_features(model: LinearModel[Any], top: int) -> list[str]:
+    names, W, b = model.feature_names(), model.W, model.b
     if model.output_count == 1:
         W, b = np.hstack([-W, W]), np.hstack([-b, b])
     tables = []
-    for label, w, bias in zip(model.classes, W.T, b.tolist(), strict=True):
+    for label, w, bias in zip(model.classes or _DIRECTIONS, W.T, b.tolist(), strict=True):
         strongest = [
             [names[i], float(w[i])] for i in np.argsort(-w, kind="stable")[:top] if w[i] > 0
         ]
@@ -117,11 +125,11 @@ def _strongest_features(model: LinearClassifier[Any], top: int) -> list[str]:
     return tables
 
 
-def _weighted_sum(model: FeaturedClassifier[Any], text: str) -> str:
-    weights, names, row = model.weights(), model.featurizer.names(), model.features([text])
-    if isinstance(model, LinearClassifier):
+def _weighted_sum(model: FeaturedModel[Any], text: str) -> str:
+    weights, names, row = model.weights(), model.feature_names(), model.features([text])
+    if isinstance(model, LinearModel):
         W, b = model.W, model.b
-        sums = [f"for {label}" for label in model.classes[-model.output_count :]]
+        sums = [f"for {label}" for label in (model.classes or _DIRECTIONS)[-model.output_count :]]
     else:
         W, b = weights["W0"][:, :_MOST_UNITS_SHOWN], weights["b0"][:_MOST_UNITS_SHOWN]
         sums = [f"unit {unit} of {len(weights['b0'])}" for unit in range(len(b))]

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nnexp.data.examples import Examples
-from nnexp.evaluation.language import SentencePredictions
 from nnexp.evaluation.metric import Metric
 from nnexp.features.vocabulary import Vocabulary
 from nnexp.models.model import Model, TextSettings, require_examples
+from nnexp.tasks import LANGUAGE_MODEL
+from nnexp.tasks.language_model import SentencePredictions
 from nnexp.training.history import DevGrade
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array
@@ -35,8 +36,8 @@ class Windows:
 class LanguageModel(Model[T]):
     """Implement `history`, `learn`, `log_probabilities` and `weights`."""
 
-    task = "language_model"
-    tasks = (task,)
+    task = LANGUAGE_MODEL
+    tasks = (task.name,)
 
     @property
     @abstractmethod
@@ -60,12 +61,9 @@ class LanguageModel(Model[T]):
         ends = np.flatnonzero(windows.words == BOUNDARY) + 1
         starts = np.concatenate([[0], ends[:-1]])
         sums = np.add.reduceat(self.log_probabilities(windows).astype(float), starts)
+        tokens = (ends - starts).tolist()
         return SentencePredictions(
-            examples.texts,
-            sums.tolist(),
-            (ends - starts).tolist(),
-            id=examples.ids,
-            slice=examples.slices,
+            examples.texts, sums.tolist(), tokens, metadata=examples.metadata
         )
 
     def generate(self, rng: np.random.Generator, max_words: int = 100) -> str:
@@ -85,6 +83,9 @@ class LanguageModel(Model[T]):
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         self.vocabulary = Vocabulary(state["terms"])
+
+    def _begin(self, train: Examples) -> None:
+        """It learns from any texts, whatever their labels are for."""
 
     def _fit(self, train: Examples, supervision: Supervision) -> None:
         self.learn(self._training_windows(train), supervision)

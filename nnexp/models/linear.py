@@ -1,23 +1,22 @@
 """What the linear models share once trained: W, b and a weighted sum."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from nnexp.models.featured import F, FeaturedClassifier
+from nnexp.models.featured import F, FeaturedClassifier, FeaturedModel
 from nnexp.utils.arrays import Array
 
 
-class LinearClassifier(FeaturedClassifier[F]):
-    """`W` has a row per feature and a column per class, or one column for one of two classes."""
+class LinearModel(FeaturedModel[F]):
+    """`W` has a row per feature and a column per class, or just one for two classes or a number."""
 
-    tasks = "classification", "multi_label"
     W: Array
     b: Array
 
     def scores(self, texts: Sequence[str]) -> Array:
-        return self.labelling.to_scores(self.features(texts) @ self.W + self.b)
+        return self.to_scores(self.features(texts) @ self.W + self.b)
 
     def weights(self) -> dict[str, Array]:
         return {"W": self.W, "b": self.b}
@@ -30,11 +29,10 @@ class LinearClassifier(FeaturedClassifier[F]):
         """In single precision, which halves what is stored."""
         self.W, self.b = np.ascontiguousarray(W, np.float32), b.astype(np.float32)
 
+
+class LinearClassifier(LinearModel[F], FeaturedClassifier[F]):
+    tasks: ClassVar[tuple[str, ...]] = ("classification", "multi_label")
+
     def _sides(self, targets: Array) -> Array:
-        """Examples × columns of `W`: whether the example is of that column's class."""
-        return indicators_of(targets)[:, -self.output_count :]
-
-
-def indicators_of(targets: Array) -> Array:
-    """Examples × classes, from the targets of either task."""
-    return targets > 0 if targets.ndim == 2 else targets[:, None] == np.arange(targets.max() + 1)
+        """Return, by example and by column of `W`, whether the example is in its class."""
+        return self.task.target_scores(targets)[:, -self.output_count :]

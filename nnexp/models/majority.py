@@ -1,4 +1,4 @@
-"""The floor: always the commonest training class."""
+"""The floor ignores the text: it always answers the commonest class, or the mean number."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from nnexp.models.classifier import Classifier, TrainingSet
-from nnexp.models.linear import indicators_of
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array
 from nnexp.utils.settings import Settings
@@ -14,11 +13,11 @@ from nnexp.utils.settings import Settings
 
 class Majority(Classifier[Settings]):
     schema = Settings
-    tasks = "classification", "multi_label"
+    tasks = "classification", "multi_label", "regression"
     ignores_seed = True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        self.shares = indicators_of(train.targets).mean(axis=0)
+        self.shares = self.task.target_scores(train.targets).mean(axis=0)
 
     def scores(self, texts: Sequence[str]) -> Array:
         return np.tile(self.shares, (len(texts), 1))

@@ -1,4 +1,4 @@
-"""The tutorial's multi-layer perceptron as a classifier."""
+"""The tutorial's multi-layer perceptron as a model."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,15 +10,21 @@ from pydantic import PositiveFloat
 from scipy.sparse import csr_matrix
 
 from nnexp.data.examples import Examples
-from nnexp.models.classifier import TrainingSet, scores_from_strengths
+from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.mlp_network import Batch, Network
 from nnexp.training.gradcheck import GradientProblem
-from nnexp.training.layers import NetworkSettings, first_guess
+from nnexp.training.layers import NetworkSettings
 from nnexp.training.loop import Supervision, snapshot_of, train_epochs
 from nnexp.training.schedules import Linear, Schedule
 from nnexp.utils import stopwatch
 from nnexp.utils.arrays import Array
+
+_OUTPUTS = {
+    "cross_entropy": "softmax",
+    "binary_cross_entropy": "sigmoid",
+    "squared_error": "identity",
+}
 
 
 class MlpSettings(FeaturedSettings, NetworkSettings):
@@ -43,7 +49,8 @@ class Step:
 
 class Mlp(FeaturedClassifier[MlpSettings]):
     schema = MlpSettings
-    tasks = "classification", "multi_label"
+    tasks = "classification", "multi_label", "regression"
+    standardizes_targets = True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self._start(train, np.float32)
@@ -58,8 +65,9 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
     def scores(self, texts: Sequence[str]) -> Array:
         output = self.outputs(texts).astype(float)
-        strengths = (1 + output) / 2 if self.network.output == "tanh" else output
-        return strengths if self.task == "multi_label" else scores_from_strengths(strengths)
+        if self.network.output == "tanh":
+            output = (1 + output) / 2
+        return self.target_scale.restore(self.task.normalized(output))
 
     def outputs(self, texts: Sequence[str]) -> Array:
         """φ_J."""
@@ -107,15 +115,19 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
     @property
     def _output(self) -> str:
+        """The last layer's function, which suits the task's loss unless `model.loss` is squared."""
+        output = _OUTPUTS[self.task.loss]
+        if output == "identity":  # Its error is squared already.
+            return output
         is_binary = self.output_count == 1
         if self.settings.loss == "squared" or (self.settings.loss == "auto" and is_binary):
             return "tanh"
-        return "sigmoid" if is_binary or self.task == "multi_label" else "softmax"
+        return "sigmoid" if is_binary else output
 
     def _start(self, train: TrainingSet, dtype: type) -> csr_matrix:
         rows = self.fit_features(train.texts)
         sizes = [rows.shape[1], *self.settings.hidden_sizes, self.output_count]
-        guess = first_guess(train.targets, train.sample_weight)
+        guess = self.task.initial_logits(train.targets, train.sample_weight)
         if self._output == "tanh":
             guess /= 2  # tanh(z) = 2 · sigmoid(2z) - 1
         layers = self.settings.first_layers(sizes, self.rng, guess)

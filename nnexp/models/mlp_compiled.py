@@ -11,13 +11,13 @@ import numpy as np
 from numba import float32, njit
 from scipy.sparse import csr_matrix
 
-from nnexp.evaluation.task import SMALLEST_SCORE
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.mlp_network import Network
+from nnexp.tasks.task import SMALLEST_SCORE
 from nnexp.utils.arrays import Array
 
-TANH, RELU, SIGMOID, SOFTMAX = range(4)
-_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID, "softmax": SOFTMAX}
+TANH, RELU, SIGMOID, SOFTMAX, IDENTITY = range(5)
+_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID, "softmax": SOFTMAX, "identity": IDENTITY}
 
 Function = TypeVar("Function")
 
@@ -40,7 +40,7 @@ def take_steps(
         np.array(network.sizes),
         (_CODES[network.activation], _CODES[network.output]),
         (rows.indptr, rows.indices, rows.data),
-        (train.targets.reshape(len(train.targets), -1).astype(np.int32), train.sample_weight),
+        (train.targets.reshape(len(train.targets), -1).astype(np.float32), train.sample_weight),
         order,
         np.float32(lr),
         np.float32(1 - lr * l2),
@@ -119,7 +119,7 @@ def _activate(z: Array, function: int) -> None:
     elif function == TANH:
         for unit in range(len(z)):
             z[unit] = _tanh(z[unit])
-    else:
+    elif function == SIGMOID:
         for unit in range(len(z)):
             z[unit] = (1 + _tanh(z[unit] / 2)) / 2
 
@@ -140,7 +140,10 @@ def _compare(phi: Array, target: Array, output: int, delta: Array) -> float:
     loss = 0.0
     for unit in range(len(phi)):
         is_on = target[unit] == 1 if len(target) == len(phi) else target[0] == unit
-        if output == TANH:
+        if output == IDENTITY:
+            delta[unit] = target[unit] - phi[unit]
+            loss += delta[unit] ** 2 / 2
+        elif output == TANH:
             miss = (1 if is_on else -1) - phi[unit]
             delta[unit] = miss * (1 - phi[unit] ** 2)
             loss += miss**2 / 2

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import expit
 
-from nnexp.evaluation.one_label import softmax
-from nnexp.evaluation.task import SMALLEST_SCORE
+from nnexp.tasks.one_label import softmax
+from nnexp.tasks.task import SMALLEST_SCORE
 from nnexp.training.layers import count_parameters
 from nnexp.utils.arrays import Array
 
@@ -21,6 +21,7 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda z: np.maximum(z, 0),
     "sigmoid": expit,
     "softmax": softmax,
+    "identity": lambda z: z,
 }
 
 # Each activation's derivative, in terms of its output φ.
@@ -48,7 +49,7 @@ class Batch:
 
 
 class Network:
-    """A tanh output goes with squared error; a sigmoid or softmax output, with log loss."""
+    """A tanh or identity output goes with squared error, and sigmoid or softmax with log loss."""
 
     def __init__(
         self, layers: Sequence[tuple[Array, Array]], activation: str, output: str, dtype: type
@@ -78,7 +79,7 @@ class Network:
         """δᵢ and δ'ᵢ for i = J … 1: how the error falls with φᵢ, and with the sum beneath φᵢ."""
         J = len(self.W)
         delta = {J: y - phi[J]}
-        # Under log loss, the output's slope cancels against the loss's own.
+        # The identity's slope is 1. Under log loss, the output's cancels against the loss's own.
         delta_prime = {J: delta[J] * SLOPES["tanh"](phi[J]) if self.output == "tanh" else delta[J]}
         for i in reversed(range(1, J)):
             delta[i] = delta_prime[i + 1] @ self.W[i].T
@@ -102,17 +103,19 @@ class Network:
             b += lr * signal.sum(axis=0)
 
     def targets(self, given: Array) -> Array:
-        """y: ±1 for a tanh output, else 1 and 0.
+        """Return y: the number itself for an identity output, ±1 for tanh, and else 1 and 0.
 
-        Each example is `given` a 0 or 1 for each output, or else the index of its only 1.
+        Each example is `given` a value for each output, or else the index of its only 1.
         """
         outputs, wanted = self.sizes[-1], given.reshape(len(given), -1)
+        if self.output == "identity":
+            return wanted.astype(self.b[0].dtype)
         is_on = wanted if wanted.shape[1] == outputs else wanted == np.arange(outputs)
         return np.where(is_on, 1, -1 if self.output == "tanh" else 0).astype(self.b[0].dtype)
 
     def errors(self, output: Array, y: Array) -> Array:
         """Each example's loss."""
-        if self.output == "tanh":
+        if self.output in ("tanh", "identity"):
             return ((y - output) ** 2 / 2).sum(axis=1)
         if self.output == "sigmoid":
             output, y = np.hstack([1 - output, output]), np.hstack([1 - y, y])

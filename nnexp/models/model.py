@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from nnexp.data.examples import Examples, TaskName
+from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import TASKS, metric_for
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
 from nnexp.features.tokens import Tokenizer, TokenizerName
+from nnexp.tasks import task_of
+from nnexp.tasks.task import Task
 from nnexp.training.history import DevGrade, Epoch, OnEpoch
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array
@@ -40,7 +41,7 @@ class TextSettings(Settings):
 
 
 class Model(ABC, Generic[S]):
-    """Sees train and dev, never test. Subclass `Classifier` or `LanguageModel`.
+    """Sees train and dev, never test. Subclass `Classifier`, `Regressor` or `LanguageModel`.
 
     `tasks` are those that the class can learn, and `task` the one that this model has learnt.
     `files` are those that its results depend on, by their path from its module's folder.
@@ -48,10 +49,11 @@ class Model(ABC, Generic[S]):
     """
 
     schema: type[S]
-    task: TaskName
-    tasks: ClassVar[tuple[TaskName, ...]]
+    task: Task
+    tasks: ClassVar[tuple[str, ...]]
     files: ClassVar[Sequence[str]] = ()
     ignores_seed: ClassVar[bool] = False
+    feature_columns: Sequence[str] = ()  # those that it reads beside the text
 
     def __init__(self, seed: int = 0, **values: Any) -> None:
         self.seed = seed
@@ -74,7 +76,7 @@ class Model(ABC, Generic[S]):
             require_examples(dev)
         self.rng = np.random.default_rng(self.seed)
         self._begin(train)
-        metric = metric_for(TASKS[self.task], select_by)
+        metric = self.task.metric(select_by)
         grade_dev = (lambda: self._grade_dev(dev, metric)) if dev else None
         self._fit(train, Supervision(grade_dev, on_epoch))
         if dev:
@@ -105,9 +107,14 @@ class Model(ABC, Generic[S]):
         return set()
 
     @classmethod
+    def tasks_with(cls, settings: S) -> Sequence[str]:
+        """Return those of its `tasks` that it can learn with these settings."""
+        return cls.tasks
+
+    @classmethod
     def effort(cls, settings: S, train: Examples) -> float:
         """A rough guess of the seconds that one core takes to fit it. A sweep learns better."""
-        classes = len(set(train.labels))
+        classes = len(task_of(train, cls.tasks).classes(train.labels))
         passes = 5 + getattr(settings, "epochs", 0)
         return sum(map(len, train.texts)) * passes * (1 + min(classes, 1000) / 20) / 5e6
 
@@ -129,6 +136,10 @@ class Model(ABC, Generic[S]):
 
     def _begin(self, train: Examples) -> None:
         """Take note of the kind of examples that it is about to learn from."""
+        tasks = self.tasks_with(self.settings)
+        self.task = task_of(train, tasks)
+        if self.task not in tasks:
+            raise NnexpError(f"{type(self).__name__} is not {self.task.description}.")
 
     def _finish(self, dev: Examples, metric: Metric) -> None:
         """Fit on dev whatever comes after learning."""

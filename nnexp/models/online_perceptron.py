@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.sparse import csr_matrix
 
-from nnexp.evaluation.one_label import best_columns
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import FeaturedSettings
 from nnexp.models.linear import LinearClassifier
+from nnexp.tasks.one_label import best_columns
 from nnexp.training.loop import EpochSettings, Supervision, snapshot_of, train_epochs
 from nnexp.utils.arrays import Array, require_memory
 
@@ -41,7 +41,8 @@ class OnlinePerceptron(LinearClassifier[OnlinePerceptronSettings]):
     def _run_epoch(self, rows: csr_matrix, train: TrainingSet, lr: float) -> float:
         """Returns the share of mistakes."""
         sides, mistakes = self._sides(train.targets).astype(np.int8), 0
-        says = _best_class if train.targets.ndim == 1 and self.output_count > 1 else _each_side
+        outputs_compete = self.task.loss == "cross_entropy" and self.output_count > 1
+        says = _best_class if outputs_compete else _each_side
         for i in self.settings.order(rows.shape[0], self.rng):
             span = slice(rows.indptr[i], rows.indptr[i + 1])
             features, phi = rows.indices[span], rows.data[span]

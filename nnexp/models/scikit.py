@@ -1,4 +1,4 @@
-"""The perceptron, SVM and logistic regression, trained by scikit-learn.
+"""scikit-learn trains the perceptron, the SVM, and logistic and ridge regression.
 
 It is imported only to train: planning a sweep and predicting do without it.
 """
@@ -14,9 +14,11 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_matrix
 
-from nnexp.models.classifier import TrainingSet
-from nnexp.models.featured import F, FeaturedSettings
-from nnexp.models.linear import LinearClassifier
+from nnexp.features.choice import FeatureSettings
+from nnexp.features.terms import TermSettings
+from nnexp.models.classifier import Regressor, TrainingSet
+from nnexp.models.featured import F, FeaturedModelSettings, FeaturedSettings
+from nnexp.models.linear import LinearClassifier, LinearModel
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array, require_memory
 from nnexp.utils.stopwatch import paused
@@ -30,6 +32,10 @@ _EXACT_TOL = 1e-4
 _SAGA_TOL = 0.03
 # An exact SVM needs ever more passes as the examples grow, and predicts no better for them.
 _MOST_EXAMPLES_SOLVED_EXACTLY, _LOOSE_SVM_TOL = 50_000, 0.5
+# An error within this many standard deviations of the labels costs an SVM nothing.
+_SVR_MARGIN = 0.1
+# Its tolerance is a share of the first error, so a classifier's loose one would stop it at once.
+_LOOSEST_SVR_TOL = 0.01
 # L-BFGS keeps about 35 doubles for each weight.
 _MOST_LBFGS_WEIGHTS, _LBFGS_BYTES_PER_WEIGHT = 10_000_000, 280
 
@@ -56,6 +62,13 @@ class LogregSettings(SvmSettings):
     solver: Literal["auto", "lbfgs", "saga"] = "auto"
 
 
+class RidgeSettings(FeaturedModelSettings):
+    """`alpha` is the penalty on the squares of the weights."""
+
+    features: FeatureSettings = TermSettings(name="tfidf", ngrams=2, weighting="tfidf")
+    alpha: PositiveFloat = 1.0
+
+
 class ScikitClassifier(LinearClassifier[F]):
     """Several labels are each learnt against the rest, as are classes if `solve` takes only two."""
 
@@ -64,14 +77,25 @@ class ScikitClassifier(LinearClassifier[F]):
     @abstractmethod
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution: ...
 
+    def regress(self, rows: csr_matrix, train: TrainingSet) -> Solution:
+        """Fit numbers. A subclass that has regression among its `tasks` implements this."""
+        raise NotImplementedError
+
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self.fit_features(train.texts)
         require_memory(rows.shape[1] * self.output_count, bytes_each=24)
+        solvers = {
+            "cross_entropy": self._solve_classes,
+            "binary_cross_entropy": self._solve_each_against_the_rest,
+            "squared_error": self.regress,
+        }
         with _scikit_learn(type(self).__name__):
-            if self.solves_many_classes and train.targets.ndim == 1:
-                self._keep(*self.solve(rows, train.targets, train.sample_weight))
-            else:
-                self._keep(*self._solve_each_against_the_rest(rows, train))
+            self._keep(*solvers[self.task.loss](rows, train))
+
+    def _solve_classes(self, rows: csr_matrix, train: TrainingSet) -> Solution:
+        if self.solves_many_classes:
+            return self.solve(rows, train.targets, train.sample_weight)
+        return self._solve_each_against_the_rest(rows, train)
 
     def _solve_each_against_the_rest(self, rows: csr_matrix, train: TrainingSet) -> Solution:
         W = np.zeros((rows.shape[1], self.output_count), np.float32, order="F")
@@ -106,10 +130,27 @@ class Perceptron(ScikitClassifier[PerceptronSettings]):
 
 class Svm(ScikitClassifier[SvmSettings]):
     schema = SvmSettings
+    tasks = "classification", "multi_label", "regression"
     ignores_seed = True
 
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         return solve_svm(self.settings, rows, targets, sample_weight)
+
+    def regress(self, rows: csr_matrix, train: TrainingSet) -> Solution:
+        """The targets are standardized, since the margin, the tolerance and the bias have units."""
+        from sklearn.svm import LinearSVR
+
+        settings, scale = self.settings, self.task.target_scale(train.targets)
+        svr = LinearSVR(
+            loss="squared_epsilon_insensitive",
+            epsilon=_SVR_MARGIN,
+            C=settings.C,
+            tol=min(settings.tol or _EXACT_TOL, _LOOSEST_SVR_TOL),
+            max_iter=settings.max_iter,
+            random_state=0,
+        )
+        svr.fit(rows, scale.standardize(train.targets), sample_weight=train.sample_weight)
+        return svr.coef_[:, None] * scale.std, scale.restore(svr.intercept_)
 
 
 class Logreg(ScikitClassifier[LogregSettings]):
@@ -136,6 +177,23 @@ class Logreg(ScikitClassifier[LogregSettings]):
             random_state=0,
         )
         return _solution(regression, rows, targets, sample_weight / heaviest)
+
+
+class Ridge(LinearModel[RidgeSettings], Regressor[RidgeSettings]):
+    schema = RidgeSettings
+    ignores_seed = True
+
+    def learn(self, train: TrainingSet, supervision: Supervision) -> None:
+        rows = self.fit_features(train.texts)
+        with _scikit_learn(type(self).__name__):
+            self._keep(*solve_ridge(self.settings.alpha, rows, train))
+
+
+def solve_ridge(alpha: float, rows: csr_matrix | Array, train: TrainingSet) -> Solution:
+    from sklearn import linear_model
+
+    ridge = linear_model.Ridge(alpha).fit(rows.astype(float), train.targets)
+    return ridge.coef_[:, None], np.array([ridge.intercept_])
 
 
 def solve_svm(

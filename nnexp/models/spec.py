@@ -1,7 +1,7 @@
 """A config's `model` section: a name, a class and that class's checked settings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import SerializationInfo
@@ -53,6 +53,18 @@ class ModelSpec:
     def members(self) -> tuple["ModelSpec", ...]:
         return getattr(self.settings, "members", ())
 
+    @property
+    def tasks(self) -> Sequence[str]:
+        """The tasks that it can learn."""
+        return self.family.tasks_with(self.settings)
+
+    def for_task(self, task: str) -> "ModelSpec":
+        """Return it without any members that cannot learn the task."""
+        members = tuple(member for member in self.members if task in member.tasks)
+        if len(members) == len(self.members):
+            return self
+        return replace(self, settings=self.settings.model_copy(update={"members": members}))
+
     def families(self) -> set[type[Model[Any]]]:
         """Its own class, and its members' if it has any."""
         return {self.family, *(member.family for member in self.members)}
@@ -97,7 +109,7 @@ def _imported(target: str) -> Any:
 def _family(target: Any) -> type[Model[Any]]:
     family = target if isinstance(target, type) else _imported(str(target))
     if not (isinstance(family, type) and issubclass(family, Model)):
-        raise NnexpError(f"{target} is not a model: subclass nnexp.Classifier.")
+        raise NnexpError(f"{target} is not a model: subclass nnexp.Classifier or nnexp.Regressor.")
     if missing := [
         *sorted(family.__abstractmethods__),
         *["schema"] * (not hasattr(family, "schema")),

@@ -17,14 +17,26 @@ def tagged(count: int, classes: int = 2, seed: int = 0) -> Examples:
     rng = random.Random(seed)
     names = [f"c{i}" for i in range(classes)]
     labels = tuple(tuple(sorted(rng.sample(names, (i + 1) % 3))) for i in range(count))
-    return Examples(tuple(_text(list(own), rng) for own in labels), labels)
+    return Examples(tuple(_text(list(own), rng) for own in labels), labels, task="multi_label")
+
+
+def rated(count: int, classes: int = 2, seed: int = 0) -> Examples:
+    """Like `topics`, with a number for each text: ten times that of its topic, and some noise."""
+    rng, texts = random.Random(seed), topics(count, classes, seed).texts
+    numbers = [10 * (i % classes) + rng.gauss(0, 1) for i in range(count)]
+    return Examples(texts, numbers, task="regression")
+
+
+def as_pairs(examples: Examples, seed: int = 0, classes: int = 3) -> Examples:
+    """Make each text the second of a pair, whose first has a topic at random."""
+    rng = random.Random(seed + 1)
+    pairs = [Pair(_text([f"c{rng.randrange(classes)}"], rng), text) for text in examples.texts]
+    return Examples(pairs, examples.labels, task=examples.task)
 
 
 def paired(count: int, classes: int = 2, seed: int = 0) -> Examples:
-    """Pairs whose class is the topic of the second text. The first has a topic at random."""
-    rng, seconds = random.Random(seed + 1), topics(count, classes, seed)
-    pairs = (Pair(_text([f"c{rng.randrange(classes)}"], rng), text) for text in seconds.texts)
-    return Examples(tuple(pairs), seconds.labels)
+    """Make pairs whose class is the topic of the second text."""
+    return as_pairs(topics(count, classes, seed), seed, classes)
 
 
 def skewed(common: int, rare: int, seed: int = 0, copies: int = 1) -> Examples:

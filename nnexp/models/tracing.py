@@ -18,14 +18,14 @@ def trace(model: Mlp, train: Examples, updates: int) -> Iterator[str]:
             f"This network has {size:,} weights, and a trace shows up to {SMALL_NET}. "
             "Try: nnexp trace data=tutorial_example model.hidden_size=2"
         )
-    names = model.featurizer.names()
+    names = model.feature_names()
     before = {name: block.copy() for name, block in model.weights().items()}
     yield "First weights"
     yield from layer_tables(before, names)
     for number, step in enumerate(islice(steps, updates), start=1):
         text = printable(train.texts[step.examples[0]])
         yield f"Update {number}, with λ = {model.settings.lr:g}: {text}"
-        row = model.features([train.texts[step.examples[0]]])
+        row = model.features(train.take(step.examples).inputs)
         inputs = zip(row.indices, row.data, strict=True)
         yield "  φ0: " + printable("  ".join(f"{names[i]} = {value:g}" for i, value in inputs))
         yield from _signals(step)

@@ -7,7 +7,7 @@ from typing import Any
 from nnexp.errors import NnexpError
 from nnexp.models.ensemble import Ensemble
 from nnexp.models.inspection import input_names, numbers_in
-from nnexp.models.linear import LinearClassifier
+from nnexp.models.linear import LinearModel
 from nnexp.models.model import Model
 from nnexp.utils.wording import printable
 
@@ -35,9 +35,9 @@ def _files(model: Model[Any]) -> dict[str, Rows]:
     }
     if names:
         files["feature_ids"] = ((name, i) for i, name in enumerate(names))
-    if "classes" in state:
+    if state.get("classes"):
         files["classes"] = ([printable(label)] for label in state["classes"])
-    if isinstance(model, LinearClassifier):
+    if isinstance(model, LinearModel):
         by_name = sorted(zip(names, model.W.tolist(), strict=True))
         files["weights"] = ((name, *(f"{w + 0.0:f}" for w in row)) for name, row in by_name)
     for i, member in enumerate(model.members) if isinstance(model, Ensemble) else ():

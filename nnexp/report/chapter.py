@@ -8,12 +8,12 @@ from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Classified
 from nnexp.report.drawing import COLOURS
 from nnexp.report.ticks import tick_names
 from nnexp.tables.cell import Cell
 from nnexp.tables.table import Table
 from nnexp.tables.verdict import verdicts
+from nnexp.tasks.task import Task
 from nnexp.tracking.run import Artifact
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
@@ -38,6 +38,10 @@ class Chapter:
     @property
     def metric(self) -> Metric:
         return self.leader.metric
+
+    @property
+    def task(self) -> Task:
+        return self.leader.runs[0].task
 
     @property
     def split(self) -> str:
@@ -69,7 +73,7 @@ class Chapter:
         return {cell.short_name: self.colour(cell) for cell in cells}
 
     @cached_property
-    def answers(self) -> dict[Cell, Classified]:
+    def answers(self) -> dict[Cell, Any]:
         """The first seed of each that is `compared`, over the same pooled folds."""
         folds = {run.fold for run in self.leader.runs}
         answers = {}
@@ -85,8 +89,7 @@ class Chapter:
                 ]
             except NnexpError:
                 continue  # the table's notes say what is missing
-            if isinstance(said := type(parts[0]).joined(parts), Classified):
-                answers[cell] = said
+            answers[cell] = type(parts[0]).joined(parts)
         return answers
 
     @cached_property

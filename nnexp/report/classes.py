@@ -8,9 +8,7 @@ from itertools import islice
 import numpy as np
 from matplotlib.axes import Axes
 
-from nnexp.evaluation.confusion import Confusion
-from nnexp.evaluation.one_label import LabelPredictions
-from nnexp.evaluation.predictions import NO_ANSWER, ClassScores
+from nnexp.evaluation.predictions import NO_ANSWER, ClassScores, Confusion
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, PANEL_WIDTH, Panel, Plot
 from nnexp.report.ticks import height_of_rows, name_rows, tick_names, width_of
@@ -44,7 +42,7 @@ def confusion_matrices(chapter: Chapter) -> Iterator[Plot]:
     models = {
         cell.short_name: said.confusion
         for cell, said in islice(chapter.answers.items(), _MOST_MODELS_SIDE_BY_SIDE)
-        if isinstance(said, LabelPredictions)
+        if said.confusion
     }
     if not models:
         return

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexp.data.examples import Pair
-from nnexp.evaluation.predictions import Classified
-from nnexp.evaluation.several_labels import LabelSetPredictions
+from nnexp.data.examples import Inputs
+from nnexp.evaluation.predictions import ClassPredictions, Predictions
 from nnexp.report.chapter import Chapter
 from nnexp.utils.wording import counted, csv_text
 
@@ -31,7 +30,7 @@ class Answer(NamedTuple):
     confidence: float | None
 
     @classmethod
-    def of(cls, said: Classified, example: int) -> "Answer":
+    def of(cls, said: ClassPredictions, example: int) -> "Answer":
         gold, predicted = ([*said.names_in(side[example])] for side in (said.gold, said.predicted))
         return cls(gold, predicted, said.confidence[example] if said.confidence else None)
 
@@ -71,20 +70,16 @@ class Listing:
 class Mistakes:
     """Those of the first of `models`, which the others are set against."""
 
-    models: Mapping[str, Classified]
-    has_pairs: bool
+    models: Mapping[str, ClassPredictions]
+    has_label_sets: bool = False
 
     @property
     def model(self) -> str:
         return next(iter(self.models))
 
     @property
-    def said(self) -> Classified:
+    def said(self) -> ClassPredictions:
         return self.models[self.model]
-
-    @property
-    def has_label_sets(self) -> bool:
-        return isinstance(self.said, LabelSetPredictions)
 
     @cached_property
     def wrong(self) -> list[int]:
@@ -107,21 +102,20 @@ class Mistakes:
         return [listing for listing in found if listing.examples]
 
     def csv(self) -> str:
-        """Every mistake. The mark at its start makes Excel read it as UTF-8."""
+        """Return every mistake as a CSV file."""
         sides = ["gold", "predicted", *["missed", "extra"] * self.has_label_sets]
-        file = io.StringIO()
-        table = csv.writer(file)
-        table.writerow(["id", "text", *sides, "confidence", *["slice"] * bool(self.said.slice)])
+        rows: list[list[object]] = [
+            ["id", "text", *sides, "confidence", *["slice"] * bool(self.said.slice)]
+        ]
         for i in self.wrong:
             answer = Answer.of(self.said, i)
             labels = (", ".join(getattr(answer, side)) for side in sides)
             texts = map(csv_text, [self._id(i), self.said.text[i], *labels])
-            table.writerow([*texts, answer.confidence, *map(csv_text, self.said.slice[i : i + 1])])
-        return "\ufeff" + file.getvalue()
+            rows.append([*texts, answer.confidence, *map(csv_text, self.said.slice[i : i + 1])])
+        return as_csv(rows)
 
     def csv_link(self) -> str:
-        content = base64.b64encode(self.csv().encode()).decode()
-        return f"data:text/csv;charset=utf-8;base64,{content}"
+        return download_link(self.csv())
 
     def _confident(self) -> Iterator[Listing]:
         if self.said.confidence:
@@ -154,7 +148,7 @@ class Mistakes:
     def _examples(self, places: list[int], models: int = 1) -> list[Example]:
         def example(i: int) -> Example:
             answers = {name: Answer.of(s, i) for name, s in islice(self.models.items(), models)}
-            texts = self.said.text[i].split(Pair.JOINT, maxsplit=int(self.has_pairs))
+            texts = texts_of(self.said, i)
             return Example(self._id(i), texts, answers[self.model].gold, answers)
 
         return list(map(example, places[:_MOST_EXAMPLES]))
@@ -166,14 +160,31 @@ class Mistakes:
 
 def mistakes_of(chapter: Chapter) -> Mistakes | None:
     models = {cell.short_name: said for cell, said in chapter.answers.items()}
-    has_pairs = "pair" in chapter.diagnostics.get("columns", ())
-    return Mistakes(models, has_pairs) if models else None
+    return Mistakes(models, chapter.task.has_label_sets) if models else None
 
 
-def _wrong(said: Classified) -> set[int]:
+def texts_of(predictions: Predictions, example: int) -> list[str]:
+    """Return an example's text, or both texts of its pair."""
+    columns = Inputs([predictions.text[example]]).text_columns()
+    return [column[0] for column in columns.values()]
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Write rows as CSV. The mark at its start makes Excel read it as UTF-8."""
+    file = io.StringIO()
+    csv.writer(file).writerows(rows)
+    return "\ufeff" + file.getvalue()
+
+
+def download_link(csv_file: str) -> str:
+    content = base64.b64encode(csv_file.encode()).decode()
+    return f"data:text/csv;charset=utf-8;base64,{content}"
+
+
+def _wrong(said: ClassPredictions) -> set[int]:
     return set(np.flatnonzero(~said.is_right).tolist())
 
 
-def _surest_first(examples: set[int], models: Iterable[Classified]) -> list[int]:
+def _surest_first(examples: set[int], models: Iterable[ClassPredictions]) -> list[int]:
     confidences = [said.confidence for said in models if said.confidence]
     return sorted(examples, key=lambda i: (-sum(each[i] for each in confidences), i))

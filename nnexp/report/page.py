@@ -1,7 +1,7 @@
 """Putting the report together, and writing it and its plots."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,8 +10,15 @@ from typing import Any
 import jinja2
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.label_metrics import MACRO_F1
-from nnexp.report import classes, learning_curve, provenance, score_plots, slices, sweep_plots
+from nnexp.report import (
+    classes,
+    errors,
+    learning_curve,
+    provenance,
+    score_plots,
+    slices,
+    sweep_plots,
+)
 from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style
 from nnexp.report.mistakes import mistakes_of
@@ -21,6 +28,14 @@ from nnexp.tables.layout import lay_out
 from nnexp.tables.table import Table
 from nnexp.tracking.store import Store
 from nnexp.utils.wording import counted, printable
+
+# A task chooses among these. Each has its kinds of plot, and what finds the details under them.
+_TOPICS_OF_TASKS: dict[str, tuple[list[Callable[[Chapter], Iterator[Plot]]], Any]] = {
+    "mistakes": ([], mistakes_of),
+    "classes": ([classes.confusion_matrices], classes.class_rows),
+    "probabilities": ([reliability, precision_recall], None),
+    "errors": ([errors.predicted_against_true], errors.largest_errors),
+}
 
 
 @dataclass(frozen=True)
@@ -78,29 +93,29 @@ def _contents(table: Table, chapter: Chapter) -> dict[str, Any]:
         "sizes": [*learning_curve.score_by_size(chapter)],
         "results": [*score_plots.intervals(chapter), *score_plots.cost(chapter)],
         "slices": [*slices.slice_intervals(chapter, by_slice)],
-        "classes": [*classes.confusion_matrices(chapter)],
-        "probabilities": [*reliability(chapter), *precision_recall(chapter)],
-        "training": [*score_plots.epochs(chapter)],
-        "settings": [*sweep_plots.effects(chapter), *sweep_plots.budget(chapter)],
     }
-    details = {
-        "slices": by_slice,
-        "mistakes": mistakes_of(chapter),
-        "classes": classes.class_rows(chapter),
-        "data": provenance.data_facts(chapter),
-    }
+    details: dict[str, Any] = {"slices": by_slice, "data": provenance.data_facts(chapter)}
+    for topic in chapter.task.report_topics:
+        draw, find_details = _TOPICS_OF_TASKS[topic]
+        plots[topic] = [plot for kind in draw for plot in kind(chapter)]
+        details[topic] = find_details(chapter) if find_details else plots[topic]
+    plots["training"] = [*score_plots.epochs(chapter)]
+    plots["settings"] = [*sweep_plots.effects(chapter), *sweep_plots.budget(chapter)]
+    topics = dict.fromkeys(_TOPICS_OF_TASKS) | plots | details
     own_table = replace(table, cells=chapter.cells, averages=[])
     layout = lay_out(_in_detail(own_table)) if chapter.cells != table.cells else None
-    return {"chapter": chapter, "layout": layout, "plots": plots, "topics": plots | details}
+    return {"chapter": chapter, "layout": layout, "plots": plots, "topics": topics}
 
 
 def _in_detail(table: Table) -> Table:
     """A page has room for more than a terminal, unless the columns are many."""
     if len({(cell.place.column, cell.metric) for cell in table.cells}) > 1 or table.shape.extras:
         return table
-    extras = ["dev", "macro_f1", "seconds", "parameters"]
+    first = table.cells[0]
+    further = [metric for metric in first.runs[0].task.report_metrics if metric != first.metric]
+    extras = ["dev", *(metric.name for metric in further), "seconds", "parameters"]
     shape = table.shape.model_copy(update={"extras": extras})
-    cells = [replace(c, other_metrics=[MACRO_F1] * (c.metric != MACRO_F1)) for c in table.cells]
+    cells = [replace(c, other_metrics=further) for c in table.cells]
     return replace(table, shape=shape, cells=cells)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import MUTED, Panel, Plot
 from nnexp.tables.cell import Cell
@@ -24,7 +24,7 @@ class Reliability(NamedTuple):
     right: Array
 
     @classmethod
-    def of(cls, said: Classified) -> "Reliability":
+    def of(cls, said: ClassPredictions) -> "Reliability":
         """Each predicted label is an answer."""
         is_gold, probabilities = said.scored()
         answers = said.indicator_matrix(said.predicted, said.classes).nonzero()
@@ -113,7 +113,7 @@ def precision_recall(chapter: Chapter) -> Iterator[Plot]:
     yield Plot("precision-recall", title, caption, [Panel(draw, 3.1)], legend)
 
 
-def _scored(chapter: Chapter) -> dict[Cell, Classified]:
+def _scored(chapter: Chapter) -> dict[Cell, ClassPredictions]:
     return {cell: said for cell, said in chapter.answers.items() if said.probabilities is not None}
 
 

@@ -21,8 +21,10 @@ def data_facts(chapter: Chapter) -> dict[str, Any]:
     for split in found["splits"].values():
         labels.update(split.get("labels") or {})
     by_size = [name for name, _ in labels.most_common()]
+    summaries = {name: chapter.task.summary(split) for name, split in found["splits"].items()}
     return found | {
         "labels": by_size,
+        "label_summaries": {name: summary for name, summary in summaries.items() if summary},
         "learnt": chapter.examples_learnt(chapter.leader),
         "fold": run.fold,
         "fingerprint": run.fingerprint,

@@ -8,18 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nnexp.data.answers import Labelled, read_answers
-from nnexp.data.examples import Dataset, Examples, names_of
-from nnexp.data.labels import classes_in
+from nnexp.data.examples import Examples
+from nnexp.data.loading import Dataset
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
-from nnexp.evaluation.answers import graded
-from nnexp.evaluation.catalogue import LABEL_TASKS
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import NO_ANSWER, Classified, scores_of
+from nnexp.evaluation.predictions import Predictions, scores_of
 from nnexp.runs.config import RunConfig
 from nnexp.runs.identity import digest
 from nnexp.runs.spec import SpecMaker
 from nnexp.runs.storing import Destination, describe, log_predictions, open_run
+from nnexp.tasks.task import LabelTask
 from nnexp.tracking.removal import delete
 from nnexp.tracking.run import Artifact, Tag
 from nnexp.tracking.store import Store, is_own
@@ -38,7 +37,7 @@ class AddedRun:
     config: RunConfig
     dataset: Dataset
     diagnostics: Mapping[str, object]
-    predictions: Mapping[str, Classified]
+    predictions: Mapping[str, Predictions]
 
     @property
     def metric(self) -> Metric:
@@ -57,10 +56,13 @@ def read_runs(
     """`files` has a file for each seed, by split. All are checked here, before any is logged."""
     maker, first = SpecMaker(), folds[0]
     datasets = [maker.sample(fold.data, fold.seed) for fold in folds]
+    task = first.task
+    if not isinstance(task, LabelTask):
+        raise NnexpError(f"{datasets[0].name} has no labels, so there are no answers to add.")
     _check_request(datasets, files)
-    options = replace(options, multi_label=first.data.multi_label)
+    options = replace(options, task=task)
     answers = {
-        split: [_read(path, datasets, split, options, unknown_as_wrong) for path in paths]
+        split: [_read(path, task, datasets, split, options, unknown_as_wrong) for path in paths]
         for split, paths in files.items()
     }
     if len({said.probabilities is None for own in answers.values() for said, *_ in own}) > 1:
@@ -125,8 +127,6 @@ def _log(name: str, run: AddedRun, to: Destination) -> None:
 
 
 def _check_request(datasets: Sequence[Dataset], files: Mapping[str, Sequence[Path]]) -> None:
-    if datasets[0].task not in LABEL_TASKS:
-        raise NnexpError(f"{datasets[0].name} has no labels, so there are no answers to add.")
     if not (dev := files["dev"]):
         return
     if len(dev) != len(files["test"]):
@@ -141,13 +141,18 @@ def _check_request(datasets: Sequence[Dataset], files: Mapping[str, Sequence[Pat
 
 
 def _read(
-    path: Path, datasets: Sequence[Dataset], split: str, options: ReadOptions, lenient: bool
-) -> list[Classified]:
+    path: Path,
+    task: LabelTask,
+    datasets: Sequence[Dataset],
+    split: str,
+    options: ReadOptions,
+    lenient: bool,
+) -> list[Predictions]:
     """For each fold."""
     first, parts = datasets[0], [getattr(dataset, split) for dataset in datasets]
     gold: Examples = sum(parts[1:], parts[0])
-    taught = classes_in(label for dataset in datasets for label in dataset.train.labels)
-    known = taught | classes_in(gold.labels) | {*first.label_names.values()}
+    taught = set(task.classes(label for dataset in datasets for label in dataset.train.labels))
+    known = {*taught, *task.classes(gold.labels), *first.label_names.values()}
     answers = read_answers(path, known, first.label_names, options, blanks=lenient)
     if not answers.ids and (like_ids := list(filter(_LIKE_AN_ID.search, answers.header))):
         log.warning(
@@ -161,21 +166,23 @@ def _read(
             "Give a table with the ids that nnexp splits wrote, or add each with data.fold=N."
         )
     answers = answers.matched(gold.ids, len(gold), f"the {split} split of {first.name}")
-    answers = _only_known(answers, known, lenient)
+    answers = _only_known(answers, task, known, lenient)
     classes = sorted(taught | {name for own in answers.scores for name in own})
-    said = graded(LABEL_TASKS[first.task], gold, answers, classes)
+    said = task.graded_answers(gold, answers, classes)
     rows = iter(range(len(gold)))
     return [said.take([next(rows) for _ in part.texts]) for part in parts]
 
 
-def _only_known(answers: Labelled, known: set[str], lenient: bool) -> Labelled:
+def _only_known(answers: Labelled, task: LabelTask, known: set[str], lenient: bool) -> Labelled:
     classes = f"The classes are {listing(sorted(known), 8)}."
     if strays := sorted({name for own in answers.scores for name in own} - known):
         raise NnexpError(f"{answers.file} has scores for {listing(strays, 5)}. {classes}")
-    is_known = [known.issuperset(names_of(label)) for label in answers.labels]
+    is_known = [known.issuperset(task.classes_of(label)) for label in answers.labels]
     if all(is_known):
         return answers
-    unknown = Counter(name for y in answers.labels for name in names_of(y) if name not in known)
+    unknown = Counter(
+        name for y in answers.labels for name in task.classes_of(y) if name not in known
+    )
     first = is_known.index(False)
     place = f"the id {quote(answers.ids[first])}" if answers.ids else f"answer {first + 1:,}"
     problem = (
@@ -190,6 +197,5 @@ def _only_known(answers: Labelled, known: set[str], lenient: bool) -> Labelled:
     if not lenient:
         raise NnexpError(f"{problem} {classes} Mend them, or add --unknown-as-wrong.")
     log.warning("%s They count as wrong.", problem)
-    wrong = NO_ANSWER if isinstance(answers.labels[0], str) else (NO_ANSWER,)
-    labels = [y if ok else wrong for y, ok in zip(answers.labels, is_known, strict=True)]
+    labels = [y if ok else task.no_answer for y, ok in zip(answers.labels, is_known, strict=True)]
     return replace(answers, labels=labels)

@@ -6,15 +6,27 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from nnexp.data.examples import Dataset
+from nnexp.data.loading import Dataset
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import TASKS, metric_for
 from nnexp.evaluation.metric import Metric
 from nnexp.models.spec import ModelSpec
+from nnexp.tasks import TASKS, task_for
+from nnexp.tasks.task import Task
 from nnexp.utils.settings import Seed, Settings, validate
 
 _NOT_PARAMS = ("experiment", "model._target_", "data.downloads", "data.relabel")
+
+
+class UnsuitedModel(NnexpError):
+    """This says that a model cannot learn its data's task. A sweep goes on without that model."""
+
+    def __init__(self, model: ModelSpec, data: DataSettings, task: Task) -> None:
+        super().__init__(
+            f"model={model.name} is {TASKS[model.tasks[0]].description}, but data={data.name} is "
+            f"for {task.description}. Try model={task.usual_model}, or see: nnexp list"
+        )
+        self.model, self.task = model.name, task
 
 
 class RunConfig(Settings):
@@ -28,7 +40,8 @@ class RunConfig(Settings):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> "RunConfig":
-        return validate(cls, _suit_features_to_data(values))
+        config = validate(cls, _suit_features_to_data(values))
+        return config.model_copy(update={"model": config.model.for_task(config.task)})
 
     @field_validator("data")
     @classmethod
@@ -37,14 +50,10 @@ class RunConfig(Settings):
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
-        for model in self.model, *self.model.members:
-            if self.data.task_name not in model.family.tasks:
-                raise ValueError(
-                    f"model={model.name} is {TASKS[model.family.tasks[0]].description}, but "
-                    f"data={self.data.name} is for {TASKS[self.data.task_name].description}. "
-                    "See: nnexp list"
-                )
-        metric_for(TASKS[self.data.task_name], self.data.metric)
+        task = self.task
+        if task not in self.model.tasks:
+            raise UnsuitedModel(self.model, self.data, task)
+        task.metric(self.data.metric)
         return self
 
     @model_validator(mode="after")
@@ -57,12 +66,16 @@ class RunConfig(Settings):
         return self
 
     @property
+    def task(self) -> Task:
+        return task_for(self.data)
+
+    @property
     def metric(self) -> Metric:
-        return metric_for(TASKS[self.data.task_name], self.select_by or self.data.metric)
+        return self.task.metric(self.select_by or self.data.metric)
 
     def settled(self, dataset: Dataset) -> Self:
         """A copy with a value for whatever was left to the data."""
-        self.metric.check(dataset.train.labels)
+        self.metric.check(self.task.classes(dataset.train.labels))
         is_whole_and_cut = dataset.dev_is_cut and self.data.train_size is None
         refit = is_whole_and_cut if self.refit == "auto" else self.refit
         return self.model_copy(update={"select_by": self.metric.name, "refit": refit})

@@ -11,12 +11,13 @@ from typing import Any
 import scipy.optimize  # noqa: F401  (loads SciPy's BLAS now, so that the thread limit reaches it)
 from threadpoolctl import ThreadpoolController
 
-from nnexp.data.examples import Dataset
+from nnexp.data.examples import Examples
+from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions, Scores, scores_of
-from nnexp.models.classifier import Classifier
 from nnexp.models.model import Model
+from nnexp.models.predictor import Predictor
 from nnexp.runs.config import RunConfig
 from nnexp.training.history import OnEpoch
 from nnexp.utils import stopwatch
@@ -33,17 +34,31 @@ class Fitted:
         return scores_of(self.predictions, select_by)
 
 
+def fit(
+    model: Model[Any],
+    train: Examples,
+    dev: Examples | None,
+    refit_on: Examples | None,
+    select_by: str | None = None,
+    on_epoch: OnEpoch | None = None,
+) -> dict[str, Predictions]:
+    """Fit a model, and return its predictions for dev from before any refit learnt from dev."""
+    model.fit(train, dev, select_by=select_by, on_epoch=on_epoch)
+    predictions = {"dev": model.grade_dev(dev)} if dev else {}
+    if refit_on:
+        model.refit(refit_on)
+    return predictions
+
+
 def fit_and_grade(config: RunConfig, dataset: Dataset, on_epoch: OnEpoch | None = None) -> Fitted:
-    """With `refit`, dev is graded before the model learns from it, and test after."""
+    """Train a run's model, and grade it on dev and on test."""
     model = _build(config, dataset)
-    predictions = {}
     with _thread_limit(config.threads, model):
         with stopwatch.timed() as watch:
-            model.fit(dataset.train, dataset.dev, select_by=config.select_by, on_epoch=on_epoch)
-            if dataset.dev:
-                predictions["dev"] = model.grade_dev(dataset.dev)
-                if config.refit:
-                    model.refit(dataset.train + dataset.dev)
+            everything = dataset.train + dataset.dev if dataset.dev and config.refit else None
+            predictions = fit(
+                model, dataset.train, dataset.dev, everything, config.select_by, on_epoch
+            )
         with stopwatch.timed() as testing:
             predictions["test"] = model.grade(dataset.test)
     if not predictions["test"].is_finite:
@@ -70,7 +85,7 @@ def combine(config: RunConfig, dataset: Dataset, members: Sequence[Fitted]) -> F
 
 def _build(config: RunConfig, dataset: Dataset) -> Any:
     model = config.model.build(config.seed)
-    if isinstance(model, Classifier):
+    if isinstance(model, Predictor):
         model.text_columns = dataset.columns
     return model
 

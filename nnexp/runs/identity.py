@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from nnexp.data.examples import Dataset
+from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
 from nnexp.features.sources import BY_CONTENT
 from nnexp.models.code import Sources, import_root
@@ -21,9 +21,10 @@ from nnexp.models.definitions import digest_of, is_importable
 from nnexp.models.model import Model
 from nnexp.runs.config import RunConfig
 from nnexp.utils.bundled import IMPORTED_AT, PACKAGE
+from nnexp.utils.syntax import syntax_hash
 
 # The data's fingerprint stands for what the readers do, so they are left out.
-_DECIDING_PACKAGES = ("models", "features", "training", "evaluation")
+_DECIDING_PACKAGES = ("models", "features", "training", "tasks", "evaluation")
 _FITTING = PACKAGE / "runs" / "fitting.py"
 _LIBRARIES = ("nnexp", "numpy", "scipy", "scikit-learn", "numba", "torch", "mlflow", "hydra-core")
 
@@ -43,42 +44,48 @@ def setting_hash(config: RunConfig, dataset: Dataset, code: "Code") -> str:
 class Code:
     """The code that decides a result, as it was when the run was planned."""
 
-    checksums: Mapping[str, str]  # of every file, and of every class that has none
+    checksums: Mapping[str, str]  # of every file
+    syntax: Mapping[str, str]  # hashes of every file and class, blind to comments and docstrings
     sources: Sources  # the user's files, which travel with the run
     home: str | None = None  # where those were found
 
     @classmethod
     def of(cls, family: type[Model[Any]]) -> "Code":
-        files: dict[str, bytes] = {}
+        modules: dict[str, bytes] = {}
+        named: dict[str, bytes] = {}
         home = None
-        _gather(_FITTING, PACKAGE.parent, files)
+        _gather(_FITTING, PACKAGE.parent, modules)
         for ancestor in family.__mro__:
             name = ancestor.__module__
             file = getattr(sys.modules.get(name), "__file__", None)
             if not is_importable(ancestor):
-                files |= _named_files(ancestor, Path.cwd(), Path.cwd())
+                named.update(_named_files(ancestor, Path.cwd(), Path.cwd()))
             elif file and name.partition(".")[0] not in sys.stdlib_module_names:
                 path, root = Path(file).resolve(), import_root(name, Path(file))
-                _gather(path, root, files)
-                files |= _named_files(ancestor, path.parent, root)
+                _gather(path, root, modules)
+                named.update(_named_files(ancestor, path.parent, root))
                 home = home or (None if name.startswith("nnexp.") else str(root))
+        files = modules | named
         checksums = {name: _checksum(content) for name, content in files.items()}
+        syntax = checksums | {name: syntax_hash(files[name]) for name in modules}
         if not is_importable(family):
-            checksums[family.__qualname__] = digest_of(family)
-        return cls(checksums, {name: files[name] for name in files if not _is_ours(name)}, home)
+            syntax[family.__qualname__] = digest_of(family, by_syntax=True)
+        users_files = {name: content for name, content in files.items() if not _is_ours(name)}
+        return cls(checksums, syntax, users_files, home)
 
     @classmethod
     def joined(cls, parts: Iterable["Code"]) -> "Code":
         parts = list(parts)
         return cls(
             {name: checksum for part in parts for name, checksum in part.checksums.items()},
+            {name: checksum for part in parts for name, checksum in part.syntax.items()},
             {name: content for part in parts for name, content in part.sources.items()},
             next((part.home for part in parts if part.home), None),
         )
 
     @cached_property
     def hash(self) -> str:
-        return digest(self.checksums)
+        return digest(self.syntax)
 
     def verify(self) -> None:
         """Fail unless the nnexp in this process is the one that was hashed."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from nnexp.evaluation import own_metrics
-from nnexp.models.classifier import Classifier
 from nnexp.models.folder import restore_model, set_seed
 from nnexp.models.model import NotStorable
 from nnexp.runs.config import RunConfig
@@ -39,7 +38,7 @@ class Result:
     run_id: str
     name: str
     scores: dict[str, float]
-    model: Classifier[Any] | Any  # or a language model
+    model: Any
 
 
 def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Result | None:
@@ -76,12 +75,14 @@ def _claim(
     job: Job, config: RunConfig, to: Destination, open_runs: ExitStack
 ) -> tuple[Recorder, list[RunSpec]] | None:
     """Wait while another command trains this job. Then open the first run that it still lacks."""
-    keys, where = {spec.key for spec in job}, f"tags.`{Tag.SETTING}` = '{job[0].setting}'"
+    where = f"tags.`{Tag.SETTING}` = '{job[0].setting}'"
     where += f" AND params.seed = '{job[0].seed}'" * (len(job) == 1)
     while True:
         with to.store.lock(job[0].setting):
             found = [] if to.force else to.store.runs([to.experiment], where)
-            found = [run for run in found if run.key in keys and not run.deleted]
+            found = [
+                run for run in found if not run.deleted and any(spec.is_met_by(run) for spec in job)
+            ]
             if not any(_is_rival(run, to) for run in found):
                 done = {run.key for run in found if to.store.is_whole(run)}
                 if not (lacking := [spec for spec in job if spec.key not in done]):
@@ -128,6 +129,8 @@ def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> N
     run.write_json(Artifact.DIAGNOSTICS, spec.diagnostics)
     if spec.members:
         run.tags[Tag.MEMBERS] = json.dumps({member.id: _recipe(member) for member in spec.members})
+    if spec.dataset.train.features and not model.feature_columns:
+        run.tags[Tag.TEXT_ONLY] = "true"
     facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
     facts["train/examples"] = len(spec.dataset.train)
     facts["test/texts_per_second"] = len(spec.dataset.test) / fitted.test_seconds

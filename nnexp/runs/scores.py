@@ -6,9 +6,8 @@ from contextlib import suppress
 from statistics import fmean
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import can_grade, metric_named
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.uncertainty import Fold, paired_p_value
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store
@@ -52,13 +51,10 @@ def fill_in(store: Store, runs: Iterable[Run], metric: Metric) -> None:
 
 def stored_scores(store: Store, run: Run, metric: Metric) -> dict[str, float]:
     """From its predictions, under the keys that it would have logged. Empty if they cannot say."""
-    if metric.needs_scores and not run.has_class_scores:
+    if not run.task.can_grade(metric) or (metric.needs_scores and not run.has_class_scores):
         return {}
     said = {s: store.predictions(run, s, with_scores=metric.needs_scores) for s in run.splits}
-    if not all(can_grade(metric, own) for own in said.values()):
-        return {}
-    labelled = (own for own in said.values() if isinstance(own, Classified))
-    metric.check([label for own in labelled for label in {*own.gold, *own.predicted}])
+    metric.check(sorted({name for own in said.values() for name in own.labels}))
     scores = {metric.key(split): metric.value(own) for split, own in said.items()}
     return {key: score for key, score in scores.items() if math.isfinite(score)}
 

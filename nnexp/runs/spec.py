@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nnexp.data.diagnostics import diagnose
-from nnexp.data.examples import Dataset
-from nnexp.data.loading import load_dataset
-from nnexp.data.sampling import sampled
+from nnexp.data.loading import Dataset, load_dataset, sampled
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
 from nnexp.evaluation import own_metrics
 from nnexp.models.code import using
 from nnexp.runs.config import RunConfig
 from nnexp.runs.identity import Code, digest, setting_hash
-from nnexp.tracking.run import Run, RunKey
+from nnexp.tasks import task_for
+from nnexp.tracking.run import Run, RunKey, Tag
 from nnexp.utils.grouping import group_by
 
 log = logging.getLogger(__name__)
@@ -62,6 +61,10 @@ class RunSpec:
     def split_key(self) -> tuple[str, int | None]:
         """The same for runs that are graded on the very same examples, and learn from as many."""
         return self.dataset.fingerprint, self.values["data"]["fold"]
+
+    def is_met_by(self, run: Run) -> bool:
+        """Say whether a run is of this spec. One with other groups has other intervals."""
+        return run.key == self.key and run.tags.get(Tag.GROUPING, "") == self.dataset.grouping
 
     def with_members(self, members: Sequence[tuple["RunSpec", Run]]) -> "RunSpec":
         specs, runs = zip(*members, strict=True)
@@ -137,7 +140,7 @@ class SpecMaker:
         """With all of train, whatever `train_size` says."""
         settings = settings.model_copy(update={"train_size": None})
         if settings not in self._loaded:
-            dataset = load_dataset(settings, self._given)
+            dataset = load_dataset(settings, task_for(settings), self._given)
             self._loaded[settings] = dataset, (diagnostics := diagnose(dataset))
             if dataset.fingerprint not in self._warned:
                 self._warned.add(dataset.fingerprint)

@@ -7,13 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from nnexp.data.examples import Dataset
+from nnexp.data.loading import Dataset
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Classified, Predictions, Scores
+from nnexp.evaluation.predictions import Predictions, Scores
 from nnexp.evaluation.score_metrics import LOG_LOSS
-from nnexp.models.classifier import Classifier
 from nnexp.models.folder import save_model
 from nnexp.models.model import Model
+from nnexp.models.predictor import Predictor
 from nnexp.runs.spec import RunSpec
 from nnexp.tracking import pages
 from nnexp.tracking.packaging import add_mlflow_flavor
@@ -51,8 +51,15 @@ def open_run(
     metric: Metric,
     to: Destination,
 ) -> AbstractContextManager[Recorder]:
-    leaks = {Tag.LEAKS: " ".join(diagnostics["leaks"])} if diagnostics["leaks"] else {}
-    tags = {**tags, Tag.DATA: dataset.fingerprint, **metric_tags(metric), **leaks, **to.tags}
+    of_data = {
+        Tag.DATA: dataset.fingerprint,
+        Tag.TEST_KEYS: " ".join(dataset.split_keys.get("test", ())),
+        Tag.DEV_KEYS: " ".join(dataset.split_keys.get("dev", ())),
+        Tag.GROUPING: dataset.grouping,
+        Tag.LEAKS: " ".join(diagnostics["leaks"]),
+    }
+    of_data = {tag: value for tag, value in of_data.items() if value}
+    tags = {**tags, **of_data, **metric_tags(metric), **to.tags}
     return record(to.store, to.experiment_id, name, tags, params, data=[dataset])
 
 
@@ -60,7 +67,7 @@ def log_predictions(run: Recorder, predictions: Mapping[str, Predictions], score
     logged = {metric.key(split): score for (split, metric), score in scores.items()}
     for split, said in predictions.items():
         run.write_predictions(split, said)
-    if isinstance(dev := predictions.get("dev"), Classified) and dev.probabilities is not None:
+    if (dev := predictions.get("dev")) and dev.probabilities is not None:
         logged[LOG_LOSS.key("dev")] = LOG_LOSS.value(dev)  # the recommendation needs it
     run.log_metrics({0: logged})
 
@@ -69,13 +76,13 @@ def write_model(model: Model[Any], artifacts: Path, spec: RunSpec) -> int:
     """Returns the bytes of its own files, without those that let MLflow serve it."""
     save_model(model, folder := artifacts / Artifact.MODEL, spec.code.sources)
     size = sum(file.stat().st_size for file in folder.iterdir())
-    if isinstance(model, Classifier):
-        add_mlflow_flavor(folder, model.requirements())
+    if isinstance(model, Predictor):
+        add_mlflow_flavor(folder, model)
     return size
 
 
 def tags_for(model: Model[Any]) -> dict[str, str]:
-    return {Tag.LOGGED_MODELS: pages.LOGGED_MODEL} if isinstance(model, Classifier) else {}
+    return {Tag.LOGGED_MODELS: pages.LOGGED_MODEL} if isinstance(model, Predictor) else {}
 
 
 def describe(run: Recorder, to: Destination, scores: Scores, metric: Metric) -> None:

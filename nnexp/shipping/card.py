@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -10,13 +11,13 @@ from statistics import median
 from textwrap import indent, shorten
 from typing import Any, NamedTuple, Self
 
-from nnexp.data.examples import Pair
+from nnexp.data.examples import Inputs, Pair
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions
-from nnexp.evaluation.uncertainty import Fold, interval
-from nnexp.models.classifier import Classifier
+from nnexp.evaluation.uncertainty import score_with_interval
 from nnexp.models.folder import load_model
+from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.config import as_text, dotted
 from nnexp.shipping.precision import Threshold
@@ -39,12 +40,13 @@ class Score:
 
     @classmethod
     def of(cls, metric: Metric, said: Predictions) -> Self:
-        value = metric.value(said)
-        return cls(metric, value, *interval([Fold.of(metric, {0: value}, [said])], metric))
+        return cls(metric, *score_with_interval(metric, said))
 
     def row(self) -> list[str]:
-        text = self.metric.text
-        return [self.metric.heading, text(self.value), f"{text(self.low)}–{text(self.high)}"]
+        value, low, high = (
+            self.metric.text(x, self.value) for x in (self.value, self.low, self.high)
+        )
+        return [self.metric.heading, value, f"{low}–{high}"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,29 +89,32 @@ class Speed(NamedTuple):
     texts: int
 
 
-def measure_speed(model: Any, texts: Sequence[str]) -> Speed:
-    texts = texts[:_MOST_TEXTS_TIMED]
-    if model.takes_pairs:  # a run stores each as one string
-        texts = [Pair(*text.partition(Pair.JOINT)[::2]) for text in texts]
-
-    def seconds(batch: Sequence[str]) -> float:
+def measure_speed(model: Any, inputs: Inputs) -> Speed:
+    def seconds(rows: slice) -> float:
+        texts = inputs[rows]
+        if model.takes_pairs:  # A run of format 2 that learnt from `Examples` joined each pair.
+            texts = tuple(Pair(*text.partition(Pair.JOINT)[::2]) for text in texts)
+        batch = Inputs(texts, {name: cells[rows] for name, cells in inputs.features.items()})
         start = time.perf_counter()
         model.predict(batch)
         return time.perf_counter() - start
 
-    seconds(texts[:1])  # the first call may load or compile something
+    seconds(slice(1))  # the first call may load or compile something
     times: list[float] = []
-    while len(times) < len(texts) and sum(times) < _SECONDS_OF_TIMING:
-        times.append(seconds([texts[len(times)]]))
-    return Speed(median(times), len(times) / seconds(texts[: len(times)]), len(times))
+    while len(times) < min(len(inputs), _MOST_TEXTS_TIMED) and sum(times) < _SECONDS_OF_TIMING:
+        times.append(seconds(slice(len(times), len(times) + 1)))
+    return Speed(median(times), len(times) / seconds(slice(len(times))), len(times))
 
 
-def card(export: Export, model: Classifier[Any], folder: Path, speed: Speed) -> str:
+def card(export: Export, model: Predictor[Any], folder: Path, speed: Speed) -> str:
     run, size = export.run, sum(f.stat().st_size for f in folder.rglob("*") if f.is_file())
     takes = "a pair of texts" if model.takes_pairs else "a text"
-    gives = "any number" if model.task == "multi_label" else "one"
+    columns_read = []
+    if model.feature_columns:
+        columns_read = [f"It also reads the columns {listing(model.feature_columns, 100)}."]
     about = [
-        f"It gives {takes} {gives} of the labels {listing(model.classes, 20)}.",
+        f"It gives {takes} {model.task.describe_answers(model.classes)}.",
+        *columns_read,
         export.data,
         *map(str, export.thresholds.values()),
         *(f"Warning: {warning}" for warning in export.warnings),
@@ -147,20 +152,28 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---", "--:", "--:"], *body])
 
 
-def _usage(model: Classifier[Any], folder: Path) -> str:
+def _usage(model: Predictor[Any], folder: Path) -> str:
     flag, keyword = "", ""
     try:
         load_model(folder)
     except NnexpError:
         flag, keyword = " --trust-code", ", trust_code=True"
-    inputs = [["a text", "its pair"] if model.takes_pairs else "a text"]
-    request = json.dumps({"inputs": inputs, "params": {"scores": True}})
+    inputs: list[Any] = [["a text", "its pair"] if model.takes_pairs else "a text"]
+    request: dict[str, Any] = {"inputs": inputs}
+    if model.feature_columns:
+        record = {"text": "a text", "pair": "its pair"} if model.takes_pairs else {"text": "a text"}
+        inputs = [record | dict.fromkeys(model.feature_columns, "")]
+        request = {"dataframe_records": inputs}
+    if model.classes:
+        request["params"] = {"scores": True}
+        flag = f" --scores csv{flag}"
     python = f'import nnexp; print(nnexp.load("."{keyword}).predict({json.dumps(inputs)}))'
-    with_nnexp = f"nnexp predict . texts.csv --scores csv{flag}\npython -c '{python}'"
+    with_nnexp = f"nnexp predict . texts.csv{flag}\npython -c {shlex.quote(python)}"
     with_mlflow = (
         "pip install -r requirements.txt\n"
         "mlflow models serve -m . --env-manager local --port 5001 &\n"
-        f"curl 127.0.0.1:5001/invocations -H 'Content-Type: application/json' \\\n  -d '{request}'"
+        f"curl 127.0.0.1:5001/invocations -H 'Content-Type: application/json' \\\n"
+        f"  -d {shlex.quote(json.dumps(request))}"
     )
     return (
         f"## Load it\n\nIn this folder, with nnexp installed:\n\n{indent(with_nnexp, '    ')}\n\n"

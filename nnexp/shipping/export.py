@@ -1,27 +1,28 @@
 """From a run to a folder to ship: its model, with thresholds, an MLflow flavour and a card."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nnexp.data.examples import Dataset, Examples
-from nnexp.data.labels import classes_in
+from nnexp.data.examples import Examples, Inputs
+from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation.catalogue import metric_named
-from nnexp.evaluation.predictions import Classified, Predictions
+from nnexp.evaluation.predictions import ClassPredictions, Predictions
 from nnexp.lookup import model_of
-from nnexp.models.classifier import Classifier
 from nnexp.models.code import Sources
 from nnexp.models.folder import logged_sources, restore_model, save_model
 from nnexp.models.model import Model
+from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.reproduce import fit_again, spec_of
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import CARD, Export, Score, card, measure_speed
 from nnexp.shipping.destination import drafting, write_record
 from nnexp.shipping.precision import Goals, Threshold, checked_goals, fit_threshold
+from nnexp.tasks.task import LabelTask
 from nnexp.tracking.packaging import add_mlflow_flavor
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
@@ -30,7 +31,7 @@ from nnexp.utils.wording import listing
 
 log = logging.getLogger(__name__)
 
-_NO_LABELS = "That is a language model. Only classifiers are exported."
+_NO_LABELS = "That is a language model. Only classifiers and regressors are exported."
 _NO_DEV = "A threshold is set on dev, and this run has none. Train with data.dev_fraction above 0."
 _UNCALIBRATED = "Its scores are not calibrated probabilities, since"
 
@@ -55,14 +56,14 @@ def export_run(
 
 def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals: Goals) -> Export:
     """`model` is the run's own, and is given the thresholds."""
-    if not isinstance(model, Classifier):
+    if not isinstance(model, Predictor):
         raise NnexpError(_NO_LABELS)
-    goals = checked_goals(goals, model.classes, is_one_label=model.task == "classification")
+    goals = checked_goals(goals, model.task, model.classes)
     splits = store.read_json(run, Artifact.DIAGNOSTICS)["splits"]
     warnings = [run.tags[Tag.LEAKS]] if Tag.LEAKS in run.tags else []
-    if "dev" not in splits:
+    if model.classes and "dev" not in splits:
         warnings.append(f"{_UNCALIBRATED} the run had no dev split.")
-    elif not run.has_class_scores:
+    elif model.classes and not run.has_class_scores:
         warnings.append(
             f"{_UNCALIBRATED} an earlier nnexp stored the run. Train it again for that."
         )
@@ -82,7 +83,7 @@ def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals
         sizes = {split: described["examples"] for split, described in splits.items()}
         scores = _scores(run, _under_thresholds(test, model) if goals else test, goals)
         export = Export(folder, run, _learnt_from(run, sizes), scores, thresholds, warnings)
-        return _write(draft, export, model, sources, test.text)
+        return _write(draft, export, model, sources, test.inputs)
 
 
 def export_retrained(
@@ -90,13 +91,16 @@ def export_retrained(
 ) -> Export:
     """Dev chooses the epochs, calibration, mix and thresholds again. Then nothing is held out."""
     config = spec.config()
-    if config.data.task_name == "language_model":
+    task = config.task
+    if not isinstance(task, LabelTask):
         raise NnexpError(_NO_LABELS)
-    classes = classes_in(spec.dataset.train.labels)
-    goals = checked_goals(goals, classes, is_one_label=not config.data.multi_label)
+    classes = task.classes(spec.dataset.train.labels)
+    goals = checked_goals(goals, task, classes)
     if goals and not spec.dataset.dev:
         raise NnexpError(_NO_DEV)
-    warnings = [] if spec.dataset.dev else [f"{_UNCALIBRATED} the run had no dev split."]
+    warnings = []
+    if classes and not spec.dataset.dev:
+        warnings.append(f"{_UNCALIBRATED} the run had no dev split.")
     if spec.dataset.fingerprint != run.fingerprint:
         warnings.append(
             "The data has changed since the run. The model learnt from it as it is now."
@@ -105,7 +109,7 @@ def export_retrained(
     with drafting(folder) as draft:
         fitted = fit_again(run, spec, may_refit=False)
         model = fitted.model
-        assert isinstance(model, Classifier)
+        assert isinstance(model, Predictor)
         thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals)
         everything = _every_example(maker.load(config.data)[0])
         with progress_bar(f"{run.model} on all the data", None):
@@ -117,7 +121,7 @@ def export_retrained(
             + ". The run's scores are the best guide to how it will do."
         )
         export = Export(folder, run, data, {}, thresholds, warnings)
-        return _write(draft, export, model, spec.code.sources, everything.texts)
+        return _write(draft, export, model, spec.code.sources, everything.inputs)
 
 
 def _every_example(dataset: Dataset) -> Examples:
@@ -138,11 +142,11 @@ def _learnt_from(run: Run, sizes: Mapping[str, int]) -> str:
 
 
 def _set_thresholds(
-    model: Classifier[Any], dev: Predictions | None, goals: Mapping[str, float]
+    model: Predictor[Any], dev: Predictions | None, goals: Mapping[str, float]
 ) -> dict[str, Threshold]:
     if not goals:
         return {}
-    if not isinstance(dev, Classified):
+    if not isinstance(dev, ClassPredictions):
         raise NnexpError(_NO_DEV)
     found = {label: fit_threshold(dev, label, goal) for label, goal in goals.items()}
     cuts = {**model.calibration.thresholds, **{t.label: t.probability for t in found.values()}}
@@ -150,9 +154,9 @@ def _set_thresholds(
     return found
 
 
-def _under_thresholds(said: Predictions, model: Classifier[Any]) -> Classified:
-    assert isinstance(said, Classified)
-    chosen = model.labelling.choose(said.scored()[1], said.classes, model.calibration.thresholds)
+def _under_thresholds(said: Predictions, model: Predictor[Any]) -> ClassPredictions:
+    assert isinstance(said, ClassPredictions)
+    chosen = model.task.choose(said.scored()[1], said.classes, model.calibration.thresholds)
     return replace(said, predicted=chosen)
 
 
@@ -162,15 +166,15 @@ def _scores(run: Run, test: Predictions, goals: Goals) -> dict[str, Score]:
 
 
 def _write(
-    draft: Path, export: Export, model: Classifier[Any], sources: Sources, texts: Sequence[str]
+    draft: Path, export: Export, model: Predictor[Any], sources: Sources, inputs: Inputs
 ) -> Export:
     save_model(model, draft, sources)
-    add_mlflow_flavor(draft, model.requirements())
+    add_mlflow_flavor(draft, model)
     unpromised = filter(None, (threshold.warning for threshold in export.thresholds.values()))
     export = replace(export, warnings=[*export.warnings, *unpromised, *_code_left_behind(model)])
     # As whoever loads it will find it: with no features or encodings left over from training.
     loaded = restore_model(ModelSpec.of(model).build(model.seed), draft)
-    text = card(export, model, draft, measure_speed(loaded, texts))
+    text = card(export, model, draft, measure_speed(loaded, inputs))
     (draft / CARD).write_text(text, encoding="utf-8")
     write_record(draft, export.record())
     for warning in export.warnings:
@@ -178,7 +182,7 @@ def _write(
     return export
 
 
-def _code_left_behind(model: Classifier[Any]) -> list[str]:
+def _code_left_behind(model: Predictor[Any]) -> list[str]:
     """A notebook's classes, and the user's code in a scikit-learn object, are stored by name."""
     states = (part.state() for part in getattr(model, "members", [model]))
     in_estimators = (name for state in states for name in state.get("definitions", ()))

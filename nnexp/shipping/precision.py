@@ -1,7 +1,7 @@
 """Setting a class's threshold on dev, so that its precision reaches a goal."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,8 +11,9 @@ from scipy.special import betaincinv
 
 from nnexp.data.cells import as_text, one_line, plain
 from nnexp.errors import NnexpError, suggest
-from nnexp.evaluation.predictions import Classified
+from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.evaluation.uncertainty import ALPHA
+from nnexp.tasks.task import LabelTask
 from nnexp.utils.wording import counted, quote
 
 Goals = Mapping[Any, float]
@@ -53,21 +54,20 @@ class Threshold:
         )
 
 
-def checked_goals(
-    goals: Goals, classes: Collection[str], *, is_one_label: bool
-) -> dict[str, float]:
+def checked_goals(goals: Goals, task: LabelTask, classes: Sequence[str]) -> dict[str, float]:
+    if goals and not classes:
+        raise NnexpError("This model has no classes to set thresholds for. Leave out --precision.")
     named = {one_line(as_text(plain(label), "label")): goal for label, goal in goals.items()}
     for label, goal in named.items():
         if label not in classes:
             raise NnexpError(f"There is no class {quote(label)}. {suggest(label, classes)}")
         if not (isinstance(goal, Real) and 0 < float(goal) <= 1):
             raise NnexpError(f"A precision is above 0 and at most 1, such as 0.95, not {goal!r}.")
-    if is_one_label and len(named) == len(classes):
-        raise NnexpError("Leave one class without a precision, for texts that reach no threshold.")
+    task.check_thresholds(named, classes)
     return {label: float(goal) for label, goal in named.items()}
 
 
-def fit_threshold(dev: Classified, label: str, goal: float) -> Threshold:
+def fit_threshold(dev: ClassPredictions, label: str, goal: float) -> Threshold:
     """The lowest that dev shows to reach `goal`, or else the one that comes nearest to showing it.
 
     The lowest at which dev merely reaches the goal would miss it on new texts every other time.

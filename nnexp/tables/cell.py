@@ -9,7 +9,7 @@ from functools import cached_property
 from statistics import median, stdev
 from typing import NamedTuple
 
-from nnexp.data.sampling import source_of
+from nnexp.data.loading import source_of
 from nnexp.evaluation.metric import Metric
 from nnexp.runs.keys import TRAIN_SIZE, Choice, choice_of, describe, of_data, varying_keys, without
 from nnexp.runs.scores import mean_of

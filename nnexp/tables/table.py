@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nnexp.data.sampling import source_of
+from nnexp.data.loading import source_of
 from nnexp.errors import NnexpError, suggest
 from nnexp.runs.keys import check_keys
 from nnexp.runs.scores import fill_in, metric_among, stored_scores

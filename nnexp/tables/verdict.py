@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nnexp.evaluation.language import PERPLEXITY
+from nnexp.evaluation.score_metrics import PERPLEXITY
 from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.runs.keys import TRAIN_SIZE, describe, of_data, size_text, without
 from nnexp.tables.arranging import at_largest_size

@@ -7,10 +7,8 @@ from itertools import accumulate, compress
 from statistics import median
 from typing import Any
 
-from nnexp.data.examples import Dataset, names_of
-from nnexp.evaluation.confusion import Confusion
-from nnexp.evaluation.one_label import LabelPredictions
-from nnexp.evaluation.predictions import Classified
+from nnexp.data.loading import Dataset
+from nnexp.evaluation.predictions import Confusion, Predictions
 from nnexp.tracking.run import Artifact
 from nnexp.utils.wording import printable
 
@@ -56,25 +54,17 @@ def profile(dataset: Dataset) -> dict[str, Any]:
         "train": len(dataset.train),
         "dev": len(dataset.dev or ()),
         "test": len(dataset.test),
-        "classes": len({name for label in set(dataset.train.labels) for name in names_of(label)}),
+        "classes": len(dataset.task.classes(dataset.train.labels)),
         "median_words": median(len(text.split()) for text in sample),
     }
 
 
-def mistakes(said: Classified) -> Classified:
-    """The most confident first."""
-    wrong = (~said.is_right).nonzero()[0].tolist()
-    if len(said.confidence):
-        wrong.sort(key=lambda i: -said.confidence[i])
-    return said.take(wrong)
-
-
-def confusion_page(said: Classified) -> str:
+def confusion_page(said: Predictions) -> str:
     by_class = (
         [escaped(label), *(f"{100 * x:.1f}" for x in (s.precision, s.recall, s.f1)), s.support]
         for label, s in said.per_class().items()
     )
-    parts = _confusions(said.confusion) if isinstance(said, LabelPredictions) else []
+    parts = _confusions(said.confusion) if said.confusion else []
     header = ["Class", "Precision (%)", "Recall (%)", "F1 (%)", "Examples"]
     return "\n\n".join([*parts, "## By class", _table(header, by_class)]) + "\n"
 

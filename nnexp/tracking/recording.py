@@ -17,9 +17,9 @@ import safetensors.numpy
 from mlflow import MlflowException
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
-from nnexp.data import examples
+from nnexp.data import loading
 from nnexp.errors import OUT_OF_MEMORY, NnexpError
-from nnexp.evaluation.predictions import Classified, Predictions
+from nnexp.evaluation.predictions import Predictions
 from nnexp.tracking import pages
 from nnexp.tracking.failures import store_errors
 from nnexp.tracking.internals import local_folder
@@ -62,7 +62,7 @@ class Recorder:
         batch.sort(key=lambda param: param.key == "seed")
         self._client.log_batch(self.run_id, params=batch)
 
-    def log_data(self, data: examples.Dataset) -> None:
+    def log_data(self, data: loading.Dataset) -> None:
         source, profile = {"tags": {"nnexp.data": data.name}}, pages.profile(data)
         dataset = Dataset(
             data.name, data.fingerprint, "code", json.dumps(source), profile=json.dumps(profile)
@@ -111,21 +111,20 @@ class Recorder:
     def write_predictions(self, split: str, said: Predictions) -> None:
         self._write_table(predictions_file(split), said)
         self.write_json(scores_file(split), said.scores() | said.breakdown())
-        if not isinstance(said, Classified):
-            return
         if said.probabilities is not None:
             content = {split: np.ascontiguousarray(said.probabilities)}
             data = safetensors.numpy.save(content, {"classes": json.dumps(said.classes)})
             (self.folder / probabilities_file(split)).write_bytes(data)
             self.tags[Tag.CLASS_SCORES] = "true"
-        if split == "test":
-            self._write_table(Artifact.MISTAKES, pages.mistakes(said))
+        if split != "test":
+            return
+        if (mistakes := said.mistakes()) is not None:
+            self._write_table(Artifact.MISTAKES, said.take(mistakes))
+        if said.labels:
             self.write_text(Artifact.CONFUSION, pages.confusion_page(said))
 
     def _write_table(self, name: str, said: Predictions) -> None:
         columns = said.columns()
-        if isinstance(said, Classified):
-            columns["correct"] = said.is_right.tolist()
         table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
         self.write_text(name, json.dumps(table, ensure_ascii=False))
         tables = json.loads(self.tags.get(Tag.LOGGED_TABLES, "[]"))
@@ -140,7 +139,7 @@ def record(
     tags: Mapping[Tag, str],
     params: Mapping[str, str] | None = None,
     *,
-    data: Iterable[examples.Dataset] = (),
+    data: Iterable[loading.Dataset] = (),
     reopen: Run | None = None,
 ) -> Iterator[Recorder]:
     """A run that is FINISHED only once its artifacts are stored, else FAILED or KILLED.

@@ -6,8 +6,10 @@ from enum import StrEnum
 from nnexp.evaluation import own_metrics
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
+from nnexp.tasks import ONE_LABEL, task_named
+from nnexp.tasks.task import Task
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 PRUNED = "Pruned"  # how the reason starts, for a trial that was stopped or a model that was removed
 
 
@@ -33,6 +35,10 @@ class Tag(StrEnum):
     ADDED = "nnexp.added"
     MEMBERS = "nnexp.members"
     LEAKS = "nnexp.leaks"
+    TEST_KEYS = "nnexp.test_keys"
+    DEV_KEYS = "nnexp.dev_keys"
+    TEXT_ONLY = "nnexp.text_only"
+    GROUPING = "nnexp.grouping"
     USER = "mlflow.user"
     # MLflow's UI acts on these:
     PARENT = "mlflow.parentRunId"
@@ -149,6 +155,11 @@ class Run:
     def fingerprint(self) -> str:
         """A hash of the data's content and how it was cut, the same for all folds."""
         return self.tags[Tag.DATA]
+
+    @property
+    def task(self) -> Task:
+        has_several_labels = self.params.get("data.multi_label") == "true"
+        return task_named(self.params.get("data.task", ONE_LABEL), multi_label=has_several_labels)
 
     @property
     def metric(self) -> Metric:

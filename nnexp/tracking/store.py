@@ -19,9 +19,9 @@ from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import ViewType
 
+from nnexp.data.examples import Pair
 from nnexp.errors import NnexpError, suggest
-from nnexp.evaluation.catalogue import predictions_from
-from nnexp.evaluation.predictions import Classified, Predictions
+from nnexp.evaluation.predictions import Predictions
 from nnexp.models.folder import MODEL_FILES
 from nnexp.tracking import local, remote
 from nnexp.tracking.failures import READ_ONLY, store_errors
@@ -186,12 +186,14 @@ class Store:
     def predictions(self, run: Run, split: str, *, with_scores: bool = False) -> Predictions:
         table = self.read_json(run, predictions_file(split))
         columns = dict(zip(table["columns"], zip(*table["data"], strict=True), strict=True))
-        columns.pop("correct", None)
-        said = predictions_from(columns)
-        if not (with_scores and isinstance(said, Classified)):
+        said = run.task.predictions.from_columns(columns)
+        if "pair" not in columns and run.params.get("data.pair_column", "null") != "null":
+            # Format 2 stored a pair as one string.
+            said = replace(
+                said, text=[Pair(*text.partition(Pair.JOINT)[::2]) for text in said.text]
+            )
+        if not (with_scores and run.has_class_scores):
             return said
-        if not run.has_class_scores:
-            raise NnexpError(f"Run {run.id} kept only its labels, and no score for each class.")
         with self.artifact(run, probabilities_file(split)) as path:
             try:
                 with safetensors.safe_open(path, "numpy") as file:

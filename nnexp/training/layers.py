@@ -86,16 +86,6 @@ class NetworkSettings(EpochSettings):
         return np.zeros(units, np.float32)
 
 
-def first_guess(targets: Array, sample_weight: Array) -> Array | float:
-    """The logits for a net to start from: each label's odds, where a text may have several.
-
-    Most labels are absent from most texts, which a net would saturate its hidden units to say.
-    """
-    if targets.ndim == 1:
-        return 0.0
-    return np.log((sample_weight @ targets + 1) / (sample_weight @ (1 - targets) + 1))
-
-
 def count_parameters(sizes: Sequence[int]) -> int:
     return sum((inputs + 1) * units for inputs, units in pairwise(sizes))
 

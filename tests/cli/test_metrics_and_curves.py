@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import LABEL_TASKS, metric_named
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.score_metrics import LOG_LOSS
+from nnexp.tasks import ONE_LABEL
 from tests.evaluation.test_every_metric import equal_models
 from tests.support import as_labeled, topics
 
@@ -38,7 +39,7 @@ def test_every_metric_fills_a_table_from_a_stored_run(command, here):
     command("train", "model=naive_bayes", "select_by=roc_auc")
     said = here.store.predictions(here.runs()[0], "test", with_scores=True)
     assert table(command)[0]["metric"] == "roc_auc"
-    for metric in [*LABEL_TASKS["classification"].metrics, metric_named(f"f1:{said.gold[0]}")]:
+    for metric in [*ONE_LABEL.metrics, metric_named(f"f1:{said.gold[0]}")]:
         [row] = table(command, "--metric", metric.name)
         assert row["ci_low"] < row["mean"] == metric.value(said) <= row["ci_high"]
     with pytest.raises(NnexpError, match="names a class that the data lacks"):

@@ -12,6 +12,7 @@ from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
 from nnexp.lookup import open_model
 from nnexp.models.toy_data import paired, tagged
+from nnexp.tasks import ONE_LABEL, SEVERAL_LABELS
 from tests.support import as_labeled, read_graded, topics
 
 
@@ -49,7 +50,7 @@ def test_the_tutorials_example_weights(command, here, corpus):
 def test_predict_answers_every_line_of_standard_input_from_a_models_folder(trained, here):
     with here.store.artifact(here.runs()[0], "model") as folder:
         shutil.copytree(folder, here.folder / "kept")
-    (here.folder / "kept" / "code" / "nnexp_serving.py").write_text("raise SystemExit(9)")
+    (here.folder / "kept" / "code" / "nnexp_loader_3.py").write_text("raise SystemExit(9)")
     lines = "c0x1 c0x2\n\nnever seen\nc1x1 c1x2\n" * 700
     answers = here.run("predict", "kept", "-", stdin=lines).stdout.splitlines()
     assert len(answers) == 2800
@@ -129,7 +130,9 @@ def test_hostile_labels_are_harmless_and_can_be_read_back(command, here, example
     if format in ("csv", "tsv"):
         assert "score:\\x1b[2Ja\\x9b" in answers.splitlines()[0]
     file = here.write(f"answers.{format or 'txt'}", answers)
-    gold, said = read_graded("all.jsonl", file, ReadOptions(multi_label=several))
+    gold, said = read_graded(
+        "all.jsonl", file, ReadOptions(task=SEVERAL_LABELS if several else ONE_LABEL)
+    )
     assert said == open_model("latest").predict(examples.texts)
     assert set(said) == set(gold)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
+from tests.support import load_dataset
 
 
 @pytest.fixture

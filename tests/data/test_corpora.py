@@ -8,10 +8,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from nnexp.data.corpora import corpus_is_cached
-from nnexp.data.labels import classes_in
-from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
+from tests.support import classes_in, load_dataset
 
 FILES = {"a.txt": "\n".join("abcdefgh"), "b.txt": "\n".join("12345678")}
 

@@ -1,9 +1,11 @@
 import pytest
 
 from nnexp.data.diagnostics import diagnose
-from nnexp.data.examples import Dataset, Examples
-from nnexp.data.loading import load_dataset
+from nnexp.data.examples import Examples
+from nnexp.data.loading import Dataset
 from nnexp.data.settings import DataSettings
+from nnexp.tasks import ONE_LABEL
+from tests.support import load_dataset
 
 
 def labelled(*labels, prefix="text"):
@@ -11,7 +13,7 @@ def labelled(*labels, prefix="text"):
 
 
 def found(train, test):
-    return diagnose(Dataset("toy", "classification", train, None, test, "0"))
+    return diagnose(Dataset("toy", ONE_LABEL, train, None, test, "0"))
 
 
 def test_counts():
@@ -69,7 +71,7 @@ def test_grading_on_train_is_warned_of_unless_by_design(corpus, load, tmp_path):
 
 def test_every_pair_of_splits_is_compared():
     train, held = labelled(*"ab" * 3), labelled(*"ab" * 3, prefix="new")
-    report = diagnose(Dataset("toy", "classification", train, held, held.take(range(6)), "0"))
+    report = diagnose(Dataset("toy", ONE_LABEL, train, held, held.take(range(6)), "0"))
     assert report["warnings"] == ["test: overlap with dev, which has 6 of its 6 texts."]
     assert report["leaks"] == [
         "100% of the test texts (6 of 6) overlap with dev, so test scores may be too high."

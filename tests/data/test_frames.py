@@ -9,10 +9,10 @@ import pyarrow
 import pytest
 
 from nnexp.data.examples import Examples, Pair
-from nnexp.data.frames import as_texts
-from nnexp.data.loading import load_dataset
+from nnexp.data.frames import as_inputs
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
+from tests.support import load_dataset
 
 TEXTS = ["café", "", "1984"]
 FRAME = pd.DataFrame({"post": [f" text {i}" for i in range(40)], "stars": [1.0, 2.0] * 20})
@@ -87,9 +87,9 @@ def test_unusable_training_data(given, message):
     ],
 )
 def test_one_text_for_each_item_or_row(given):
-    texts = as_texts(given, {"text_column": "post"}, pairs=False)
+    texts = as_inputs(given, {"text_column": "post"}, pairs=False)
     assert texts == tuple(TEXTS)
-    assert as_texts(texts, {}, pairs=False) is texts
+    assert as_inputs(texts, {}, pairs=False) is texts
 
 
 @pytest.mark.parametrize(
@@ -103,9 +103,9 @@ def test_one_text_for_each_item_or_row(given):
     ],
 )
 def test_pairs(given):
-    texts = as_texts(given, {"text_column": "a", "pair_column": "b"}, pairs=True)
+    texts = as_inputs(given, {"text_column": "a", "pair_column": "b"}, pairs=True)
     assert [(text.first, text.second) for text in texts] == [("x", "y")]
-    assert as_texts(texts, {}, pairs=True) is texts
+    assert as_inputs(texts, {}, pairs=True) is texts
 
 
 @pytest.mark.parametrize(
@@ -126,13 +126,13 @@ def test_pairs(given):
 )
 def test_what_is_not_texts(given, pairs, message):
     with pytest.raises(NnexpError, match=message):
-        as_texts(given, {}, pairs=pairs)
+        as_inputs(given, {}, pairs=pairs)
 
 
 def test_examples_take_what_users_have():
     examples = Examples(pd.Series(["x", "y", "z"]), [np.int64(1), 2.0, True])
     assert examples == Examples(("x", "y", "z"), ("1", "2", "true"))
-    assert Examples(examples.texts).texts is examples.texts
+    assert Examples(examples.texts).texts == examples.texts
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ import pyarrow.parquet
 import pytest
 
 from nnexp.data.examples import Examples
-from nnexp.data.loading import load_dataset
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file, stream_examples
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
+from tests.support import load_dataset
 
 CLEAN = Examples(('"Jaws" is great, truly', "So dull"), ("pos", "neg"))
 ROWS = [list(row) for row in zip(CLEAN.texts, CLEAN.labels, strict=True)]

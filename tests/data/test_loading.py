@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
+from tests.support import load_dataset
 
 ROWS = [("b" if i % 5 else "a", f"text {i:03}") for i in range(200)]
 
@@ -137,8 +137,8 @@ def test_files_are_read_once_until_they_change(save):
 def test_loading_imports_nothing_heavy():
     code = """
 import sys
-from nnexp.data.loading import DataSettings, load_dataset
-load_dataset(DataSettings(train="bundled:sample/train.labeled"))
+from nnexp.data.loading import DataSettings, LabelRules, load_dataset
+load_dataset(DataSettings(train="bundled:sample/train.labeled"), LabelRules())
 print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 from nnexp.data.answers import read_answers, read_gold
 from nnexp.data.examples import Examples, Pair
 from nnexp.data.formats.json_records import read_json
-from nnexp.data.labels import classes_in
 from nnexp.data.options import FORMATS, ReadOptions
-from nnexp.data.reading import read_file, stream_texts
+from nnexp.data.reading import read_file
 from nnexp.errors import NnexpError
+from nnexp.tasks import SEVERAL_LABELS
+from tests.support import classes_in, stream_texts
 
 seeded = settings(
     derandomize=True,
@@ -185,7 +186,7 @@ def test_json_parts_and_shards_read_back(save, parts):
 def test_sets_of_labels_read_back(save, name, sets):
     sets = [{"a"}, *sets]
     cells = [("|".join(labels) if name == "a.csv" else [*labels], "x") for labels in sets]
-    options = ReadOptions(multi_label=True, label_separator="|")
+    options = ReadOptions(task=SEVERAL_LABELS, label_separator="|")
     labels = read_file(save(name, WRITERS[name](cells)), options).examples.labels
     assert labels == tuple(tuple(sorted(labels)) for labels in sets)
 

@@ -8,8 +8,9 @@ import pytest
 
 from nnexp.data.limits import MAX_CLASSES, MAX_CORPUS_LINES, MAX_EXAMPLE_CHARACTERS, MAX_NESTING
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import read_file, stream_texts
+from nnexp.data.reading import read_file
 from nnexp.errors import NnexpError, suggest
+from tests.support import stream_texts
 
 RECORD = '{"text": "x", "label": "a"}'
 

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from nnexp.data.labels import classes_in
-from nnexp.data.sampling import sampled
+from nnexp.data.loading import sampled
 from nnexp.errors import NnexpError
+from tests.support import classes_in
 
 
 @pytest.fixture

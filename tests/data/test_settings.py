@@ -2,6 +2,7 @@ import pytest
 
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
+from nnexp.tasks import task_for
 from nnexp.utils import bundled
 from nnexp.utils.settings import validate
 from tests.support import data_settings
@@ -52,7 +53,7 @@ def test_own_paths_are_anchored(tmp_path, monkeypatch):
 )
 def test_impossible_settings(values, message):
     with pytest.raises(NnexpError, match=message):
-        validate(DataSettings, values, "data")
+        task_for(validate(DataSettings, values, "data"))
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,14 @@ import random
 import pytest
 
 from nnexp.data.diagnostics import diagnose
-from nnexp.data.labels import classes_in
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file
 from nnexp.errors import NnexpError
-from tests.support import read_graded
+from nnexp.tasks import SEVERAL_LABELS
+from tests.support import classes_in, read_graded
 
 SETS = [("a", "b"), (), ("b",)]
-SEVERAL = ReadOptions(multi_label=True)
+SEVERAL = ReadOptions(task=SEVERAL_LABELS)
 
 
 def as_jsonl(*labels):
@@ -33,7 +33,7 @@ def as_jsonl(*labels):
     ],
 )
 def test_ways_to_write_a_set(save, name, content, options):
-    file = read_file(save(name, content), ReadOptions(multi_label=True, **options))
+    file = read_file(save(name, content), ReadOptions(task=SEVERAL_LABELS, **options))
     assert list(file.examples.labels) == SETS
 
 
@@ -41,12 +41,12 @@ def test_ways_to_write_a_set(save, name, content, options):
     "labels", [("[1, 0]", "[]", "[1]"), ("[1, 1, 0]", "[0, 0, 0]", "[0, 1, 0]")]
 )
 def test_numbered_sets(save, labels):
-    options = ReadOptions(multi_label=True, label_names=str(save("names", "a\nb\nc")))
+    options = ReadOptions(task=SEVERAL_LABELS, label_names=str(save("names", "a\nb\nc")))
     assert list(read_file(save("a.jsonl", as_jsonl(*labels)), options).examples.labels) == SETS
 
 
 def test_a_blank_line_in_a_file_of_labels_is_an_empty_set(save):
-    options = ReadOptions(multi_label=True, labels=str(save("labels.txt", "a,b\n\nb\n")))
+    options = ReadOptions(task=SEVERAL_LABELS, labels=str(save("labels.txt", "a,b\n\nb\n")))
     assert list(read_file(save("texts.txt", "x\ny\nz\n"), options).examples.labels) == SETS
 
 
@@ -60,7 +60,7 @@ def test_a_blank_line_in_a_file_of_labels_is_an_empty_set(save):
 )
 def test_what_is_no_set(save, name, content, options, message):
     with pytest.raises(NnexpError, match=message):
-        read_file(save(name, content), ReadOptions(multi_label=True, **options))
+        read_file(save(name, content), ReadOptions(task=SEVERAL_LABELS, **options))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from nnexp.data.answers import read_gold
 from nnexp.data.formats import streams
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import stream_texts
+from tests.support import stream_texts
 
 LABELLED = {
     "a.labeled": "a\tone\n\nb\ttwo\n",

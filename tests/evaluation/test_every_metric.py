@@ -8,9 +8,10 @@ import pytest
 from scipy.special import expit
 
 from nnexp.data.examples import Examples
-from nnexp.evaluation.catalogue import LABEL_TASKS, metric_named
-from nnexp.evaluation.one_label import softmax
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.uncertainty import ALPHA, Fold, interval, paired_p_value
+from nnexp.tasks import TASKS
+from nnexp.tasks.one_label import softmax
 from tests.evaluation.test_metrics import EACH_CLASS
 
 pytestmark = pytest.mark.full
@@ -25,19 +26,20 @@ WORLDS = {
 CASES = [
     (world, name)
     for world, (task, _) in WORLDS.items()
-    for name in [*(metric.name for metric in LABEL_TASKS[task].metrics), *EACH_CLASS]
+    for name in [*(metric.name for metric in TASKS[task].metrics), *EACH_CLASS]
+    if name != "qwk"  # which is simulated with the other metrics of numbers
 ]
 
 
 def equal_models(world, random, size):
     """Two that share half of their noise, as models of the same texts do."""
-    task, shares = LABEL_TASKS[WORLDS[world][0]], np.array(WORLDS[world][1])
+    task, shares = TASKS[WORLDS[world][0]], np.array(WORLDS[world][1])
     classes, is_single = list("abcd"[: len(shares)]), task.name == "classification"
     if is_single:
         gold = random.choice(classes, size, p=shares).tolist()
     else:
         gold = task.choose(1.0 * (random.random((size, len(shares))) < shares), classes, {})
-    examples, indicators = Examples(("text",) * size, tuple(gold)), task.indicators(gold, classes)
+    examples, indicators = Examples(("text",) * size, tuple(gold)), task.gold_scores(gold, classes)
     shared, *own = random.normal(0, 0.7, (3, *indicators.shape))
     for noise in own:
         logits = 2 * (2 * indicators + shared + noise) + np.log(shares)

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from nnexp.evaluation.catalogue import LABEL_TASKS, metric_named, metric_names
-from nnexp.evaluation.one_label import LabelPredictions
+from nnexp.evaluation.catalogue import metric_named, metric_names
 from nnexp.evaluation.predictions import NO_ANSWER
-from nnexp.evaluation.several_labels import LabelSetPredictions
+from nnexp.tasks import ONE_LABEL, REGRESSION, SEVERAL_LABELS
+from nnexp.tasks.one_label import LabelPredictions
+from nnexp.tasks.several_labels import LabelSetPredictions
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -35,8 +36,9 @@ OF_SCORES = {"roc_auc": metrics.roc_auc_score, "average_precision": metrics.aver
 EACH_CLASS = [f"{kind}:a" for kind in OF_ONE | OF_SCORES]
 PAIRS = [
     (task.name, name)
-    for task in LABEL_TASKS.values()
+    for task in (ONE_LABEL, SEVERAL_LABELS)
     for name in [*(metric.name for metric in task.metrics), *EACH_CLASS]
+    if name != "qwk"
 ]
 
 
@@ -76,8 +78,13 @@ def reference(name, said):
 
 
 def test_no_metric_is_left_unchecked():
+    """Those of numbers have a module of their own."""
     checked = {name.replace(":a", ":LABEL") for _, name in PAIRS}
-    assert checked == {*metric_names()} - {"perplexity"}
+    assert checked == {*metric_names()} - {
+        "perplexity",
+        "qwk",
+        *(m.name for m in REGRESSION.metrics),
+    }
 
 
 @pytest.mark.parametrize(("task", "name"), PAIRS)

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from nnexp.evaluation.catalogue import METRICS
-from nnexp.evaluation.language import SentencePredictions
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, paired_p_value
+from nnexp.tasks.language_model import SentencePredictions
+from nnexp.tasks.one_label import LabelPredictions
 
 pytestmark = pytest.mark.full
 

@@ -6,9 +6,9 @@ from scipy import stats
 
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.label_metrics import ACCURACY
-from nnexp.evaluation.language import SentencePredictions
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.uncertainty import Fold, holm, interval, paired_p_value
+from nnexp.tasks.language_model import SentencePredictions
+from nnexp.tasks.one_label import LabelPredictions
 
 
 def labelled(gold, predicted):

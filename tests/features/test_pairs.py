@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from nnexp.data.examples import Examples, Pair
+from nnexp.data.examples import Examples, Inputs, Pair
 from nnexp.errors import NnexpError
 from nnexp.features.choice import fit_featurizer
 from nnexp.features.terms import TermSettings
@@ -15,7 +15,7 @@ from tests.support import accuracy
 
 
 def names(text, **values):
-    return set(fit_featurizer(TermSettings(**values), Tokenizer(), (text,))[0].names())
+    return set(fit_featurizer(TermSettings(**values), Tokenizer(), Inputs([text]))[0].names())
 
 
 def echoes(count, seed):

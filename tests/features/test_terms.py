@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from nnexp.data.examples import Inputs
 from nnexp.errors import NnexpError
 from nnexp.features.choice import featurize, fit_featurizer
 from nnexp.features.numeric import Numeric
@@ -81,7 +82,9 @@ def test_training_rows_equal_those_of_a_restored_featurizer():
 
 
 def test_a_split_is_featurized_once():
-    first, second = (fit_featurizer(TermSettings(), Tokenizer(), topics(9).texts) for _ in range(2))
+    first, second = (
+        fit_featurizer(TermSettings(), Tokenizer(), topics(9).inputs) for _ in range(2)
+    )
     assert first[1] is second[1]
     assert featurize(first[0], topics(3).texts) is featurize(first[0], topics(3).texts)
 
@@ -97,7 +100,7 @@ def test_features_count_once_in_each_job_whichever_job_computed_them(monkeypatch
     monkeypatch.setattr(Tokenizer, "__call__", staticmethod(tokenize))
     for _job in range(2):
         with timed() as watch:
-            featurizer, _ = fit_featurizer(TermSettings(), Tokenizer(), train)
+            featurizer, _ = fit_featurizer(TermSettings(), Tokenizer(), Inputs(train))
             for _epoch in range(5):
                 featurize(featurizer, dev)
         assert watch.seconds == clock[0] == 9 + 3

@@ -18,14 +18,15 @@ from tests.support import ROOT, accuracy, configured
 NEED_AN_ENCODER = {"frozen", "transformer"}  # tests/full holds them to the contract
 MODELS = sorted({file.stem for file in (bundled.CONF / "model").glob("*.yaml")} - NEED_AN_ENCODER)
 LANGUAGE_MODELS = [name for name in MODELS if name.endswith("_lm")]
-LEARNERS = [name for name in MODELS if name not in [*LANGUAGE_MODELS, "majority"]]
+LEARNERS = [name for name in MODELS if name not in [*LANGUAGE_MODELS, "majority", "ridge"]]
+TASKS = {"ridge": "regression", **dict.fromkeys(LANGUAGE_MODELS, "language_model")}
 STORED = ROOT / "tests" / "stored" / "models-1"
 TRAIN, DEV, TEST = (topics(count, 3, seed) for seed, count in enumerate([300, 60, 60]))
 
 
 @cache
 def default(name):
-    return configured(f"model={name}", *["data=wiki_en"] * (name in LANGUAGE_MODELS))
+    return configured(f"model={name}", f"data.task={TASKS.get(name, 'classification')}")
 
 
 def untrained(name, **changes):
@@ -52,7 +53,7 @@ def test_another_seed_gives_another_model(name):
     assert untrained(name, seed=1).fit(TRAIN, DEV).grade(TEST) != trained(name).grade(TEST)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "ridge"])
 def test_it_saves_as_json_and_safetensors_and_loads_with_no_trust(name, tmp_path):
     model = trained(name)
     save_model(model, tmp_path)

@@ -3,10 +3,10 @@ import pytest
 
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import LABEL_TASKS
 from nnexp.models import ensemble
 from nnexp.models.ensemble import Ensemble
 from nnexp.models.scikit import Svm
+from nnexp.tasks import ONE_LABEL
 from tests.support import accuracy, topics
 
 SVM = {"name": "svm", "_target_": "nnexp.models.scikit.Svm"}
@@ -48,7 +48,7 @@ def weighed(size, signals, seed, classes=23):
 
     The members after the first share their mistakes, and are far too sure of themselves.
     """
-    rng, task = np.random.default_rng(seed), LABEL_TASKS["classification"]
+    rng, task = np.random.default_rng(seed), ONE_LABEL
     names = [f"c{i:02}" for i in range(classes)]
     splits = []
     for count in size, 3000:
@@ -85,10 +85,10 @@ def test_members_that_err_differently_add_up():
 
 def mix_of(*chances_of_gold):
     """The weights for members that give these probabilities to each dev example's class."""
-    task, names = LABEL_TASKS["classification"], ["a", "b"]
+    task, names = ONE_LABEL, ["a", "b"]
     size = len(chances_of_gold[0])
     dev = Examples(("",) * size, tuple(names[i % 2] for i in range(size)))
-    is_gold = task.indicators(dev.labels, names)
+    is_gold = task.gold_scores(dev.labels, names)
     scores = [np.where(is_gold, *np.array([p, 1 - p])[..., None]) for p in chances_of_gold]
     model = Ensemble(members=[SVM] * len(scores))
     model.members[0].classes = names

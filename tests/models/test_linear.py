@@ -92,7 +92,7 @@ def test_naive_bayes_refuses_negative_features():
 
 def test_training_leaves_the_shared_features_untouched():
     train = topics(30)
-    _, shared = fit_featurizer(TermSettings(), Tokenizer(), train.texts)
+    _, shared = fit_featurizer(TermSettings(), Tokenizer(), train.inputs)
     before = shared.copy()
     for family in LINEAR.values():
         family(features={}).fit(train)

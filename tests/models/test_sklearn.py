@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -108,8 +108,11 @@ def test_class_weights_reach_the_classifier(estimator, settings):
     ("overrides", "message"),
     [
         (["model.estimator=LinearSVC"], r"Did you mean sklearn\.svm\.LinearSVC\?"),
-        (["model.estimator=sklearn.svm.LinearSCV"], r"Did you mean sklearn\.svm\.LinearSVC\?"),
-        (["model.estimator=sklearn.linear_model.Ridge"], "Ridge is not a scikit-learn classifier"),
+        (["model.estimator=sklearn.svm.LinearSCV"], r"Did you mean .*sklearn\.svm\.LinearSVC\?"),
+        (
+            ["model.estimator=sklearn.linear_model.Ridge"],
+            "is a regressor, but data=sample is for a c",
+        ),
         (["model.estimator=sklearn.multiclass.OneVsRestClassifier"], "needs no arguments"),
         (["model.params.max_itr=5"], r"Did you mean model\.params\.max_iter\?"),
         (
@@ -126,7 +129,7 @@ def test_a_wrong_config_is_refused_before_training(overrides, message):
         configured("model=sklearn", *overrides)
 
 
-@pytest.mark.parametrize("wrong", [Ridge(), TfidfVectorizer(), LinearSVC, "svm"])
+@pytest.mark.parametrize("wrong", [TfidfVectorizer(), LinearSVC, "svm"])
 def test_an_object_that_is_no_classifier_is_refused(wrong):
     with pytest.raises(NnexpError, match=r"not a scikit-learn classifier|not its class"):
         spec_of(wrong)

@@ -1,9 +1,9 @@
 import csv
 
-from nnexp.evaluation.one_label import NO_ANSWER, LabelPredictions
-from nnexp.evaluation.several_labels import LabelSetPredictions
 from nnexp.report.chapter import chapters_of
 from nnexp.report.mistakes import Mistakes, mistakes_of
+from nnexp.tasks.one_label import NO_ANSWER, LabelPredictions
+from nnexp.tasks.several_labels import LabelSetPredictions
 from nnexp.tracking.run import Tag
 
 
@@ -16,7 +16,7 @@ def places(first, last):
 
 
 def pairs_of(said):
-    return [pair[:3] for pair in Mistakes({"model": said}, has_pairs=False).confused_pairs()]
+    return [pair[:3] for pair in Mistakes({"model": said}).confused_pairs()]
 
 
 def test_the_surest_mistakes_come_first(swept):
@@ -48,7 +48,7 @@ def test_a_recommended_outside_system_is_set_against_the_best_baseline(lab):
 def test_the_commonest_confusion_has_examples_however_unsure_the_model_was():
     gold = [*(f"rare {i}" for i in range(40)), "city", "city"]
     said = LabelPredictions(gold, gold, ["state"] * 42, [0.99] * 40 + [0.3, 0.4])
-    first, *others = Mistakes({"model": said}, has_pairs=False).confused_pairs()
+    first, *others = Mistakes({"model": said}).confused_pairs()
     assert (*first[:3], ids(first.examples)) == ("city", "state", 2, ["#42", "#41"])
     assert len(others) == 9
 
@@ -62,13 +62,15 @@ def test_several_labels_are_missed_added_or_taken_for_others():
 def test_an_outside_system_may_give_no_confidence_and_no_answer():
     said = LabelPredictions(["one", "two"], ["a", "b"], [NO_ANSWER, "b"])
     assert pairs_of(said) == [("a", "", 1)]
-    assert Mistakes({"ours": said}, has_pairs=False).csv().splitlines()[1] == "#1,one,a,,"
+    assert Mistakes({"ours": said}).csv().splitlines()[1] == "#1,one,a,,"
 
 
 def test_the_csv_has_every_mistake_and_nothing_that_a_spreadsheet_would_run():
     size = 300
     texts, names = ['=HYPERLINK("x"), then\n\x1b[2J'] * size, [f"@{i}" for i in range(size)]
-    said = LabelPredictions(texts, ["-1"] * size, ["+cmd"] * size, [0.5] * size, id=names)
-    _, *rows = csv.reader(Mistakes({"model": said}, has_pairs=False).csv().splitlines())
+    said = LabelPredictions(
+        texts, ["-1"] * size, ["+cmd"] * size, [0.5] * size, metadata={"id": names}
+    )
+    _, *rows = csv.reader(Mistakes({"model": said}).csv().splitlines())
     assert len(rows) == size
     assert rows[0] == ["'@0", r"""'=HYPERLINK("x"), then\n\x1b[2J""", "-1", "'+cmd", "0.5"]

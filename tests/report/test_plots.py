@@ -6,8 +6,6 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from nnexp.evaluation.one_label import LabelPredictions
-from nnexp.evaluation.several_labels import LabelSetPredictions
 from nnexp.report.chapter import chapters_of
 from nnexp.report.classes import class_rows, confusion_matrices
 from nnexp.report.learning_curve import score_by_size
@@ -17,6 +15,8 @@ from nnexp.report.sweep_plots import expected_best
 from nnexp.report.ticks import tick_names
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
+from nnexp.tasks.one_label import LabelPredictions
+from nnexp.tasks.several_labels import LabelSetPredictions
 from tests.support import ROOT, as_labeled, topics
 
 

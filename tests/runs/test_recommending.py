@@ -8,9 +8,9 @@ import pytest
 from scipy.special import log_expit, ndtri
 
 from nnexp.evaluation.label_metrics import ACCURACY
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.runs.scores import mean_of
 from nnexp.runs.selection import recommend
+from nnexp.tasks.one_label import LabelPredictions
 from nnexp.tracking.run import Run, Tag
 
 TRIALS, SEEDS, EPOCHS = 150, 3, 10

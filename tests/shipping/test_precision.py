@@ -3,8 +3,9 @@ import pytest
 from scipy.stats import binomtest
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.shipping.precision import checked_goals, fit_threshold
+from nnexp.tasks import ONE_LABEL
+from nnexp.tasks.one_label import LabelPredictions
 
 
 def dev_of(is_spam, chances):
@@ -66,4 +67,4 @@ def test_equal_scores_are_never_parted_and_what_cannot_be_reached_is_refused():
 )
 def test_goals_that_make_no_sense(goals, message):
     with pytest.raises(NnexpError, match=message):
-        checked_goals(goals, ["1", "spam"], is_one_label=True)
+        checked_goals(goals, ONE_LABEL, ["1", "spam"])

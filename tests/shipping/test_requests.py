@@ -24,7 +24,7 @@ def served(folder, examples, **columns):
     model = configured("model=naive_bayes").fit(examples, examples)
     model.text_columns = columns
     save_model(model, folder)
-    add_mlflow_flavor(folder, model.requirements())
+    add_mlflow_flavor(folder, model)
     return mlflow.pyfunc.load_model(str(folder))
 
 

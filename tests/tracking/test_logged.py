@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.features.terms import Terms
 from nnexp.lookup import find_run
 from nnexp.models.folder import MODEL_FILES
+from nnexp.tasks.one_label import LabelPredictions
 from nnexp.tracking.pages import confusion_page, description
 from nnexp.tracking.run import Artifact, Tag
 from tests.lab import Lab

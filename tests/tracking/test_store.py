@@ -15,12 +15,13 @@ import pytest
 import sqlalchemy
 from mlflow import MlflowException
 
-from nnexp.data.examples import Dataset
+from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
-from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.lookup import find_run
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
+from nnexp.tasks import ONE_LABEL
+from nnexp.tasks.one_label import LabelPredictions
 from nnexp.tracking import local
 from nnexp.tracking.failures import store_errors
 from nnexp.tracking.liveness import Owner
@@ -158,7 +159,7 @@ def test_runs_that_race_to_add_a_data_set_all_succeed(store):
     def log(data):
         with record(store, experiment, "run", {}) as run:
             together.wait(timeout=60)
-            run.log_data(Dataset(data, "classification", topics(4), None, topics(4), "fingerprint"))
+            run.log_data(Dataset(data, ONE_LABEL, topics(4), None, topics(4), "fingerprint"))
         return len(store.client.get_run(run.run_id).inputs.dataset_inputs)
 
     with ThreadPoolExecutor(4) as pool:

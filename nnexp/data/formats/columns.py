@@ -3,15 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from nnexp.data.cells import as_text
-from nnexp.data.examples import Label
+from nnexp.data.examples import FEATURE, METADATA, Label
 from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.options import ReadOptions, Role, Roles, how_to_set, name_list
-from nnexp.errors import NnexpError
+from nnexp.data.options import ReadOptions, Role, Roles, name_list
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, printable, quote
 
 Row = Sequence[object]
@@ -39,10 +39,12 @@ class Columns:
     names: Sequence[str]
     positions: dict[Role, list[int]]
     scores: Sequence[int] = ()  # `score:CLASS`, or `scores` with an object in it
+    features: dict[str, int] = field(default_factory=dict)  # by the name that the user gave
 
     @property
     def used(self) -> list[int]:
-        return sorted({i for found in self.positions.values() for i in found}.union(self.scores))
+        with_roles = {i for found in self.positions.values() for i in found}
+        return sorted({*with_roles, *self.scores, *self.features.values()})
 
     def parsed(self, format: str, records: Iterator[Record], unit: str, **more: Any) -> Parsed:
         named: dict[Role, str | list[str]] = {
@@ -53,6 +55,7 @@ class Columns:
 
     def record(self, number: int, row: Row | dict[int, object], unit: str = "row") -> Record:
         values: dict[str, Any] = {}
+        metadata = {}
         try:
             if self.scores:
                 values["scores"] = tuple(self._scores(row))
@@ -64,9 +67,13 @@ class Columns:
                     values[role] = tuple(as_text(label, role) for label in cell)
                 else:
                     values[role] = as_text(cell, role)
+                if role in METADATA:
+                    metadata[role] = values.pop(role)
+            for name, position in self.features.items():
+                metadata[FEATURE + name] = as_text(row[position], name)
         except NnexpError as error:
             raise NnexpError(f"{unit} {number} {error}") from None
-        return Record(number, **values)
+        return Record(number, metadata=metadata, **values)
 
     def _scores(self, row: Row | dict[int, object]) -> Iterator[tuple[str, str]]:
         for i in self.scores:
@@ -123,7 +130,25 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
         if role in SYNONYMS and (shared := taken.intersection(positions[role])):
             raise NnexpError(f"the column {quote(names[min(shared)])} cannot be the {role} too.")
     scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", fold(name))]
-    return Columns(names, positions, scores if options.are_answers else ())
+    features = find_features(names, options.feature_columns)
+    for name, position in features.items():
+        if position in positions.get("label", ()):
+            raise NnexpError(f"the column {quote(name)} cannot be both the label and a feature.")
+    return Columns(names, positions, scores if options.are_answers else (), features)
+
+
+def find_features(names: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
+    """Return the position of each feature column that is wanted, all of which must be there."""
+    positions = _called(names, wanted)
+    for name, found in positions.items():
+        if not found:
+            raise NnexpError(
+                f"there is no feature column {quote(name)} among {listing(names, 15, width=24)}. "
+                "Add it, with blank cells where its value is unknown."
+            )
+        if len(found) > 1:
+            raise NnexpError(f"several columns are called {quote(name)}. Rename all but one.")
+    return {name: found[0] for name, found in positions.items()}
 
 
 def candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[str, list[int]]:
@@ -139,7 +164,9 @@ def candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[s
     taken = {fold(name) for name in others if isinstance(name, str)}
     first = FIRST_OF_PAIR if role == "text" and options.pairs else set()
     answers = ANSWERS if role == "label" and options.are_answers else set()
-    for usual in answers, {role}, first, SYNONYMS[role]:
+    of_task = set(options.task.label_columns) if role == "label" else set()
+    taken |= set(map(fold, options.feature_columns))
+    for usual in answers, {role}, first, SYNONYMS[role], of_task:
         if found := [i for i, name in enumerate(names) if fold(name) in usual - taken]:
             break
     return {"": found}
@@ -157,9 +184,9 @@ def _called(names: Sequence[str], wanted: str | Sequence[str]) -> dict[str, list
     if isinstance(wanted, str):
         wanted = [wanted] if fold(wanted) in map(fold, names) else name_list(wanted)
     return {
-        field: [i for i, name in enumerate(names) if name == field]
-        or [i for i, name in enumerate(names) if fold(name) == fold(field)]
-        for field in wanted
+        called: [i for i, name in enumerate(names) if name == called]
+        or [i for i, name in enumerate(names) if fold(name) == fold(called)]
+        for called in wanted
     }
 
 
@@ -168,12 +195,10 @@ def _other_layouts(names: Sequence[str], role: Role, options: ReadOptions) -> st
         return f" For pairs of texts, add {how_to_set('pair_column', printable(second[0]))}."
     if role != "label":
         return ""
+    flags = ""
     if len(names) > 3 and not options.label_column:
-        flags = (
-            f" For a 0/1 column for each label, give [A,B] and {how_to_set('multi_label', 'true')}."
-        )
-    else:
-        flags = ""
+        several = how_to_set("multi_label", "true")
+        flags = f" For a 0/1 column for each label, give [A,B] and {several}."
     return (
         f"{flags} For labels in a file of their own, use {how_to_set('train_labels', 'FILE')}. "
         "Where test labels are not public, give the dev file as data.test."

@@ -20,8 +20,8 @@ from nnexp.data.formats.headers import (
 from nnexp.data.formats.records import Parsed
 from nnexp.data.formats.streams import MOST_LINES_AHEAD, peek
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
-from nnexp.data.options import NO_QUOTES, ReadOptions, Roles, how_to_set
-from nnexp.errors import NnexpError
+from nnexp.data.options import NO_QUOTES, ReadOptions, Roles
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import counted, listing, quote
 
 log = logging.getLogger(__name__)

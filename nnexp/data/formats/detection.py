@@ -7,8 +7,8 @@ from nnexp.data.formats.columns import ANSWERS, fold, has_column
 from nnexp.data.formats.delimited import header_names
 from nnexp.data.formats.headers import roles_named
 from nnexp.data.formats.sources import Source
-from nnexp.data.options import ReadOptions, Roles, how_to_set
-from nnexp.errors import NnexpError
+from nnexp.data.options import ReadOptions, Roles
+from nnexp.errors import NnexpError, how_to_set
 
 log = logging.getLogger(__name__)
 

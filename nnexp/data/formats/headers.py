@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from nnexp.data.formats.columns import Columns, Row, find_columns, has_column
 from nnexp.data.formats.records import Record
-from nnexp.data.options import ReadOptions, Roles, how_to_set
-from nnexp.errors import NnexpError
+from nnexp.data.options import ReadOptions, Roles
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import counted, listing
 
 HEADER_SEARCH_ROWS = 20
@@ -91,7 +91,8 @@ def table_records(
     """Blank rows are skipped in a labelled table; in any other, each awaits its prediction."""
     names = list(columns.names)
     # In a table of labels alone, a blank row is an example with none.
-    labelled = has_column(names, "label", options) and not (options.multi_label and len(names) == 1)
+    keeps_blanks = options.task.has_label_sets and len(names) == 1
+    labelled = has_column(names, "label", options) and not keeps_blanks
     empty_rows = 0
     for number, row in rows:
         first = next((text for cell in row if cell is not None and (text := str(cell).strip())), "")

@@ -8,8 +8,8 @@ from nnexp.data.formats.columns import fold, has_column
 from nnexp.data.formats.headers import name_them
 from nnexp.data.formats.records import Record
 from nnexp.data.formats.trees import phrases
-from nnexp.data.options import ReadOptions, how_to_set
-from nnexp.errors import NnexpError
+from nnexp.data.options import ReadOptions
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, quote
 
 FASTTEXT_LABEL = re.compile(r"__label__(\S*)")

@@ -117,7 +117,7 @@ class Parser:
             return False
         # What `nnexp predict > answers.csv` leaves: no header, and one column or a set of labels.
         names = header_names(head, self.options)
-        return len(names) <= 1 or (self.options.multi_label and names[0] in self.classes)
+        return len(names) <= 1 or (self.options.task.has_label_sets and names[0] in self.classes)
 
     def _counts_blanks(self, head: list[str]) -> bool:
         """Among label<TAB>text lines, as for `predict`, a blank one is no example."""

@@ -15,11 +15,14 @@ class Record(NamedTuple):
     text: str = ""
     label: Label = ""
     pair: str = ""
-    id: str = ""
-    group: str = ""
-    slice: str = ""
     split: str = ""
+    metadata: Mapping[str, str] = {}  # by role, as `Examples.metadata` has them
     scores: tuple[tuple[str, str], ...] = ()  # by class
+
+    @property
+    def is_blank(self) -> bool:
+        cells = [self.text, self.pair, self.split, *self.metadata.values()]
+        return not self.label and not "".join(cells).strip()
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from typing import IO
 
 from nnexp.data.formats.sources import STDIN, Source
 from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
-from nnexp.data.options import how_to_set
-from nnexp.errors import NnexpError
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import printable, quote
 
 BOM = "\ufeff"

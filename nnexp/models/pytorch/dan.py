@@ -32,7 +32,7 @@ from nnexp.models.pytorch.modules import (
 from nnexp.models.pytorch.optimizers import takes_sparse_gradients
 from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
 from nnexp.training.gradcheck import GradientProblem
-from nnexp.training.layers import Width, first_guess
+from nnexp.training.layers import Width
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array, require_memory
 from nnexp.utils.settings import Fraction
@@ -59,7 +59,8 @@ class DanSettings(ClassifierSettings, TextSettings, TorchSettings):
 
 class Dan(TorchParts, Classifier[DanSettings]):
     schema = DanSettings
-    tasks = "classification", "multi_label"
+    tasks = "classification", "multi_label", "regression"
+    standardizes_targets = True
     settings: DanSettings
     coverage: float | None = None
 
@@ -75,7 +76,7 @@ class Dan(TorchParts, Classifier[DanSettings]):
         reader = self._reader
         rows = reader.encode(tuple(texts), self.vocabulary)
         logits = [self._forward(reader.batch(rows, chunk))[0] for chunk in chunks(len(texts))]
-        return self.labelling.to_scores(torch.cat(logits).cpu().numpy())
+        return self.to_scores(torch.cat(logits).cpu().numpy())
 
     def facts(self) -> dict[str, float]:
         coverage = {} if self.coverage is None else {"embedding_coverage": self.coverage}
@@ -103,8 +104,8 @@ class Dan(TorchParts, Classifier[DanSettings]):
             raise NnexpError("No token occurs often enough. Lower model.min_count.")
         table = self._first_embeddings()
         inputs = table.shape[1] * (4 if self.takes_pairs else 1)
-        sizes = [inputs, *settings.hidden_sizes, len(self.classes)]
-        guess = first_guess(train.targets, train.sample_weight)
+        sizes = [inputs, *settings.hidden_sizes, self.task.score_count(self.classes)]
+        guess = self.task.initial_logits(train.targets, train.sample_weight)
         self._assemble(table, settings.first_layers(sizes, self.rng, guess))
 
         def loss(batch: Array) -> Tensor:
@@ -112,7 +113,7 @@ class Dan(TorchParts, Classifier[DanSettings]):
             if self.net.training and settings.word_dropout:
                 bags = bags.drop_words(settings.word_dropout, self.rng)
             logits, touched = self._forward(bags)
-            errors = label_losses(logits, self.tensor(train.targets[batch]))
+            errors = label_losses(self.task.loss, logits, self.tensor(train.targets[batch]))
             penalty = settings.penalty([touched, *self.net.weight_matrices()])
             return (self.tensor(train.sample_weight[batch]) * errors).mean() + penalty
 

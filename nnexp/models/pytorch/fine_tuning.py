@@ -12,6 +12,7 @@ from torch import Tensor
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.pytorch.encoder_net import EncoderNet, Tokens
 from nnexp.models.pytorch.modules import label_losses
+from nnexp.tasks.task import Loss
 from nnexp.training.loop import Epochs, EpochSettings
 from nnexp.training.schedules import Linear, Schedule
 from nnexp.utils.arrays import Array
@@ -62,6 +63,7 @@ class FineTuner:
         self,
         net: EncoderNet,
         plan: FineTuningSettings,
+        loss: Loss,
         train: TrainingSet,
         tokens: list[Tokens],
         rng: np.random.Generator,
@@ -69,6 +71,7 @@ class FineTuner:
         assert plan.epochs and plan.lr and plan.head_lr
         self.net, self.plan, self.tokens, self.rng = net, plan, tokens, rng
         self.done, self.epochs, self.head_factor = 0, plan.epochs, plan.head_lr / plan.lr
+        self.loss = loss
         self.device = device = net.W.device
         self.targets = torch.as_tensor(train.targets, device=device)
         self.sample_weight = torch.as_tensor(
@@ -98,9 +101,8 @@ class FineTuner:
         body["lr"], head["lr"] = lr, lr * self.head_factor
         with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
             logits = self.net([self.tokens[i] for i in batch])
-        loss = (
-            self.sample_weight[batch] * label_losses(logits.float(), self.targets[batch])
-        ).mean()
+        losses = label_losses(self.loss, logits.float(), self.targets[batch])
+        loss = (self.sample_weight[batch] * losses).mean()
         self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
         torch.nn.utils.clip_grad_norm_(self.net.parameters(), 1.0)

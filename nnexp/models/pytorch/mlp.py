@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from nnexp.data.examples import Examples
-from nnexp.models.classifier import TrainingSet, scores_from_strengths
+from nnexp.models.classifier import TrainingSet
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.pytorch.modules import Net, label_losses, layers_in, look_up
 from nnexp.models.pytorch.optimizers import takes_sparse_gradients
@@ -40,8 +40,8 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
     def scores(self, texts: Sequence[str]) -> Array:
         outputs = self.outputs(texts)
         if self.settings.loss == "log":
-            return self.labelling.to_scores(outputs)
-        return scores_from_strengths((outputs - self._off) / (1 - self._off))
+            return self.to_scores(outputs)
+        return self.task.normalized((outputs - self._off) / (1 - self._off))
 
     @torch.no_grad()
     def outputs(self, texts: Sequence[str]) -> Array:
@@ -94,4 +94,4 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
         if self.settings.loss == "squared":
             is_class = functional.one_hot(targets, len(self.classes))[:, -self.output_count :]
             return (torch.where(is_class == 1, 1, self._off) - outputs).square().sum(dim=1)
-        return label_losses(outputs, targets)
+        return label_losses(self.task.loss, outputs, targets)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nnexp.tasks.task import Loss
 from nnexp.utils.arrays import Array
 
 Activation = Literal["tanh", "relu", "sigmoid", "clamp"]
@@ -35,17 +36,18 @@ def look_up(table: Tensor, rows: Tensor, sparse: bool) -> Tensor:
     return functional.embedding(rows, table, sparse=sparse)
 
 
-def label_losses(logits: Tensor, targets: Tensor) -> Tensor:
-    """Each example's log loss, for the targets of a `TrainingSet`.
+def label_losses(loss: Loss, outputs: Tensor, targets: Tensor) -> Tensor:
+    """Return each example's loss, for the targets of a `TrainingSet`.
 
     A lone column of logits speaks for the later of two classes.
     """
-    if targets.numel() < logits.numel():
-        return functional.cross_entropy(logits, targets, reduction="none")
-    indicators = targets.view_as(logits).to(logits.dtype)
-    return functional.binary_cross_entropy_with_logits(logits, indicators, reduction="none").sum(
-        dim=1
-    )
+    if loss == "cross_entropy" and outputs.shape[1] > 1:
+        return functional.cross_entropy(outputs, targets, reduction="none")
+    wanted = targets.view_as(outputs).to(outputs.dtype)
+    if loss == "squared_error":
+        return (outputs - wanted).square().sum(dim=1) / 2
+    losses = functional.binary_cross_entropy_with_logits(outputs, wanted, reduction="none")
+    return losses.sum(dim=1)
 
 
 class Net(nn.Module):

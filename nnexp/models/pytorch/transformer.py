@@ -16,7 +16,6 @@ from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.pytorch.encoder_net import EncoderNet, Tokens
 from nnexp.models.pytorch.fine_tuning import FineTuner, FineTuningSettings
 from nnexp.models.pytorch.trainer import Device, choose_device, seeded, snapshot_of
-from nnexp.training.layers import first_guess
 from nnexp.training.loop import Supervision, train_epochs
 from nnexp.utils.arrays import Array
 
@@ -32,7 +31,8 @@ class TransformerSettings(ClassifierSettings, FineTuningSettings):
 
 class Transformer(Classifier[TransformerSettings]):
     schema = TransformerSettings
-    tasks = "classification", "multi_label"
+    tasks = "classification", "multi_label", "regression"
+    standardizes_targets = True
 
     @classmethod
     def effort(cls, settings: TransformerSettings, train: Examples) -> float:
@@ -44,13 +44,13 @@ class Transformer(Classifier[TransformerSettings]):
         with seeded(self.seed, self.device):
             tokens = self._start(train)
             plan = self.settings.suited_to(self.net, len(tokens), len(supervision.replay))
-            tuner = FineTuner(self.net, plan, train, tokens, self.rng)
+            tuner = FineTuner(self.net, plan, self.task.loss, train, tokens, self.rng)
             self.kept_epochs = train_epochs(
                 plan, supervision, tuner.run_epoch, lambda: snapshot_of(self.net)
             )
 
     def scores(self, texts: Sequence[str]) -> Array:
-        return self.labelling.to_scores(self.net.logits(texts, self.settings.batch_size))
+        return self.to_scores(self.net.logits(texts, self.settings.batch_size))
 
     def facts(self) -> dict[str, float]:
         return super().facts() | {"truncated_texts": self.truncated}
@@ -78,8 +78,11 @@ class Transformer(Classifier[TransformerSettings]):
         tokenizer, body = huggingface.load(self.checkpoint)
         warn_of_unknown_tokens(settings.encoder, huggingface.unknown_shares(tokenizer, train.texts))
         body.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
-        self.net = EncoderNet.pretrained(tokenizer, body, len(self.classes), settings.max_tokens)
-        self.net.b.data += torch.as_tensor(first_guess(train.targets, train.sample_weight))
+        outputs = self.task.score_count(self.classes)
+        self.net = EncoderNet.pretrained(tokenizer, body, outputs, settings.max_tokens)
+        self.net.b.data += torch.as_tensor(
+            self.task.initial_logits(train.targets, train.sample_weight)
+        )
         self.net.to(self.device)
         tokens = self.net.tokenize(train.texts)
         self.truncated = sum(t.is_cut for t in tokens)

@@ -17,6 +17,12 @@ from nnexp.models.definitions import digest_of
 
 _LONGEST_DESCRIPTION = 500
 
+TASKS_BY_TYPE: dict[str | None, tuple[str, ...]] = {
+    "classifier": ("classification",),
+    "regressor": ("regression",),
+    None: ("classification", "regression"),
+}
+
 
 @dataclass(frozen=True)
 class Given:
@@ -28,11 +34,10 @@ class Given:
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
-        require_classifier(estimator)
+        require_predictor(estimator)
         untrained = clone(estimator)
-        return cls(
-            shorten(describe(untrained), _LONGEST_DESCRIPTION), digest_of(untrained), untrained
-        )
+        description = shorten(describe(untrained), _LONGEST_DESCRIPTION)
+        return cls(description, digest_of(untrained, by_syntax=True), untrained)
 
 
 def find_maker(path: str) -> Callable[[], Any]:
@@ -62,10 +67,12 @@ def _hint(name: str) -> str:
 
     paths = {
         own.casefold(): f"{family.__module__.partition('._')[0]}.{own}"
-        for own, family in all_estimators("classifier")
+        for own, family in all_estimators(["classifier", "regressor"])
     }
-    if nearest := get_close_matches(name.casefold(), paths, n=1):
-        return f"Did you mean {paths[nearest[0]]}?"
+    if name.casefold() in paths:
+        return f"Did you mean {paths[name.casefold()]}?"
+    if nearest := get_close_matches(name.casefold(), paths, n=2):
+        return f"Did you mean {' or '.join(paths[key] for key in nearest)}?"
     return "Give a class's whole path, such as sklearn.svm.LinearSVC."
 
 
@@ -77,21 +84,25 @@ def make(path: str) -> Any:
             f"model.estimator={path} must be a class or a function that needs no arguments "
             f"({error}). Name a function of your own that returns the estimator."
         ) from error
-    require_classifier(estimator)
+    require_predictor(estimator)
     return clone(estimator)
 
 
-def require_classifier(estimator: Any) -> None:
+def require_predictor(estimator: Any) -> None:
     if isinstance(estimator, type):
         raise NnexpError(f"Give an estimator, not its class: {estimator.__name__}().")
     has_methods = all(hasattr(estimator, name) for name in ("get_params", "fit", "predict"))
-    # One that forgets ClassifierMixin has no type, and may still classify.
-    kind = get_tags(estimator).estimator_type if isinstance(estimator, BaseEstimator) else None
-    if not has_methods or kind not in ("classifier", None):
+    if not has_methods or not tasks_of(estimator):
         raise NnexpError(
-            f"{type(estimator).__name__} is not a scikit-learn classifier. Give one, such as "
-            "LinearSVC(), or a pipeline that ends in one."
+            f"{type(estimator).__name__} is not a scikit-learn classifier or regressor. Give one, "
+            "such as LinearSVC(), or a pipeline that ends in one."
         )
+
+
+def tasks_of(estimator: Any) -> tuple[str, ...]:
+    """Return the tasks it can learn. One that forgets its mixin has no type, so may try any."""
+    kind = get_tags(estimator).estimator_type if isinstance(estimator, BaseEstimator) else None
+    return TASKS_BY_TYPE.get(kind, ())
 
 
 def reads_texts(estimator: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a model: over `model/features`, or as a pipeline over texts."""
+"""Any scikit-learn classifier or regressor is a model, over `model/features` or over texts."""
 
 import logging
 import warnings
@@ -15,10 +15,12 @@ from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.models.featured import FeaturedClassifier
 from nnexp.models.sklearn import storage
 from nnexp.models.sklearn.estimators import (
+    TASKS_BY_TYPE,
     needs_dense_rows,
     reads_texts,
-    require_classifier,
+    require_predictor,
     sample_weight_key,
+    tasks_of,
 )
 from nnexp.models.sklearn.settings import EstimatorSettings, SklearnSettings
 from nnexp.training.loop import Supervision
@@ -34,19 +36,24 @@ _DOUBT = 1e-4
 
 def estimator_config(name: str, estimator: Any) -> dict[str, Any]:
     """The `model` section for an estimator object, which is cloned and never changed."""
-    require_classifier(estimator)
+    require_predictor(estimator)
     family = SklearnPipeline if reads_texts(estimator) else Sklearn
     return {"name": name, "_target_": f"{__name__}.{family.__name__}", "estimator": estimator}
 
 
 class _EstimatorModel(Classifier[E]):
-    """The estimator learns the indices of `classes`, which every library takes."""
+    """A classifier learns the indices of `classes`, which every library takes."""
 
+    tasks = TASKS_BY_TYPE[None]
     estimator: Any = None
     _stored: bytes | None = None
 
+    @classmethod
+    def tasks_with(cls, settings: E) -> Sequence[str]:
+        return tasks_of(settings.build()) if settings.can_build else cls.tasks
+
     @abstractmethod
-    def _inputs(self, texts: Sequence[str], *, to_learn: bool = False) -> Any: ...
+    def _inputs(self, texts: Any, *, to_learn: bool = False) -> Any: ...
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.estimator, self._stored = self._untrained(), None
@@ -64,12 +71,14 @@ class _EstimatorModel(Classifier[E]):
 
     def scores(self, texts: Sequence[str]) -> Array:
         estimator, inputs = self.estimator, self._inputs(texts)
+        if not self.classes:
+            return np.asarray(estimator.predict(inputs), float).ravel()
         chosen = np.arange(len(texts)), np.asarray(estimator.predict(inputs), int).ravel()
         if hasattr(estimator, "predict_proba"):
             scores = np.asarray(estimator.predict_proba(inputs), float)
         elif hasattr(estimator, "decision_function"):
             margins = np.asarray(estimator.decision_function(inputs))
-            scores = self.labelling.to_scores(margins.reshape(len(texts), -1))
+            scores = self.to_scores(margins.reshape(len(texts), -1))
         else:
             scores = np.zeros((len(texts), len(self.classes)))
             scores[chosen] = 1
@@ -122,8 +131,8 @@ class _EstimatorModel(Classifier[E]):
 class Sklearn(_EstimatorModel[SklearnSettings], FeaturedClassifier[SklearnSettings]):
     schema = SklearnSettings
 
-    def _inputs(self, texts: Sequence[str], *, to_learn: bool = False) -> Array | csr_matrix:
-        rows = self.fit_features(tuple(texts)) if to_learn else self.features(texts)
+    def _inputs(self, texts: Any, *, to_learn: bool = False) -> Array | csr_matrix:
+        rows = self.fit_features(texts) if to_learn else self.features(texts)
         if not needs_dense_rows(self.estimator):
             return rows.astype(float)  # a copy, which the estimator may change
         require_memory(rows.shape[0] * rows.shape[1])
@@ -133,5 +142,5 @@ class Sklearn(_EstimatorModel[SklearnSettings], FeaturedClassifier[SklearnSettin
 class SklearnPipeline(_EstimatorModel[EstimatorSettings]):
     schema = EstimatorSettings
 
-    def _inputs(self, texts: Sequence[str], *, to_learn: bool = False) -> list[str]:
+    def _inputs(self, texts: Any, *, to_learn: bool = False) -> list[str]:
         return list(texts)

@@ -27,7 +27,9 @@ def _read(value: Any) -> str | Given:
 
 def _dump(value: str | Given, info: SerializationInfo) -> Any:
     if isinstance(value, str):
-        return [value, digest_of(find_maker(value))] if info.context == BY_CONTENT else value
+        if info.context != BY_CONTENT:
+            return value
+        return [value, digest_of(find_maker(value), by_syntax=True)]
     named = {"description": value.description, "digest": value.digest}
     return named if info.mode == "json" else named | {"object": value.object}
 
@@ -47,6 +49,11 @@ class EstimatorSettings(ClassifierSettings):
     def given(self) -> Any:
         """The estimator as it came, if it came as an object."""
         return self.estimator.object if isinstance(self.estimator, Given) else None
+
+    @property
+    def can_build(self) -> bool:
+        """Whether the estimator is at hand. A stored config only describes an object."""
+        return isinstance(self.estimator, str) or self.given is not None
 
     def build(self) -> Any:
         """A new estimator that has `params`."""
@@ -72,7 +79,7 @@ class EstimatorSettings(ClassifierSettings):
 
     @model_validator(mode="after")
     def _check_estimator(self) -> Self:
-        if isinstance(self.estimator, Given) and self.given is None:
+        if not self.can_build:
             return self
         estimator = self.build()
         name = type(estimator).__name__

@@ -1,0 +1,131 @@
+"""These metrics grade numbers, and classes that are numbers. Each equals SciPy's or scikit-learn's.
+
+A correlation of answers that never vary has no value there. Here it is 0, as MCC is, so that the
+row that ignores the text stays in a table.
+"""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from nnexp.data.cells import is_number
+from nnexp.errors import NnexpError
+from nnexp.evaluation.metric import LOGARITHM, Link, Metric, Scale, exp, log, mean_metric, ratio
+from nnexp.evaluation.predictions import ClassPredictions
+from nnexp.utils.arrays import Array
+from nnexp.utils.wording import listing
+
+_NEARLY_1 = 1 - 1e-12
+
+ERROR = Scale(link=LOGARITHM, has_label_units=True)
+CORRELATION = Scale(link=Link(lambda r: np.arctanh(np.clip(r, -_NEARLY_1, _NEARLY_1)), math.tanh))
+# R² is 1 less a ratio of squared errors, whose logarithm is about normal.
+EXPLAINED = Scale(link=Link(lambda r2: -log(1 - r2), lambda value: 1 - exp(-value)))
+
+
+def _errors(predictions: Any) -> Array:
+    return np.subtract(predictions.predicted, predictions.gold)
+
+
+def _centred(values: Any) -> Array:
+    """Subtract the median, which unlike the mean leaves exact zeros where nothing varies."""
+    return np.subtract(values, np.median(values))
+
+
+def _variance(mean: Array, mean_square: Array) -> Array:
+    return np.maximum(mean_square - mean**2, 0)
+
+
+def _r2_terms(predictions: Any) -> Array:
+    gold = _centred(predictions.gold)
+    return np.array([_errors(predictions) ** 2, gold, gold**2])
+
+
+def _r2(means: Array) -> Array:
+    squared_error, gold, gold_squared = means
+    variance = _variance(gold, gold_squared)
+    return np.where(variance > 0, 1 - ratio(squared_error, variance), squared_error == 0)
+
+
+def _pearson_terms(predictions: Any) -> Array:
+    x, y = _centred(predictions.gold), _centred(predictions.predicted)
+    return np.array([x, y, x * x, y * y, x * y])
+
+
+def _pearson(means: Array) -> Array:
+    x, y, xx, yy, xy = means
+    return ratio(xy - x * y, np.sqrt(_variance(x, xx) * _variance(y, yy)))
+
+
+class _Ranks:
+    """These are the ranks of some values, around 0. Equal values share the mean of theirs."""
+
+    def __init__(self, values: Any) -> None:
+        self._level = np.unique(values, return_inverse=True)[1]
+        self.values = -self.above_less_below(np.ones(len(self._level))) / 2
+
+    def above_less_below(self, weights: Array) -> Array:
+        """For each example, sum the weights of those above it, less those of those below it."""
+        at_level = np.bincount(self._level, weights)
+        up_to_level = at_level.cumsum()
+        return (at_level.sum() - up_to_level - (up_to_level - at_level))[self._level]
+
+    def product_without_each(self, other: "_Ranks") -> Array:
+        """Return the dot product of two rankings as it would be without each example.
+
+        Leaving one out moves every other rank half a step towards it. The products of two such
+        half steps are left out: they are n times smaller than the rest of the change.
+        """
+        moved = self.above_less_below(other.values) + other.above_less_below(self.values)
+        return self.values @ other.values - self.values * other.values - moved / 2
+
+
+def _spearman(predictions: Any) -> float:
+    x, y = _Ranks(predictions.gold).values, _Ranks(predictions.predicted).values
+    return float(ratio(x @ y, np.sqrt((x @ x) * (y @ y))))
+
+
+def _spearman_without_each(predictions: Any) -> Array:
+    x, y = _Ranks(predictions.gold), _Ranks(predictions.predicted)
+    spreads = np.maximum(x.product_without_each(x) * y.product_without_each(y), 0)
+    return ratio(x.product_without_each(y), np.sqrt(spreads))
+
+
+def _require_numbered(classes: Collection[str]) -> None:
+    if words := [name for name in classes if not is_number(name) or "," in name]:
+        raise NnexpError(
+            f"qwk is for classes that are numbers, not {listing(words, 3)}. Number them in order, "
+            "as in 'data.relabel={low:1,medium:2,high:3}'."
+        )
+
+
+def _kappa_terms(predictions: ClassPredictions) -> Array:
+    """Take each class for its place in order. No answer is as far from the gold as any can be."""
+    _require_numbered(predictions.labels)
+    place = {name: i for i, name in enumerate(sorted(predictions.labels, key=float))}
+    last = len(place) - 1
+    x = np.array([place[label] for label in predictions.gold], float)
+    answered = np.array([place.get(label, np.nan) for label in predictions.predicted])
+    y = np.where(np.isnan(answered), np.where(x > last / 2, 0, last), answered)
+    return np.array([x, y, x * x + y * y, x * y])
+
+
+def _kappa(means: Array) -> Array:
+    x, y, squares, xy = means
+    return ratio(2 * (xy - x * y), squares - 2 * x * y)
+
+
+_AN_ERROR: dict[str, Any] = {"scale": ERROR, "higher_is_better": False, "has_heavy_tails": True}
+
+RMSE = mean_metric("rmse", "RMSE", lambda p: _errors(p) ** 2, np.sqrt, **_AN_ERROR)
+MAE = mean_metric("mae", "MAE", lambda p: abs(_errors(p)), **_AN_ERROR)
+R2 = mean_metric("r2", "R²", _r2_terms, _r2, scale=EXPLAINED, has_heavy_tails=True)
+PEARSON = mean_metric(
+    "pearson", "Pearson's r", _pearson_terms, _pearson, scale=CORRELATION, has_heavy_tails=True
+)
+SPEARMAN = Metric("spearman", "Spearman's rho", _spearman, _spearman_without_each, CORRELATION)
+QWK = mean_metric(
+    "qwk", "QWK", _kappa_terms, _kappa, scale=CORRELATION, check_classes=_require_numbered
+)

@@ -1,0 +1,245 @@
+"""Classifiers and regressors share this: learning from labelled texts, and grading the answers."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import wraps
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nnexp.data.examples import Examples, Inputs, Label
+from nnexp.data.frames import as_inputs
+from nnexp.errors import NnexpError
+from nnexp.evaluation.label_metrics import ACCURACY
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.predictions import LabelledPredictions
+from nnexp.models.model import Model, S, require_examples
+from nnexp.tasks import ONE_LABEL, TASKS
+from nnexp.tasks.task import Calibration, LabelTask, TargetScale
+from nnexp.training.history import DevGrade
+from nnexp.training.loop import Supervision
+from nnexp.utils.arrays import Array
+
+Texts = Any
+"""Texts are a list, an array or a Series of texts or of pairs, or a table that holds them."""
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """This is what a model learns from.
+
+    Args:
+        texts: The training texts. `texts.features` has any feature columns, by name.
+        targets: For each text, the index of its class in the model's `classes`; or with several
+            labels, a row of 0s and 1s; or in regression, its number.
+        importance: How much each example counts. It is also called `sample_weight`.
+    """
+
+    texts: tuple[str, ...]
+    targets: Array
+    importance: Array
+
+    @property
+    def sample_weight(self) -> Array:
+        return self.importance
+
+
+class Predictor(Model[S]):
+    """A predictor gives each text a label. Subclass `Classifier` or `Regressor`.
+
+    Implement `learn`, `scores` and `weights`, and extend `state` and `restore` to be saved.
+    """
+
+    reads_features: ClassVar[bool] = False
+    """A model that says so must be given the feature columns that it was trained with."""
+    standardizes_targets: ClassVar[bool] = False
+    """A model that says so learns numbers at mean 0 and spread 1, and ends with `to_scores`."""
+
+    task: LabelTask = ONE_LABEL
+    classes: list[str]
+    takes_pairs = False
+    text_columns: Mapping[str, Any] = {}  # where the training table had its texts
+    target_scale = TargetScale()
+    calibration = Calibration()
+    _dev_predictions: LabelledPredictions | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "scores" in vars(cls):
+            cls.scores = _taking_any_texts(cls.scores)  # type: ignore[method-assign]
+
+    @abstractmethod
+    def learn(self, train: TrainingSet, supervision: Supervision) -> None:
+        """Learn from scratch, from `train`. `supervision` can grade the model on dev meanwhile."""
+
+    @abstractmethod
+    def scores(self, texts: Sequence[str]) -> Array:
+        """Return a row for each of `texts`, with a score from 0 to 1 for each class.
+
+        For one label, a row sums to 1. In regression, return just each text's number.
+        """
+
+    def predict(self, texts: Texts) -> list[Label]:
+        """Return the label of each of `texts`, which may be a list, an array or a table."""
+        return self.labels_for(self.final_scores(texts))
+
+    def predict_proba(self, texts: Texts) -> Array:
+        """Return the probability of each of `classes` for each of `texts`.
+
+        They are the model's `scores`, calibrated if `fit` had a dev split.
+        """
+        scores = self.scores(texts)
+        if not self.classes:
+            raise NnexpError("This model predicts numbers, which have no probability. Use predict.")
+        return self.calibration.probabilities(self.task, scores)
+
+    def final_scores(self, texts: Texts) -> Array:
+        """Return what labels are chosen by: the classes' probabilities, or else the numbers."""
+        self._require_trained()
+        return self.predict_proba(texts) if self.classes else self.scores(texts)
+
+    def labels_for(self, scores: Array) -> list[Label]:
+        """Return the label that each row of `scores` stands for."""
+        return self.task.choose(scores, self.classes, self.calibration.thresholds)
+
+    def to_scores(self, outputs: Array) -> Array:
+        """Return the scores for the `outputs` of a last layer, which are on an open scale."""
+        return self.target_scale.restore(self.task.to_scores(outputs))
+
+    def grade(self, examples: Examples) -> LabelledPredictions:
+        require_examples(examples)
+        return self._graded(examples, self.final_scores(examples.inputs))
+
+    def grade_dev(self, dev: Examples) -> LabelledPredictions:
+        return self._dev_predictions or self.grade(dev)
+
+    @property
+    def labelling(self) -> LabelTask:
+        """The model's task, under the name that it was released with."""
+        return self.task
+
+    @property
+    def output_count(self) -> int:
+        return self.task.output_count(self.classes)
+
+    @property
+    def input_columns(self) -> dict[str, Any]:
+        """The reading options that find this model's inputs in a table."""
+        return {**self.text_columns, "feature_columns": self.feature_columns}
+
+    def inputs_in(self, texts: Texts) -> Inputs:
+        """Return what the model reads from `texts`, and refuse whatever it cannot read."""
+        self._require_trained()
+        return as_inputs(texts, self.input_columns, pairs=self.takes_pairs)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes,
+            "task": self.task.name,
+            "takes_pairs": self.takes_pairs,
+            "columns": dict(self.text_columns),
+            "feature_columns": list(self.feature_columns),
+            "target_scale": asdict(self.target_scale),
+            "calibration": asdict(self.calibration),
+        }
+
+    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
+        self.classes = state["classes"]
+        # Models of older formats lack some or all of the rest.
+        task = TASKS[state.get("task", ONE_LABEL)]
+        assert isinstance(task, LabelTask)
+        self.task = task
+        self.takes_pairs = state.get("takes_pairs", False)
+        self.text_columns = state.get("columns", {})
+        self.feature_columns = state.get("feature_columns", [])
+        self.target_scale = TargetScale(**state.get("target_scale", {}))
+        self.calibration = Calibration(**state.get("calibration", {}))
+
+    def _require_trained(self) -> None:
+        if not hasattr(self, "classes"):
+            raise NnexpError(f"This {type(self).__name__} has not been trained: call fit first.")
+
+    def _begin(self, train: Examples) -> None:
+        if not train.labels:
+            raise NnexpError("This model learns from labelled texts: Examples(texts, labels).")
+        super()._begin(train)
+        self.takes_pairs = train.inputs.are_pairs
+        self.feature_columns = list(train.features) if self.reads_features else []
+        self.calibration, self._dev_predictions = Calibration(), None
+
+    def _fit(self, train: Examples, supervision: Supervision) -> None:
+        self.learn(self._training_set(train), supervision)
+
+    def _finish(self, dev: Examples, metric: Metric) -> None:
+        scores = self.scores(dev.inputs)
+        gold_scores = self.task.gold_scores(dev.labels, self.classes)
+        self.calibration = self.task.calibrate(scores, gold_scores)
+        self._decide_on(dev, self.calibration.probabilities(self.task, scores), metric)
+
+    def _decide_on(self, dev: Examples, final_scores: Array, metric: Metric) -> None:
+        """Fit any thresholds on dev, and keep dev's predictions for `grade_dev`."""
+        thresholds = self.task.fit_thresholds(final_scores, dev.labels, self.classes, metric)
+        self.calibration = replace(self.calibration, thresholds=thresholds)
+        self._dev_predictions = self._graded_on_dev(dev, final_scores, metric)
+
+    def _training_set(self, train: Examples) -> TrainingSet:
+        self.classes = self.task.classes_to_learn(train.labels)
+        targets = self.task.targets(train.labels, self.classes)
+        if self.standardizes_targets:
+            self.target_scale = self.task.target_scale(targets)
+            targets = self.target_scale.standardize(targets)
+        return TrainingSet(train.inputs, targets, self._sample_weight(train))
+
+    @property
+    def _weighs_classes(self) -> bool:
+        return bool(getattr(self.settings, "class_weight", None))
+
+    def _sample_weight(self, examples: Examples) -> Array:
+        if self._weighs_classes:
+            return self.task.balancing_weights(examples.labels)
+        return np.ones(len(examples))
+
+    def _graded(self, examples: Examples, scores: Array) -> LabelledPredictions:
+        return self.task.graded(examples, self.classes, scores, self.labels_for(scores))
+
+    def _graded_on_dev(self, dev: Examples, scores: Array, metric: Metric) -> LabelledPredictions:
+        chosen = self.task.choose_on_dev(scores, dev.labels, self.classes, metric)
+        return self.task.graded(dev, self.classes, scores, chosen)
+
+    def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade:
+        task, scores = self.task, self.scores(dev.inputs)
+        gold_scores, sample_weight = (
+            task.gold_scores(dev.labels, self.classes),
+            self._sample_weight(dev),
+        )
+        loss = float((sample_weight * task.losses(scores, gold_scores)).mean())
+        if not np.isfinite(loss):
+            return DevGrade(np.nan, loss)
+        if metric.needs_scores:
+            scores = task.calibrate(scores, gold_scores).probabilities(task, scores)
+        graded = self._graded_on_dev(dev, scores, metric)
+        grade = DevGrade(metric.value(graded), loss, metric.higher_is_better)
+        if self._weighs_classes and metric == ACCURACY:
+            # Plain accuracy would keep the epoch that has least heeded the weights.
+            is_right = [a == b for a, b in zip(graded.gold, graded.predicted, strict=True)]
+            return replace(grade, balanced_score=float(sample_weight @ is_right))
+        return grade
+
+
+def _taking_any_texts(scores: Callable[..., Array]) -> Callable[..., Array]:
+    """Wrap a model's `scores`, so that it never scores a string's letters or a table's header."""
+
+    @wraps(scores)
+    def checked(self: Predictor[Any], texts: Texts) -> Array:
+        inputs = self.inputs_in(texts)
+        needed = len(inputs), self.task.score_count(self.classes)
+        found = np.asarray(scores(self, inputs)) if inputs else np.empty(needed)
+        if found.ndim == 1 and needed[1] == 1:
+            found = found[:, None].astype(float)
+        if found.shape != needed:
+            what = "texts × classes" if self.classes else "a number for each text"
+            raise NnexpError(f"scores() must give {what}, {needed}, not {found.shape}.")
+        return found
+
+    return checked

@@ -1,0 +1,118 @@
+"""Where the labels are numbers, the report shows how far the answers are from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nnexp.evaluation.number_metrics import MAE
+from nnexp.evaluation.predictions import LabelledPredictions
+from nnexp.report.chapter import Chapter
+from nnexp.report.drawing import INK, MUTED, Panel, Plot
+from nnexp.report.mistakes import as_csv, download_link, texts_of
+from nnexp.report.ticks import tick_names
+from nnexp.utils.arrays import Array
+from nnexp.utils.wording import csv_text
+
+_MOST_MODELS, _MOST_DOTS, _MOST_EXAMPLES = 3, 1000, 25
+_BANDS = 10
+
+
+class LargeError(NamedTuple):
+    id: str
+    texts: list[str]  # two, of a pair
+    true: str
+    predicted: str
+
+
+@dataclass(frozen=True)
+class Errors:
+    """These are one model's errors on one split."""
+
+    model: str
+    predictions: LabelledPredictions
+
+    @property
+    def signed(self) -> Array:
+        return np.subtract(self.predictions.predicted, self.predictions.gold)
+
+    def within(self, share: float) -> str:
+        """Word the size of error that this share of the answers stay within."""
+        return MAE.text(float(np.quantile(abs(self.signed), share)))
+
+    def largest(self) -> list[LargeError]:
+        predictions, typical = self.predictions, MAE.value(self.predictions)
+        return [
+            LargeError(
+                id=predictions.id[i],
+                texts=texts_of(predictions, i),
+                true=f"{predictions.gold[i]:.10g}",
+                predicted=MAE.text(predictions.predicted[i], like=10 * typical),
+            )
+            for i in self._largest_first()[:_MOST_EXAMPLES]
+        ]
+
+    def csv_link(self) -> str:
+        predictions, errors = self.predictions, self.signed.tolist()
+        rows: list[list[object]] = [["id", "text", "true", "predicted", "error"]]
+        for i in self._largest_first():
+            example = map(csv_text, [predictions.id[i], predictions.text[i]])
+            rows.append([*example, predictions.gold[i], predictions.predicted[i], errors[i]])
+        return download_link(as_csv(rows))
+
+    def _largest_first(self) -> list[int]:
+        return np.argsort(-abs(self.signed), kind="stable").tolist()
+
+
+def largest_errors(chapter: Chapter) -> Errors | None:
+    """Return the errors of the chapter's leading model, unless its predictions are lost."""
+    for cell, predictions in chapter.answers.items():
+        return Errors(cell.short_name, predictions)
+    return None
+
+
+def predicted_against_true(chapter: Chapter) -> Iterator[Plot]:
+    models = dict(islice(chapter.answers.items(), _MOST_MODELS))
+    if not models:
+        return
+    values = np.concatenate([[*model.gold, *model.predicted] for model in models.values()])
+    limits = values.min(), values.max()
+    titles = tick_names([cell.short_name for cell in models], 36)
+    panels = [
+        Panel(partial(_draw, predictions, title, chapter.colour(cell), limits), 3.8)
+        for title, (cell, predictions) in zip(titles, models.items(), strict=True)
+    ]
+    caption = (
+        "A dot is an example, and a perfect answer lies on the dashed line. "
+        "The dark line joins the mean answers to examples of about the same true value."
+    )
+    examples = len(next(iter(models.values())))
+    if examples > _MOST_DOTS:
+        caption += f" The dots are {_MOST_DOTS:,} of the {examples:,} examples, drawn at random."
+    yield Plot("predicted-true", "Predicted against true", caption, panels)
+
+
+def _draw(
+    predictions: LabelledPredictions,
+    title: str,
+    colour: str,
+    limits: tuple[float, float],
+    axes: Axes,
+) -> None:
+    gold, predicted = np.array(predictions.gold), np.array(predictions.predicted)
+    shown = np.random.default_rng(0).permutation(len(gold))[:_MOST_DOTS]
+    opacity = 0.25 if len(shown) > 300 else 0.55
+    axes.plot(gold[shown], predicted[shown], "o", color=colour, alpha=opacity, ms=3.5, mew=0)
+    axes.plot(limits, limits, "--", color=MUTED, lw=1)
+
+    edges = np.quantile(gold, np.arange(1, _BANDS) / _BANDS, method="lower")
+    band = np.unique(edges.searchsorted(gold), return_inverse=True)[1]
+    sizes = np.bincount(band)
+    axes.plot(
+        np.bincount(band, gold) / sizes, np.bincount(band, predicted) / sizes, ".-", color=INK
+    )
+    axes.set(title=title, xlabel="true", ylabel="predicted")
