@@ -1,4 +1,4 @@
-"""The error that users are meant to read, and help in wording it."""
+"""This module has the error that users are meant to read, and helps to word it."""
 
 import importlib.util
 from collections.abc import Iterable
@@ -8,20 +8,21 @@ OUT_OF_MEMORY = "There is not enough memory. Try fewer features (min_count) or f
 
 
 class NnexpError(Exception):
-    """A problem that the user can fix. The message names the cause and the fix."""
+    """An NnexpError is a problem that the user can fix. Its message names the cause and the fix."""
 
 
 def suggest(given: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid name, or all of them where none is near."""
-    by_folded = {name.casefold(): name for name in valid}
-    if nearest := get_close_matches(given.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[nearest[0]]}?"
-    if not by_folded:
+    """Return a sentence that offers the nearest valid name, or all of them where none is near."""
+    by_lower_case = {name.casefold(): name for name in valid}
+    if not by_lower_case:
         return "There are none to choose from."
-    return f"Choose from: {', '.join(sorted(by_folded.values()))}."
+    if nearest := get_close_matches(given.casefold(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]}?"
+    return f"Choose from: {', '.join(sorted(by_lower_case.values()))}."
 
 
 def require_extra(module: str, extra: str) -> None:
+    """Fail unless `module` is installed, naming the `extra` of nnexp's that brings it."""
     if importlib.util.find_spec(module) is None:
         raise NnexpError(
             f"This needs {module}, from nnexp's '{extra}' extra. "

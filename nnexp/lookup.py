@@ -1,4 +1,4 @@
-"""The run or model that RUN names: an id or its start, `latest`, `best` or a model's folder."""
+"""This module finds what RUN names: an id or its start, `latest`, `best` or a model's folder."""
 
 import logging
 from contextlib import AbstractContextManager
@@ -18,10 +18,12 @@ log = logging.getLogger(__name__)
 
 
 def open_model(reference: str | Path, *, trust_code: bool = False) -> Model[Any]:
+    """Load the model of a folder, or else of the run that `reference` names."""
     if trust_code:
         Workspace.at()  # a model of format 1 may have been saved without its source
     folder = Path(reference).expanduser()
-    if (folder / MANIFEST).exists() or (folder.is_dir() and reference not in ("latest", "best")):
+    is_keyword = reference in ("latest", "best")
+    if (folder / MANIFEST).exists() or (folder.is_dir() and not is_keyword):
         return load_model(folder, trust_code=trust_code)
 
     # A folder opens without the seconds that importing MLflow takes.
@@ -37,16 +39,19 @@ def model_of(store: "Store", run: Run, *, trust_code: bool = False) -> Model[Any
 
 
 def model_folder(store: "Store", run: Run) -> AbstractContextManager[Path]:
+    """Return a context in which a run's model is a folder on this machine."""
     if not run.has_model:
         raise NnexpError(f"Run {run.id} ({run.name}) has no model. {run.tags[Tag.NO_MODEL]}")
     return store.artifact(run, Artifact.MODEL)
 
 
 def find_run(store: "Store", reference: str) -> Run:
+    """Return the finished run that an id or its start, `latest` or `best` names."""
     from nnexp.tracking.store import MissingRun, note_if_anothers
 
     if reference == "latest":
-        note_if_anothers(latest := store.latest())
+        latest = store.latest()
+        note_if_anothers(latest)
         return latest
     if reference == "best":
         from nnexp.tables.table import best_run

@@ -1,4 +1,4 @@
-"""A finished sweep, as Python gets it back."""
+"""A Study is a finished sweep, as Python gets it back."""
 
 import html
 import logging
@@ -16,8 +16,7 @@ from nnexp.models.model import Model
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import Export
 from nnexp.shipping.export import export_retrained, export_stored
-from nnexp.sweeping.ensembling import with_members
-from nnexp.sweeping.execution import Outcome
+from nnexp.sweeping.execution import Outcome, with_members
 from nnexp.tables.columns import Entry
 from nnexp.tables.formats import render
 from nnexp.tables.layout import lay_out
@@ -34,9 +33,20 @@ log = logging.getLogger(__name__)
 
 
 class Study:
-    """What `nnexp.sweep` returns. It speaks only of its own runs, whatever is trained later.
+    """A Study is what `nnexp.sweep` returns. It knows only its own runs, whatever is trained later.
 
-    `failures` has the reason for each job that failed, by the job's name.
+    It prints as the sweep's table, and in Jupyter it shows as an HTML one.
+
+    Args:
+        specs: The runs that the sweep planned.
+        maker: What made the specs. It holds their data, in case an export trains again.
+        table: The sweep's table, or None if no run finished, which is an error.
+        outcome: The sweep's stored runs and its failures.
+
+    Attributes:
+        table: The table, as a DataFrame.
+        best: The recommended model.
+        failures: The reason for each job that failed, by the job's name.
     """
 
     def __init__(
@@ -51,26 +61,34 @@ class Study:
         if not table:
             raise NnexpError("No run of this sweep finished.")
         self.failures = {failure.spec.name: failure.reason for failure in outcome.failures}
-        self._table, self._maker, self._store = table, maker, Store.open()
-        self._specs, self._runs = specs, outcome.runs
+        self._specs = specs
+        self._maker = maker
+        self._table = table
+        self._runs = outcome.runs
+        self._store = Store.open()
 
     @cached_property
     def table(self) -> "pandas.DataFrame":
-        """A row per cell, as `nnexp.table` gives."""
+        """Return the table as a DataFrame with a row for each cell, as `nnexp.table` does."""
         import pandas
 
         return pandas.DataFrame(self._table.records())
 
     @cached_property
     def best(self) -> Classifier[Any] | Any:
-        """The model of the recommended row."""
+        """Return the trained model of the recommended row."""
         return self._restore_best()
 
     def report(self, path: str | Path = "report.html") -> Path:
-        """Write the table, plots and mistakes to one HTML file."""
+        """Write the table, plots and mistakes to one HTML file, and return its path.
+
+        Args:
+            path: The file to write.
+        """
         from nnexp.report.page import write_report
 
-        write_report(self._store, self._table, path := Path(path).expanduser())
+        path = Path(path).expanduser()
+        write_report(self._store, self._table, path)
         return path
 
     @log_shown()
@@ -81,7 +99,17 @@ class Study:
         all_data: bool = False,
         precision: Mapping[Any, float] | None = None,
     ) -> Export:
-        """Write the recommended model to a folder to ship, as `nnexp export` does."""
+        """Write the recommended model to a folder to ship, as `nnexp.export` does.
+
+        Args:
+            folder: A new folder, or an earlier export to replace.
+            all_data: Whether to train the model again on train, dev and test together.
+            precision: The precision that some classes must reach, such as `{"spam": 0.95}`. Each
+                of them gets a threshold, which is set on dev.
+
+        Returns:
+            The export's `folder`, `scores`, `thresholds` and `warnings`, as attributes.
+        """
         run, folder, goals = self._best_run, Path(folder), precision or {}
         if all_data:
             return export_retrained(run, self._best_spec, self._maker, folder, goals)
@@ -92,18 +120,19 @@ class Study:
 
     def _repr_html_(self) -> str:
         layout = lay_out(self._table)
-        rows = [[Entry(column.title, bold=True) for column in layout.columns]]
-        rows += map(list, zip(*(column.entries for column in layout.columns), strict=True))
         sides = ["right" if column.is_number else "left" for column in layout.columns]
-        header, *body = (
-            f"<tr>{''.join(map(_cell, [tag] * len(row), row, sides))}</tr>"
-            for tag, row in zip(["th"] + ["td"] * (len(rows) - 1), rows, strict=True)
+        titles = [Entry(column.title, bold=True) for column in layout.columns]
+        rows = zip(*(column.entries for column in layout.columns), strict=True)
+        header = _html_row("th", titles, sides)
+        body = "".join(_html_row("td", row, sides) for row in rows)
+        notes = "<br>".join(_html_text(note) for note in layout.notes)
+        verdicts = "".join(
+            f"<p><b>{_html_text(verdict.text)}</b></p>" for verdict in layout.verdicts
         )
         return (
-            f"<p>{_text(layout.caption)}</p>"
-            f"<table><thead>{header}</thead><tbody>{''.join(body)}</tbody></table>"
-            f"<p><small>{'<br>'.join(map(_text, layout.notes))}</small></p>"
-            + "".join(f"<p><b>{_text(verdict.text)}</b></p>" for verdict in layout.verdicts)
+            f"<p>{_html_text(layout.caption)}</p>"
+            f"<table><thead>{header}</thead><tbody>{body}</tbody></table>"
+            f"<p><small>{notes}</small></p>{verdicts}"
         )
 
     @cached_property
@@ -118,17 +147,23 @@ class Study:
         return next(spec for spec in specs if spec.key == self._best_run.key)
 
     def _restore_best(self) -> Model[Any]:
-        """With the classes and objects that the sweep was given, so it needs no trust."""
+        """Load the best model with the classes that the sweep was given, so it needs no trust."""
         run = self._best_run
         with model_folder(self._store, run) as folder:
             return restore_model(self._best_spec.config().model.build(run.seed), folder)
 
 
-def _cell(tag: str, entry: Entry, side: str) -> str:
-    text = f"<b>{_text(entry.text)}</b>" if entry.bold else _text(entry.text)
-    return f'<{tag} style="text-align:{side}">{f"{text} {entry.marks}".strip()}</{tag}>'
+def _html_row(tag: str, entries: Sequence[Entry], sides: Sequence[str]) -> str:
+    cells = []
+    for entry, side in zip(entries, sides, strict=True):
+        text = _html_text(entry.text)
+        if entry.bold:
+            text = f"<b>{text}</b>"
+        content = f"{text} {entry.marks}".strip()
+        cells.append(f'<{tag} style="text-align:{side}">{content}</{tag}>')
+    return f"<tr>{''.join(cells)}</tr>"
 
 
-def _text(text: str) -> str:
-    """Jupyter would typeset whatever lies between two dollar signs of one element."""
+def _html_text(text: str) -> str:
+    """Escape text, its dollar signs too: Jupyter would typeset what lies between two of them."""
     return html.escape(printable(text)).replace("$", "<span>$</span>")

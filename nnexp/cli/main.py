@@ -1,4 +1,9 @@
-"""The `nnexp` command. Only the chosen command's module is imported."""
+"""This is the `nnexp` command. It imports only the module of the subcommand that was chosen.
+
+For a subcommand NAME, that module has `configure_NAME(parser)`, which adds the arguments, and
+`run_NAME(args)`, whose docstring is the description in its help. Heavy imports stay inside
+`run_NAME`, so that help is quick.
+"""
 
 import argparse
 import io
@@ -10,50 +15,59 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from nnexp.errors import OUT_OF_MEMORY, NnexpError, suggest
 from nnexp.utils.startup import collect_garbage_rarely, show_log
 
-_JOBS = {
+
+class _Command(NamedTuple):
+    module: str  # in nnexp.cli
+    summary: str
+
+
+_SECTIONS = {
     "Get the data ready": {
-        "check": "show what is read from a data file, and what is suspect",
-        "list": "list the models, data sets and sweeps",
+        "check": _Command("check", "show what is read from a data file, and what is suspect"),
+        "list": _Command("preparing", "list the models, data sets and sweeps"),
     },
     "Train": {
-        "sweep": "run a study on every core, then print its table",
-        "train": "train one config, or several with -m",
-        "search": "look for the best settings on dev, with Optuna",
+        "sweep": _Command("sweeping", "run a study on every core, then print its table"),
+        "train": _Command("train", "train one config, or several with -m"),
+        "search": _Command("sweeping", "look for the best settings on dev, with Optuna"),
     },
     "Compare": {
-        "table": "print an experiment's baseline table",
-        "report": "write tables, plots and mistakes to one HTML file",
-        "splits": "write the examples out, for another system to learn and label",
-        "add": "add another system's predictions to the table",
-        "grade": "score answers against gold labels",
+        "table": _Command("comparing", "print an experiment's baseline table"),
+        "report": _Command("comparing", "write tables, plots and mistakes to one HTML file"),
+        "splits": _Command(
+            "splits", "write the examples out, for another system to learn and label"
+        ),
+        "add": _Command("add", "add another system's predictions to the table"),
+        "grade": _Command("grade", "score answers against gold labels"),
     },
     "Use a model": {
-        "predict": "label texts with a trained model",
-        "export": "write a model to ship, with its thresholds and a card",
-        "generate": "sample sentences from a language model",
+        "predict": _Command("predict", "label texts with a trained model"),
+        "export": _Command("using", "write a model to ship, with its thresholds and a card"),
+        "generate": _Command("using", "sample sentences from a language model"),
     },
     "Look after the runs": {
-        "runs": "list, compare, delete and prune runs",
-        "ui": "open the runs in MLflow's UI",
-        "reproduce": "train a stored run again and compare",
+        "runs": _Command("runs", "list, compare, delete and prune runs"),
+        "ui": _Command("runs", "open the runs in MLflow's UI"),
+        "reproduce": _Command("runs", "train a stored run again and compare"),
     },
     "See how a model works": {
-        "inspect": "show a trained model's weights",
-        "trace": "show every number in a small MLP's updates",
-        "gradcheck": "check a model's gradients by finite differences",
+        "inspect": _Command("inspecting", "show a trained model's weights"),
+        "trace": _Command("inspecting", "show every number in a small MLP's updates"),
+        "gradcheck": _Command("inspecting", "check a model's gradients by finite differences"),
     },
 }
-COMMANDS = [name for commands in _JOBS.values() for name in commands]
+COMMANDS = {name: command for section in _SECTIONS.values() for name, command in section.items()}
 
 log = logging.getLogger("nnexp")
 
 
 def main() -> int:
+    """Run the command line and return its exit status. A user's mistake becomes a message."""
     collect_garbage_rarely()
     show_log()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -77,6 +91,7 @@ def main() -> int:
 
 
 def run_command(arguments: list[str]) -> int | None:
+    """Run the subcommand that `arguments` name, and return its exit status if it gives one."""
     if not arguments or arguments[0] in ("-h", "--help"):
         print(_overview())
         return 0
@@ -86,18 +101,26 @@ def run_command(arguments: list[str]) -> int | None:
         return 0
     if name not in COMMANDS:
         raise NnexpError(f"There is no command {name!r}. {suggest(name, COMMANDS)}")
-    command = import_module(f"nnexp.cli.{name}")
+    module = import_module(f"nnexp.cli.{COMMANDS[name].module}")
     if name == "train":  # its flags are Hydra's
-        return command.run(rest)
-    parser = argparse.ArgumentParser(f"nnexp {name}", description=command.__doc__)
-    command.configure(parser)
+        return module.run(rest)
+    if hasattr(module, "run"):  # a module of one subcommand leaves NAME out
+        configure, run, description = module.configure, module.run, module.__doc__
+    else:
+        configure, run = getattr(module, f"configure_{name}"), getattr(module, f"run_{name}")
+        description = run.__doc__
+    parser = argparse.ArgumentParser(f"nnexp {name}", description=description)
+    configure(parser)
     if parser.get_default("takes_keys_as_flags"):
         _refuse_keys(name, rest)
-    return command.run(parser.parse_intermixed_args(rest))
+    return run(parser.parse_intermixed_args(rest))
 
 
 def _refuse_keys(name: str, words: list[str]) -> None:
-    """Messages give a key beside its flag, and a key typed here would pass for a file's name."""
+    """Refuse a config key given to a command that takes flags, where it would pass for a file.
+
+    That slip is easy to make, since messages give a key beside its flag.
+    """
     for word in words:
         if word.startswith("data.") and "=" in word and not Path(word).exists():
             raise NnexpError(
@@ -112,14 +135,19 @@ def _overview() -> str:
         "",
         "From labelled text to a baseline table. Start with: nnexp sweep baselines",
     ]
-    for job, commands in _JOBS.items():
-        lines += ["", job, *(f"  {name:<11}{summary}" for name, summary in commands.items())]
-    return "\n".join([*lines, "", "nnexp COMMAND --help says more."])
+    for heading, section in _SECTIONS.items():
+        lines += ["", heading]
+        lines += [f"  {name:<11}{command.summary}" for name, command in section.items()]
+    lines += ["", "nnexp COMMAND --help says more."]
+    return "\n".join(lines)
 
 
 @contextmanager
 def _interrupts_unmasked() -> Iterator[None]:
-    """A library that Ctrl-C catches halfway may fail as it tidies up, with an error of its own."""
+    """Raise the Ctrl-C behind an error, if there is one.
+
+    A library that Ctrl-C catches halfway may fail as it tidies up, with an error of its own.
+    """
     try:
         yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Every use of Hydra's private parts, and its errors in nnexp's words."""
+"""This module holds every use of Hydra's private parts, and rewords Hydra's errors."""
 
 import re
 from argparse import ArgumentParser
@@ -22,7 +22,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from nnexp.config.overrides import unreadable
+from nnexp.config.overrides import unreadable_override
 from nnexp.config.workspace import GROUPS, Workspace
 from nnexp.errors import NnexpError, suggest
 from nnexp.utils import bundled
@@ -30,12 +30,13 @@ from nnexp.utils import bundled
 VERSION_BASE = "1.3"
 
 
-def app_flags() -> ArgumentParser:
+def app_parser() -> ArgumentParser:
+    """Return the parser of the flags that every Hydra app takes."""
     return get_args_parser()
 
 
 def new_loader(workspace: Workspace) -> ConfigLoader:
-    """Apart from Hydra's global instance, which a notebook may be using itself."""
+    """Return a config loader apart from Hydra's global one, which a notebook may be using."""
     version.setbase(VERSION_BASE)
     setup_globals()
     search_path = create_config_search_path(f"file://{bundled.CONF}")
@@ -45,47 +46,54 @@ def new_loader(workspace: Workspace) -> ConfigLoader:
 
 
 @contextmanager
-def as_running(composed: DictConfig) -> Iterator[None]:
-    """So that `${hydra:…}` resolves outside a Hydra app, as it does inside one."""
+def as_hydra_app(hydra_config: DictConfig) -> Iterator[None]:
+    """Let `${hydra:…}` resolve outside a Hydra app, as it does inside one."""
     state = HydraConfig.instance()
-    before = state.cfg
-    state.set_config(composed)
+    old_config = state.cfg
+    state.set_config(hydra_config)
     try:
         yield
     finally:
-        state.cfg = before
+        state.cfg = old_config
 
 
-def new_launcher(hydra: DictConfig, task: Callable[[DictConfig], object]) -> Any:
-    """It takes the overrides `job=N`, and gives `task` a config with that one key."""
-    config = OmegaConf.masked_copy(hydra, "hydra")
-    context = HydraContext(cast(Any, _JobNumbers()), Callbacks(config))
+def new_launcher(hydra_config: DictConfig, task: Callable[[DictConfig], object]) -> Any:
+    """Return a launcher that takes overrides `job=N` and gives `task` a config of that key."""
+    config = OmegaConf.masked_copy(hydra_config, "hydra")
+    context = HydraContext(cast(Any, _JobNumberLoader()), Callbacks(config))
     return Plugins.instance().instantiate_launcher(context, task, config)
 
 
-class _JobNumbers:
-    """Stands in for Hydra's config loader, which would compose each planned job again."""
+class _JobNumberLoader:
+    """This stands in for Hydra's config loader, which would compose each planned job again."""
 
     def load_sweep_config(self, config: DictConfig, overrides: list[str]) -> DictConfig:
-        with open_dict(numbered := deepcopy(config)):
+        numbered = deepcopy(config)
+        with open_dict(numbered):
             numbered.job = int(overrides[0].removeprefix("job="))
         return numbered
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def hydra_errors() -> Iterator[None]:
     """Reword Hydra's errors, whose advice to add `+` would only hide the mistake."""
     try:
         yield
     except OverrideParseException as error:
-        raise unreadable(error.override) from error
+        raise unreadable_override(error.override) from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        message = re.split(r"To append to your|Config search path:", str(error))[0].strip()
-        if isinstance(error, MissingConfigException) and error.options:
-            group, _, name = (error.missing_cfg_file or "").rpartition("/")
-            message = f"There is no {group}={name}. {suggest(name, error.options)}"
-        elif missing := re.search(r"Could not override '(.+)'. No match", message):
-            known = missing[1] in GROUPS
-            hint = "See: nnexp train --cfg job model=NAME" if known else suggest(missing[1], GROUPS)
-            message = f"This model has no config group {missing[1]}. {hint}"
-        raise NnexpError(message) from error
+        raise NnexpError(_reworded(error)) from error
+
+
+def _reworded(error: Exception) -> str:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        return f"There is no {group}={name}. {suggest(name, error.options)}"
+    message = re.split(r"To append to your|Config search path:", str(error))[0].strip()
+    if match := re.search(r"Could not override '(.+)'. No match", message):
+        group = match[1]
+        hint = (
+            "See: nnexp train --cfg job model=NAME" if group in GROUPS else suggest(group, GROUPS)
+        )
+        return f"This model has no config group {group}. {hint}"
+    return message

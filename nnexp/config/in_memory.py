@@ -1,4 +1,4 @@
-"""Tables and models that a Python call hands over, as parts of a `Request`."""
+"""This module turns a Python call, with its tables and models in memory, into a `Request`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -16,13 +16,18 @@ from nnexp.errors import NnexpError
 from nnexp.models.model import Model
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.spec import SpecMaker
+from nnexp.utils.wording import command_line
 
 Column = str | int | Sequence[str]
 
 
 @dataclass(frozen=True)
-class Call:
-    """`splits` has a table or a path for each split, and `columns` a name for each role."""
+class PythonCall:
+    """A PythonCall holds the arguments of `nnexp.sweep` or `nnexp.train`.
+
+    `splits` has a table, a path or None for each split. `columns` names the column for each role,
+    such as text or label.
+    """
 
     overrides: Sequence[str]
     splits: Mapping[str, Any]
@@ -41,62 +46,89 @@ class Call:
             raise NnexpError('Give each model a name for its row: models={"mine": MODEL}.')
 
     @property
-    def tables(self) -> dict[str, Any]:
+    def paths(self) -> dict[str, str]:
+        """Return the splits that were given as paths."""
         given = self.splits.items()
-        return {s: t for s, t in given if not (t is None or isinstance(t, str | os.PathLike))}
+        return {
+            split: os.fspath(data) for split, data in given if isinstance(data, str | os.PathLike)
+        }
 
-    def all_overrides(self) -> list[str]:
-        """What the keywords stand for comes first, so that the user's own overrides win."""
-        given = {split: value for split, value in self.splits.items() if value is not None}
-        keys = {"data": "files"} if given else {}
-        # Whatever files a chosen data config names, they do not go with another train.
-        chooses_data = any(override.startswith("data=") for override in self.overrides)
-        for split in SPLIT_KEYS if "train" in given else given:
-            if split in given.keys() - self.tables.keys():
-                keys[f"data.{split}"] = os.fspath(given[split])
-            elif chooses_data:
-                keys[f"data.{split}"] = "null"
-        if chooses_data:
-            keys.pop("data", None)
-        elif "train" in self.tables:
-            keys["data.name"] = _name_of(given["train"])
-        for role, name in self.columns.items():
-            if name is not None:
-                is_one = isinstance(name, str | int)
-                keys[f"data.{role}_column"] = str(name) if is_one else f"[{','.join(name)}]"  # type: ignore[arg-type]
-        if self._has_several_labels():
-            keys["data.multi_label"] = "true"
-        return [*(f"{key}={value}" for key, value in keys.items()), *self.overrides]
+    @property
+    def tables(self) -> dict[str, Any]:
+        """Return the splits that were given as tables in memory."""
+        given = self.splits.items()
+        return {
+            split: data for split, data in given if data is not None and split not in self.paths
+        }
 
     def request(self, sweep: str | None = None) -> Request:
+        """Return the request for the sweep of this name or path, or for the overrides alone."""
         workspace = Workspace.at(self.config_dir)
         file = SweepFile() if sweep is None else read_sweep_file(sweep, workspace)
-        named = (name for grid in file.grids for name in grid.get("model.name", ()))
-        if taken := sorted(self.models.keys() & {*workspace.options("model"), *named}):
+        existing_names = set(workspace.options("model"))
+        for grid in file.grids:
+            existing_names.update(grid.get("model.name", ()))
+        if taken := sorted(self.models.keys() & existing_names):
             raise NnexpError(f"There is a model {taken[0]!r} already. Give yours another name.")
-        own = {name: _config_of(name, model) for name, model in self.models.items()}
-        grids = [_grid_of(name, model, file) for name, model in self.models.items()]
+        model_configs = {name: _config_of(name, model) for name, model in self.models.items()}
+        model_grids = [_grid_of(name, model, file) for name, model in self.models.items()]
         request = Request(
-            self.all_overrides(),
-            Composer(workspace, models=own),
-            file.model_copy(update={"grids": file.grids + grids}),
+            self._all_overrides(),
+            Composer(workspace, models=model_configs),
+            file.model_copy(update={"grids": file.grids + model_grids}),
             SpecMaker(self.tables),
         )
-        if chosen := request.axes.get("model"):
-            chosen += [name for name in own if name not in chosen]
+        # An override that chooses among the sweep's models leaves the caller's own in.
+        if chosen_models := request.axes.get("model"):
+            chosen_models.extend([name for name in self.models if name not in chosen_models])
         return request
 
-    def as_python(self, function: str, *arguments: str) -> str:
-        """With `...` for what only the caller has."""
-        splits = {
-            s: ... if s in self.tables else v and os.fspath(v) for s, v in self.splits.items()
+    def command(self, function: str, *arguments: str) -> str:
+        """Return how to make this call again: from the shell if that can be done."""
+        if self.tables or self.models:
+            return self._as_python(function, *arguments)
+        return command_line([function, *arguments, *self._all_overrides()], self.config_dir)
+
+    def _all_overrides(self) -> list[str]:
+        """Return the overrides that the keywords stand for, and then the user's, which so win."""
+        keys = self._split_keys()
+        for role, column in self.columns.items():
+            if isinstance(column, str | int):
+                keys[f"data.{role}_column"] = str(column)
+            elif column is not None:
+                keys[f"data.{role}_column"] = f"[{','.join(column)}]"
+        if self._has_several_labels():
+            keys["data.multi_label"] = "true"
+        return [f"{key}={value}" for key, value in keys.items()] + list(self.overrides)
+
+    def _split_keys(self) -> dict[str, str]:
+        """Return the config keys that `train=`, `dev=` and `test=` stand for."""
+        paths, tables = self.paths, self.tables
+        given = paths.keys() | tables.keys()
+        has_data_config = any(override.startswith("data=") for override in self.overrides)
+        keys = {}
+        if given and not has_data_config:
+            keys["data"] = "files"
+        for split in SPLIT_KEYS:
+            if split in paths:
+                keys[f"data.{split}"] = paths[split]
+            # Whatever files a chosen data config names, they do not go with another train.
+            elif has_data_config and (split in tables or "train" in given):
+                keys[f"data.{split}"] = "null"
+        if "train" in tables and not has_data_config:
+            keys["data.name"] = _name_of(tables["train"])
+        return keys
+
+    def _as_python(self, function: str, *arguments: str) -> str:
+        """Return the call as Python, with `...` for the objects that only the caller has."""
+        keywords: dict[str, object] = {
+            split: ... if split in self.tables else self.paths.get(split) for split in self.splits
         }
-        keywords = {
-            **splits,
-            **self.columns,
-            "config_dir": self.config_dir and str(self.config_dir),
-        }
-        keywords["models"] = dict.fromkeys(self.models, ...) or None
+        keywords |= self.columns
+        if self.config_dir is not None:
+            keywords["config_dir"] = str(self.config_dir)
+        if self.models:
+            keywords["models"] = dict.fromkeys(self.models, ...)
         words = [repr(word) for word in (*arguments, *self.overrides)]
         words += [f"{key}={value!r}" for key, value in keywords.items() if value is not None]
         return f"nnexp.{function}({', '.join(words)})".replace("Ellipsis", "...")
@@ -109,13 +141,13 @@ class Call:
 
 
 def _name_of(table: Any) -> str:
-    """A Hugging Face data set knows its own."""
-    own = getattr(getattr(table, "info", None), "dataset_name", None)
-    return own or type(table).__name__.lower()
+    """Return a Hugging Face data set's own name, or else the name of the table's type."""
+    info = getattr(table, "info", None)
+    return getattr(info, "dataset_name", None) or type(table).__name__.lower()
 
 
 def _config_of(name: str, model: Any) -> dict[str, Any]:
-    """With every key of its settings, so that overrides reach it as they do any model."""
+    """Return a model's config with all its keys, so that overrides reach it like any other."""
     if isinstance(model, Model):
         return replace(ModelSpec.of(model), name=name).dump(mode="python")
     if isinstance(model, type) and issubclass(model, Model):
@@ -131,7 +163,10 @@ def _config_of(name: str, model: Any) -> dict[str, Any]:
 
 
 def _grid_of(name: str, model: Any, file: SweepFile) -> dict[str, list[Any]]:
-    """What an instance was given stands, whatever the sweep's file says of every model."""
-    given = model.settings.model_dump(exclude_unset=True) if isinstance(model, Model) else {}
-    kept = {f"model.{key}": [value] for key, value in given.items() if f"model.{key}" in file.every}
-    return {"model": [name], **kept}
+    """Return a model's grid. What an instance was given wins over the file's `every` section."""
+    grid: dict[str, list[Any]] = {"model": [name]}
+    if isinstance(model, Model):
+        for key, value in model.settings.model_dump(exclude_unset=True).items():
+            if f"model.{key}" in file.every:
+                grid[f"model.{key}"] = [value]
+    return grid

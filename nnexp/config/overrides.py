@@ -1,4 +1,4 @@
-"""Command-line overrides: Hydra's syntax, made to take paths and names as the shell gives them."""
+"""This module parses overrides in Hydra's syntax, but takes paths and names without quoting."""
 
 import os
 import re
@@ -17,71 +17,91 @@ from nnexp.errors import NnexpError
 MAX_JOBS = 100_000
 
 Axes = dict[str, list[Any]]
+"""Axes map config keys to the values to try for each."""
 
 PATH_KEYS = data.PATH_KEYS | {"model.embeddings", "model.encoder", "model.features.encoder"}
 _METRIC_KEYS = {"select_by", "data.metric"}
+# Their values are plain text, whatever Hydra's syntax would make of them.
 _LITERAL_KEYS = PATH_KEYS | data.LITERAL_KEYS | _METRIC_KEYS | {"experiment"}
 _RELABEL = "data.relabel"
-_LABEL = re.compile(r"""[{,:]\s*(?:'([^']*)'|"([^"]*)"|([^,:]*?))\s*(?=[,:]|}$)""")
+# This matches each label of {OLD:NEW,...}, in single quotes, in double quotes or bare.
+_LABEL = re.compile(
+    r"""[{,:]\s*(?:'(?P<single>[^']*)'|"(?P<double>[^"]*)"|(?P<bare>[^,:]*?))\s*(?=[,:]|}$)"""
+)
 
 
 def for_hydra(argument: str) -> str:
-    """The override as Hydra must be given it."""
+    """Return the override as Hydra must be given it, with quotes around paths and names."""
     key, equals, value = argument.partition("=")
     if not equals:
         return argument
     if re.fullmatch(r"[\w,]+", value):
-        key = as_group(key)
+        key = canonical_key(key)
     name = key.lstrip("+")
     is_quoted = re.fullmatch(r"""(choice\()?(['"]).*\2\)?""", value, re.DOTALL)
     if is_quoted or value == "null":
         return f"{key}={value}"
     if name in _LITERAL_KEYS:
-        return f"{key}={','.join(map(_literal, _alternatives(name, value)))}"
-    # Hydra's own syntax has no way to write most labels as keys.
-    return f"{key}={_literal(value) if name == _RELABEL else value}"
+        value = ",".join(_quoted(part) for part in _split_at_commas(name, value))
+    elif name == _RELABEL:  # Hydra's own syntax has no way to write most labels as keys
+        value = _quoted(value)
+    return f"{key}={value}"
 
 
-def _alternatives(key: str, value: str) -> list[str]:
-    """A comma is part of a name or a path, unless the parts make more sense than the whole."""
+def _split_at_commas(key: str, value: str) -> list[str]:
+    """Return the values to sweep over. A comma separates them only if the parts make more sense."""
     parts = value.split(",")
     if key in _METRIC_KEYS:
-        return parts if ":" not in parts[0] or all(":" in part for part in parts) else [value]
+        # In f1:a,b the comma belongs to a label, while f1:a,f1:b is two metrics.
+        comma_is_in_label = ":" in parts[0] and not all(":" in part for part in parts)
+        return [value] if comma_is_in_label else parts
+    if key not in PATH_KEYS or _exists(value):
+        return [value]
     are_hub_names = key.startswith("model.") and all(re.fullmatch(r"[\w./-]+", p) for p in parts)
-    are_several = key in PATH_KEYS and (are_hub_names or all(map(_exists, parts)))
-    return parts if are_several and not _exists(value) else [value]
+    if are_hub_names or all(_exists(part) for part in parts):
+        return parts
+    return [value]
 
 
-def _relabelling(text: str) -> dict[str, str | None]:
-    items = list(_LABEL.finditer(text))
-    if not re.fullmatch(r"\{.*\}", text) or len(items) % 2:
+def _parse_relabelling(text: str | None) -> dict[str, str | None] | None:
+    """Parse `{OLD:NEW,OTHER:null}`, in which only a bare null means None."""
+    if text is None or text == "{}":
+        return None
+    matches = list(_LABEL.finditer(text))
+    if not re.fullmatch(r"\{.*\}", text) or len(matches) % 2 != 0:
         raise NnexpError(
             f"Cannot read {_RELABEL}={text}. Write {{OLD:NEW,OTHER:null}}, with quotes around a "
             "label that holds a comma or a colon."
         )
-    labels = [item[1] or item[2] or item[3] or "" for item in items]
-    return {
-        labels[i]: None if items[i + 1][3] == "null" else labels[i + 1]
-        for i in range(0, len(items), 2)
-    }
+
+    def label(match: re.Match[str]) -> str:
+        return match["single"] or match["double"] or match["bare"] or ""
+
+    pairs = zip(matches[::2], matches[1::2], strict=True)
+    return {label(old): None if new["bare"] == "null" else label(new) for old, new in pairs}
 
 
-def as_group(key: str) -> str:
-    """Users write `model/features` as MLflow shows it too: `model.features.name`."""
+def canonical_key(key: str) -> str:
+    """Return `model/features` for `model.features.name`, which is how MLflow shows that group.
+
+    A key that names no such group is returned as it is.
+    """
     group = key.removesuffix(".name").replace(".", "/")
     return group if "/" in group and group in GROUPS else key
 
 
-def is_hydras_own(argument: str) -> bool:
+def is_hydra_key(argument: str) -> bool:
+    """Return whether a key or an override is about Hydra itself, such as its launcher."""
     return argument.lstrip("+~").startswith(("hydra.", "hydra/"))
 
 
 def is_sweep(argument: str) -> bool:
+    """Return whether an override gives several values, as `seed=0,1` and `seed=range(3)` do."""
     return _parse(argument).is_sweep_override()
 
 
 def parse_axes(arguments: Sequence[str]) -> Axes:
-    """Each key's values. A key keeps its `+`, which says that it may be new."""
+    """Return each key's values. A key keeps its `+`, which says that it may be new."""
     axes = {}
     for argument in arguments:
         override = _parse(argument)
@@ -95,17 +115,20 @@ def parse_axes(arguments: Sequence[str]) -> Axes:
         try:
             values = _values(override)
         except (HydraException, ValueError) as error:  # such as glob(), or a range's step of 0
-            raise unreadable(argument) from error
+            raise unreadable_override(argument) from error
         if not values:
             raise NnexpError(f"{argument} gives no value.")
         if override.key_or_group == _RELABEL:
-            values = [None if text in (None, "{}") else _relabelling(text) for text in values]
-        is_new = override.is_add() or override.is_force_add()
-        axes["+" * is_new + override.key_or_group] = values
+            values = [_parse_relabelling(text) for text in values]
+        key = override.key_or_group
+        if override.is_add() or override.is_force_add():
+            key = f"+{key}"
+        axes[key] = values
     return axes
 
 
 def single_values(arguments: Sequence[str]) -> dict[str, Any]:
+    """Return each key's value, and refuse an override that gives several."""
     axes = parse_axes(arguments)
     for key, values in axes.items():
         if len(values) != 1:
@@ -114,13 +137,14 @@ def single_values(arguments: Sequence[str]) -> dict[str, Any]:
 
 
 def moved_paths(arguments: Sequence[str]) -> dict[str, Any]:
-    """Where a stored run's files are now."""
-    if not (moved := single_values(arguments)).keys() <= PATH_KEYS:
+    """Parse overrides that say where a stored run's files are now, and refuse any other."""
+    moved = single_values(arguments)
+    if not moved.keys() <= PATH_KEYS:
         raise NnexpError(f"This command takes only the paths: {', '.join(sorted(PATH_KEYS))}.")
     return moved
 
 
-def unreadable(argument: str | None) -> NnexpError:
+def unreadable_override(argument: str | None) -> NnexpError:
     return NnexpError(
         f"Cannot read the override {argument!r}. Write KEY=VALUE, KEY=A,B for several values, "
         "or \"KEY='VALUE'\" for a value with unusual characters."
@@ -131,7 +155,7 @@ def _parse(argument: str) -> Override:
     try:
         return OverridesParser.create().parse_overrides([for_hydra(argument)])[0]
     except HydraException as error:
-        raise unreadable(argument) from error
+        raise unreadable_override(argument) from error
 
 
 def _values(override: Override) -> list[Any]:
@@ -153,9 +177,7 @@ def _exists(path: str) -> bool:
     return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111  (never raises)
 
 
-def _literal(text: str) -> str:
-    return QuotedString(_without_interpolation(text), Quote.single).with_quotes()
-
-
-def _without_interpolation(text: str) -> str:
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+def _quoted(text: str) -> str:
+    """Return `text` in Hydra's quotes, with `${` escaped so that nothing is interpolated."""
+    escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    return QuotedString(escaped, Quote.single).with_quotes()

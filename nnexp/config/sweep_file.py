@@ -1,4 +1,4 @@
-"""A sweep file."""
+"""This module defines what a sweep file may hold, and reads one."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -16,30 +16,32 @@ from pydantic import (
 )
 
 from nnexp.config.composer import default_experiment
-from nnexp.config.overrides import as_group, is_hydras_own
+from nnexp.config.overrides import canonical_key, is_hydra_key
 from nnexp.config.workspace import Workspace
 from nnexp.errors import NnexpError
 from nnexp.tables.shape import TableShape
 from nnexp.utils.settings import Settings, validate
 
 ONLY_IF = "only_if"
-"""In a grid, a config key that must be set for the grid to run."""
+"""In a grid, this names a config key that must be set for the grid to run."""
 
 
 def _config_key(key: str) -> str:
-    if is_hydras_own(key):
+    if is_hydra_key(key):
         raise ValueError(f"give {key} on the command line: a sweep is the same on any launcher.")
-    return as_group(key)
+    return canonical_key(key)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 Key = Annotated[str, AfterValidator(_config_key)]
-Axis = Annotated[
-    list[Any], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), Field(min_length=1)
-]
+Axis = Annotated[list[Any], BeforeValidator(_as_list), Field(min_length=1)]
 
 
 class Range(Settings):
-    """Of whole numbers if both ends are."""
+    """A Range is an interval to search. It holds whole numbers if both of its ends are whole."""
 
     low: int | float
     high: int | float
@@ -53,6 +55,8 @@ class Range(Settings):
 
 
 class Search(Settings):
+    """Search is a file's `search:` section: a range or a list for each key, and the budget."""
+
     space: Annotated[
         dict[Key, Range | Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)
     ]
@@ -68,6 +72,8 @@ class Search(Settings):
 
 
 class SweepFile(Settings):
+    """A SweepFile has grids to train. `every` has the axes that all of them share."""
+
     include: str | None = None
     every: dict[Key, Axis] = {}
     grids: Annotated[list[dict[Key, Axis]], Field(min_length=1)] = [{}]
@@ -81,17 +87,22 @@ class SweepFile(Settings):
 
 
 def read_sweep_file(name: str, workspace: Workspace) -> SweepFile:
-    """The experiment is named after the file, unless the file names another."""
+    """Read a sweep by its name or path, on top of the sweep that it includes.
+
+    The experiment is named after the file, unless the file names another.
+    """
     path = workspace.sweep_file(name)
-    own = _read(path)
-    every = {"experiment": [default_experiment(path.stem)], **own.every}
-    if not own.include:
-        return own.model_copy(update={"every": every})
-    if (base := _read(workspace.sweep_file(own.include))).include:
-        raise NnexpError(f"{path} includes {own.include}, which itself includes another sweep.")
-    given = {key: getattr(own, key) for key in own.model_fields_set}
-    grids = base.grids + given.get("grids", [])
-    return base.model_copy(update=given | {"every": base.every | every, "grids": grids})
+    sweep = _read(path)
+    every = {"experiment": [default_experiment(path.stem)], **sweep.every}
+    if not sweep.include:
+        return sweep.model_copy(update={"every": every})
+    included = _read(workspace.sweep_file(sweep.include))
+    if included.include:
+        raise NnexpError(f"{path} includes {sweep.include}, which itself includes another sweep.")
+    sections = {key: getattr(sweep, key) for key in sweep.model_fields_set}
+    sections["every"] = included.every | every
+    sections["grids"] = included.grids + sections.get("grids", [])
+    return included.model_copy(update=sections)
 
 
 def _read(file: Path) -> SweepFile:

@@ -60,7 +60,7 @@ def versions(store: Store, table: Table) -> dict[str, dict[str, list[str]]]:
 def failures(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """Failed and killed runs by their reason."""
     ended = (r for r in runs if r.status in (Status.FAILED, Status.KILLED) and not r.deleted)
-    failed = (run for run in ended if not run.was_pruned)
+    failed = (run for run in ended if not run.was_stopped_early)
     return group_by(failed, lambda run: run.tags.get(Tag.REASON, "No reason was recorded."))
 
 

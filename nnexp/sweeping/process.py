@@ -1,4 +1,4 @@
-"""A worker process on this machine. Both ends import this first, so it imports nothing heavy."""
+"""This module starts a worker process. Both ends import it first, so it imports nothing heavy."""
 
 import multiprocessing.resource_tracker
 import os
@@ -22,14 +22,18 @@ from nnexp.utils.startup import collect_garbage_rarely, preload, show_log
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-class Process:
-    """It keeps its imports and fitted features from one job to the next. `future` is its last."""
+class WorkerProcess:
+    """A WorkerProcess runs one call at a time, and keeps its imports and features between calls.
+
+    `future` is the result of the latest call.
+    """
 
     def __init__(self) -> None:
         self._pool = ProcessPoolExecutor(
-            1, initializer=start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+            1, initializer=set_up_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
-        with _interrupts_held():
+        with _interrupts_blocked():
+            # The pool starts its process at the first call. This one does nothing.
             self.call(int)
 
     def __enter__(self) -> Self:
@@ -45,8 +49,8 @@ class Process:
         self._pool.shutdown(kill_workers=True)
 
 
-def start_worker(launcher: int) -> None:
-    """Leave Ctrl-C to the launcher, and end when it does, however it ends."""
+def set_up_worker(parent_pid: int) -> None:
+    """Prepare a new worker for jobs. It leaves Ctrl-C to its parent, and ends when that does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     collect_garbage_rarely()
     show_log()
@@ -55,29 +59,29 @@ def start_worker(launcher: int) -> None:
     # tqdm's own lock is a semaphore, which Python reports as leaked once the worker is killed.
     with suppress(ImportError):
         import_module("tqdm").tqdm.set_lock(threading.RLock())
+    threading.Thread(target=_exit_with_parent, args=(parent_pid,), daemon=True).start()
+    preload("nnexp.sweeping.execution")
 
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(launcher)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
-    preload("nnexp.sweeping.worker")
+def _exit_with_parent(parent_pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A process started in this block inherits the hold, so Ctrl-C cannot catch it importing."""
+def _interrupts_blocked() -> Iterator[None]:
+    """Block Ctrl-C. A process started meanwhile inherits that, and so is safe while it imports."""
     if sys.platform == "win32":
         yield
         return
-    # loky needs both, and starting either one later would lift the hold.
+    # loky needs both, and starting either one later would lift the block.
     resource_tracker.ensure_running()
     multiprocessing.resource_tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    old_mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_SETMASK, old_mask)

@@ -1,109 +1,130 @@
-"""A sweep: its runs, grouped under one run, and then its table."""
+"""These are the steps of a sweep, which `sweep`, `search`, `train -m` and Python all take.
+
+MLflow takes seconds to import. This module imports it only once the workers have started, so that
+they and this process import it at the same time.
+"""
 
 import logging
 import math
-import textwrap
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
+import joblib
+from omegaconf import DictConfig
+
+from nnexp.config.request import Request
 from nnexp.errors import NnexpError
-from nnexp.runs.identity import digest
-from nnexp.runs.spec import RunSpec
-from nnexp.runs.storing import Destination
-from nnexp.sweeping.execution import Outcome, open_destination, run_specs
-from nnexp.sweeping.schedule import Executor
-from nnexp.tables.formats import render
+from nnexp.runs.spec import RunSpec, as_jobs
+from nnexp.sweeping.job_queue import Executor
+from nnexp.sweeping.process import WorkerProcess
+from nnexp.sweeping.workers import LocalWorkers, visible_gpus
 from nnexp.tables.shape import TableShape
-from nnexp.tables.table import Table, table_of_view
-from nnexp.tables.verdict import verdicts
-from nnexp.tables.views import View, remember
-from nnexp.tracking import pages
-from nnexp.tracking.recording import Recorder, record
-from nnexp.tracking.run import Artifact, Run, Tag
-from nnexp.tracking.saved_view import describe_experiment, runs_page, save_view
-from nnexp.tracking.store import is_own
-from nnexp.utils.grouping import group_by
+from nnexp.tracking.run import Run, Tag
+from nnexp.utils.settings import validate
+from nnexp.utils.startup import preload
+
+if TYPE_CHECKING:
+    from nnexp.sweeping.execution import Outcome
+    from nnexp.tables.table import Table
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """`trials` are further runs for the table. With `grouped`, one run holds the others."""
+    """A Sweep holds the runs to train, and the shape of the table to make of them."""
 
+    request: Request
     specs: Sequence[RunSpec]
     shape: TableShape
-    command: str
-    grouped: bool = True
-    trials: Sequence[Run] = ()
+    command: str  # runs the sweep again
+    trials: Sequence[Run] = ()  # a search's runs, which join the table
+    has_parent_run: bool = True  # which holds the other runs, and the table, in MLflow
+
+    @classmethod
+    def plan(cls, request: Request, command: str, split: str | None = None) -> Self:
+        """Check every config and read the data. `split` replaces that of the file's table."""
+        specs, shape = request.specs(), request.file.table
+        if split:
+            shape = validate(TableShape, shape.model_dump(exclude_unset=True) | {"split": split})
+        return cls(request, specs, shape, command)
 
     def run(
-        self, executor: Executor, *, force: bool = False, deadline: float = math.inf
-    ) -> tuple[Table | None, Outcome]:
-        to = open_destination(self.specs[0].experiment, {Tag.COMMAND: self.command}, force=force)
+        self,
+        *,
+        jobs: int | None = None,
+        force: bool = False,
+        deadline: float = math.inf,
+        launcher_config: DictConfig | None = None,
+        first_process: WorkerProcess | None = None,
+        use_preload: bool = False,
+    ) -> "tuple[Table | None, Outcome]":
+        """Train the runs, and return their table and outcome. There is no table if none finished.
+
+        Args:
+            jobs: How many jobs run at once. By default, one for each core.
+            force: Whether to train the specs that have a finished run too.
+            deadline: When to stop, on the monotonic clock.
+            launcher_config: Hydra's config, whose launcher runs the jobs. By default the request's
+                overrides choose one, and if they do not, local workers run the jobs.
+            first_process: A local worker that was started early.
+            use_preload: Whether to import MLflow with `preload`. That is faster, but it changes
+                the garbage collector's state, so it does not suit a user's own program.
+        """
+        if launcher_config is None:
+            launcher_config = self.request.launcher_config(jobs)
+        with self._executor(launcher_config, jobs, first_process) as executor:
+            if use_preload:
+                preload("nnexp.sweeping.publishing")
+            return self._train_and_tabulate(executor, force=force, deadline=deadline)
+
+    def _executor(
+        self,
+        launcher_config: DictConfig | None,
+        jobs: int | None,
+        first_process: WorkerProcess | None,
+    ) -> AbstractContextManager[Executor]:
+        if launcher_config is not None:
+            from nnexp.sweeping.launchers import HydraLauncher
+
+            return nullcontext(HydraLauncher(launcher_config))
+        count = min(jobs or joblib.cpu_count(), len(as_jobs(self.specs)))
+        gpus = visible_gpus() if any(spec.uses_gpu for spec in self.specs) else []
+        return LocalWorkers(count, gpus, first_process)
+
+    def _train_and_tabulate(
+        self, executor: Executor, *, force: bool, deadline: float
+    ) -> "tuple[Table | None, Outcome]":
+        from nnexp.sweeping.execution import open_destination, run_specs
+        from nnexp.sweeping.publishing import open_parent_run, publish, view_for
+        from nnexp.tables.table import table_of_view
+        from nnexp.tables.views import remember
+
+        experiment = self.specs[0].experiment
+        destination = open_destination(experiment, {Tag.COMMAND: self.command}, force=force)
         table = None
         try:
-            with self._group(to) as group:
-                nested = to.tagged({Tag.PARENT: group.run_id} if group else {})
-                outcome = run_specs(self.specs, executor, nested, deadline)
-                if finished := [run for run in outcome.runs if run.finished]:
-                    runs = outcome.runs + [run for run in self.trials if run not in outcome.runs]
-                    view = self._view(runs, outcome.left_out)
-                    table = table_of_view(to.store, runs, view)
-                    remember(to.store, group.run_id if group else finished[0].id, view)
-                if group and table:
-                    group.write_json(Artifact.TABLE_SHAPE, self.shape.model_dump(mode="json"))
-                    _publish(table, group, to)
+            with ExitStack() as stack:
+                parent = None
+                if self.has_parent_run:
+                    parent = stack.enter_context(
+                        open_parent_run(destination, self.command, self.specs)
+                    )
+                    destination = destination.tagged({Tag.PARENT: parent.run_id})
+                outcome = run_specs(self.specs, executor, destination, deadline)
+                finished = [run for run in outcome.runs if run.finished]
+                if not finished:
+                    return None, outcome
+                runs = outcome.runs + [run for run in self.trials if run not in outcome.runs]
+                view = view_for(runs, outcome, self.specs, self.shape, self.command)
+                table = table_of_view(destination.store, runs, view)
+                remember(destination.store, parent.run_id if parent else finished[0].id, view)
+                if parent:
+                    publish(table, self.shape, parent, destination)
         except (NnexpError, OSError) as error:
             if table is None:
                 raise
             log.warning("The table could not be stored. %s", error)
         return table, outcome
-
-    def _view(self, runs: Sequence[Run], left_out: Sequence[RunSpec]) -> View:
-        counts = group_by(left_out, lambda spec: spec.model)
-        listed = ", ".join(f"{len(specs)} of {model}" for model, specs in counts.items())
-        note = f"Runs that there was no time for: {listed}. Run the sweep again to go on."
-        return View(
-            command=self.command,
-            shape=self.shape,
-            runs=[run.id for run in runs],
-            data=self.specs[-1].dataset.fingerprint,
-            notes=[note] if left_out else [],
-        )
-
-    @contextmanager
-    def _group(self, to: Destination) -> Iterator[Recorder | None]:
-        """A resumed sweep goes on with its own."""
-        if not self.grouped:
-            yield None
-            return
-        tags = {Tag.SWEEP: digest(self.command), Tag.COMMAND: self.command}
-        groups = filter(is_own, to.store.groups([to.experiment]))
-        earlier = next((run for run in groups if run.tags[Tag.SWEEP] == tags[Tag.SWEEP]), None)
-        data = {(s.dataset.name, s.dataset.fingerprint): s.dataset for s in self.specs}.values()
-        name = self.command.removeprefix("nnexp ")
-        with record(to.store, to.experiment_id, name, tags, data=data, reopen=earlier) as group:
-            group.tags[Tag.DESCRIPTION] = earlier.tags.get(Tag.DESCRIPTION, "") if earlier else ""
-            yield group
-
-
-def _publish(table: Table, group: Recorder, to: Destination) -> None:
-    """For MLflow's UI: the sweep's own page, and the ways to it and to its runs."""
-    table = replace(table, best=None)  # after the next sweep, `best` will name another run
-    group.write_text(Artifact.TABLE, render(table, "markdown"))
-    link = partial(pages.link, experiment_id=to.experiment_id)
-    sorted_runs = f"[The runs, best on dev first]({runs_page(to.experiment_id)})"
-    parts = [f"{link('The table', run_id=group.run_id, artifact=Artifact.TABLE)} · {sorted_runs}"]
-    for _, cell, text, _ in verdicts(table):
-        run = cell.runs[0]
-        parts.append(f"{pages.escaped(text)} Its run: {link(run.name, run_id=run.id)}")
-    # The UI draws a description's tables with no space between the columns.
-    parts.append(textwrap.indent(render(table, "text"), " " * 4))
-    earlier = group.tags[Tag.DESCRIPTION]
-    group.tags[Tag.DESCRIPTION] = pages.description(parts, earlier)
-    last_sweep = link("The last sweep", run_id=group.run_id)
-    describe_experiment(to.store, to.experiment_id, f"{last_sweep} · {parts[0]}")
-    save_view(to.store, to.experiment_id, [run for run in table.runs if not run.deleted])

@@ -1,4 +1,7 @@
-"""Sharing jobs among processes on this machine. They start before MLflow is imported here."""
+"""Local workers share a sweep's jobs among processes on this machine.
+
+They start before the parent process imports MLflow, so this module does not import it.
+"""
 
 import os
 import shutil
@@ -6,156 +9,165 @@ import time
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
-import joblib
 from joblib.externals.loky import BrokenProcessPool
-from omegaconf import DictConfig
 
 from nnexp.errors import NnexpError
-from nnexp.runs.spec import Job, RunSpec, as_jobs
-from nnexp.sweeping.process import Process
-from nnexp.sweeping.schedule import DIED, TRIED_AGAIN, Executor, Schedule
+from nnexp.runs.spec import Job
+from nnexp.sweeping.job_queue import TRIED_AGAIN, WORKER_DIED, JobQueue
+from nnexp.sweeping.process import WorkerProcess
 from nnexp.tracking.run import Status, Tag
-from nnexp.utils.progress import Update
+from nnexp.utils.progress import ShowProgress
 
 if TYPE_CHECKING:
     from nnexp.runs.storing import Destination
 
+_NO_GPU = ""  # as CUDA_VISIBLE_DEVICES, this hides them all
 
-def executor_for(
-    specs: Sequence[RunSpec],
-    hydra: DictConfig | None,
-    workers: int | None,
-    started: Process | None = None,
-) -> AbstractContextManager[Executor]:
-    """One of Hydra's launchers if `hydra` names it, else workers, the first of them `started`."""
-    if hydra is not None:
-        from nnexp.sweeping.launching import Launcher
 
-        return nullcontext(Launcher(hydra))
-    count = min(workers or joblib.cpu_count(), len(as_jobs(specs)))
-    return Workers(count, _visible_gpus() if any(s.uses_gpu for s in specs) else [], started)
+class LocalWorkers:
+    """LocalWorkers is an executor with `count` processes, which live as long as its `with` block.
+
+    Each of `gpus` belongs to one worker, and jobs that would use a GPU go only to those workers.
+    `first_process` is a process that was started early, and becomes the first worker.
+    """
+
+    def __init__(
+        self, count: int, gpus: Sequence[str] = (), first_process: WorkerProcess | None = None
+    ) -> None:
+        self._gpus: list[str | None] = list(gpus[:count])
+        while len(self._gpus) < count:
+            self._gpus.append(_NO_GPU if gpus else None)
+        self._first_process = first_process
+
+    def __enter__(self) -> Self:
+        self._workers = [_Worker(self._first_process or WorkerProcess(), self._gpus[0])]
+        self._workers += [_Worker(WorkerProcess(), gpu) for gpu in self._gpus[1:]]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with ExitStack() as stack:  # which stops them all, even if stopping one fails
+            for worker in self._workers:
+                stack.callback(worker.stop)
+
+    def run(self, queue: JobQueue, destination: "Destination", show: ShowProgress) -> None:
+        # A job may have died because its neighbours took the memory, so it is tried again alone.
+        if crashed_jobs := _distribute(self._workers, queue, destination, show):
+            queue.put_back(crashed_jobs)
+            _distribute(self._workers[:1], queue, destination, show)
+
+
+def visible_gpus() -> list[str]:
+    """Return the ids of the GPUs that this process may use, as CUDA_VISIBLE_DEVICES takes them."""
+    if not shutil.which("nvidia-smi"):  # spares the seconds that importing torch takes
+        return []
+    count = import_module("torch").cuda.device_count()
+    if ids := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return ids.split(",")[:count]
+    return [str(number) for number in range(count)]
 
 
 @dataclass(frozen=True)
-class _Turn:
+class _Assignment:
     job: Job
-    to: "Destination"
+    destination: "Destination"
     started: float
 
 
 @dataclass
 class _Worker:
-    """`gpu` is None where the machine has none, and empty for a worker that gets none."""
+    """A _Worker is a process, its GPU and the job that it is running.
 
-    process: Process
+    `gpu` is None where no GPUs are shared out, and `_NO_GPU` for a worker that gets none of them.
+    """
+
+    process: WorkerProcess
     gpu: str | None
-    turn: _Turn | None = None
+    assignment: _Assignment | None = None
 
-    def give(self, job: Job, to: "Destination") -> None:
-        self.turn = _Turn(job, to.tagged({Tag.LAUNCH: uuid.uuid4().hex}), time.monotonic())
-        self.process.call(_attempt_on, self.gpu, job, self.turn.to)
+    @property
+    def is_idle(self) -> bool:
+        return self.process.future.done() and not self.assignment
+
+    def start_next_job(self, queue: JobQueue, destination: "Destination") -> None:
+        if job := self._take_from(queue):
+            destination = destination.tagged({Tag.LAUNCH: uuid.uuid4().hex})
+            self.assignment = _Assignment(job, destination, time.monotonic())
+            self.process.call(_attempt_on_gpu, self.gpu, job, destination)
+
+    def collect(self, queue: JobQueue, *, is_alone: bool) -> Job | None:
+        """Tell the queue how the job ended, or return the job if it should be tried again alone."""
+        assignment = self.assignment
+        try:
+            reason = self.process.future.result()
+        except BrokenProcessPool as crash:
+            if not assignment:
+                raise NnexpError(f"A worker died as it started. {crash}") from crash
+            if not is_alone:
+                self.restart(Status.KILLED, TRIED_AGAIN)
+                return assignment.job
+            reason = WORKER_DIED
+            self.restart(Status.FAILED, reason)
+        if assignment:
+            self.assignment = None
+            queue.end(assignment.job, reason, time.monotonic() - assignment.started)
+        return None
 
     def stop(self, status: Status = Status.KILLED, reason: str = "Interrupted.") -> None:
+        """Kill the process, and end the runs that it had open with `status` and `reason`."""
         self.process.kill()
-        if turn := self.turn:
-            from nnexp.sweeping.worker import close_launch
+        if assignment := self.assignment:
+            from nnexp.sweeping.execution import close_launch
 
-            self.turn = None
-            close_launch(turn.to, status, reason)
+            self.assignment = None
+            close_launch(assignment.destination, status, reason)
 
     def restart(self, status: Status, reason: str) -> None:
         self.stop(status, reason)
-        self.process = Process()
+        self.process = WorkerProcess()
+
+    def _take_from(self, queue: JobQueue) -> Job | None:
+        if self.gpu is None:
+            return queue.take()
+        if self.gpu == _NO_GPU:
+            return queue.take(gpu=False)
+        return queue.take(gpu=True) or queue.take()
 
 
-class Workers:
-    """Each GPU belongs to one worker, and jobs that would use a GPU go only to those."""
-
-    def __init__(
-        self, count: int, gpus: Sequence[str] = (), started: Process | None = None
-    ) -> None:
-        self._gpus = [*gpus, *["" if gpus else None] * count][:count]
-        self._started = started
-
-    def __enter__(self) -> Self:
-        self._workers = [_Worker(self._started or Process(), self._gpus[0])]
-        self._workers += [_Worker(Process(), gpu) for gpu in self._gpus[1:]]
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with ExitStack() as stops:
-            for worker in self._workers:
-                stops.callback(worker.stop)
-
-    def run(self, schedule: Schedule, to: "Destination", show: Update) -> None:
-        # A job may have died of its neighbours' hunger for memory, so it is tried again alone.
-        if suspects := _share_out(self._workers, schedule, to, show):
-            schedule.waiting[:0] = suspects
-            _share_out(self._workers[:1], schedule, to, show)
-
-
-def _share_out(
-    workers: Sequence[_Worker], schedule: Schedule, to: "Destination", show: Update
+def _distribute(
+    workers: Sequence[_Worker], queue: JobQueue, destination: "Destination", show: ShowProgress
 ) -> list[Job]:
-    """Returns the jobs whose worker died while it had company."""
-    suspects = []
+    """Keep the workers busy until the queue is done, and return the jobs to try again alone."""
+    crashed_jobs = []
     while True:
         for worker in workers:
             if worker.process.future.done():
-                suspects += _collect(worker, schedule, is_alone=len(workers) == 1)
-            elif worker.turn and schedule.is_overdue:
+                if crashed_job := worker.collect(queue, is_alone=len(workers) == 1):
+                    crashed_jobs.append(crashed_job)
+            elif worker.assignment and queue.is_overdue:
                 worker.restart(Status.KILLED, "The sweep's time ran out.")
-            is_free = worker.process.future.done() and not worker.turn
-            if is_free and (job := _next_for(worker, schedule)):
-                worker.give(job, to)
-        names = [worker.turn.job[0].name for worker in workers if worker.turn]
-        notes = schedule.time_left(len(workers)), names[0] if names else "starting workers"
-        show(schedule.ended, "  ".join(filter(None, notes)))
-        if not names and not schedule.has_time_for_more:
-            return suspects
-        busy = [w.process.future for w in workers if w.turn or not w.process.future.done()]
-        wait(busy, timeout=1, return_when=FIRST_COMPLETED)
+            if worker.is_idle:
+                worker.start_next_job(queue, destination)
+
+        running = [worker.assignment.job for worker in workers if worker.assignment]
+        note = running[0][0].name if running else "starting workers"
+        if time_left := queue.time_left(len(workers)):
+            note = f"{time_left}  {note}"
+        show(queue.ended_runs, note)
+        if not running and not queue.has_time_for_more:
+            return crashed_jobs
+        futures = [worker.process.future for worker in workers if not worker.is_idle]
+        wait(futures, timeout=1, return_when=FIRST_COMPLETED)
 
 
-def _next_for(worker: _Worker, schedule: Schedule) -> Job | None:
-    if worker.gpu == "":
-        return schedule.take(gpu=False)
-    return (schedule.take(gpu=True) if worker.gpu else None) or schedule.take()
-
-
-def _collect(worker: _Worker, schedule: Schedule, *, is_alone: bool) -> list[Job]:
-    turn = worker.turn
-    try:
-        reason = worker.process.future.result()
-    except BrokenProcessPool as crash:
-        if not turn:
-            raise NnexpError(f"A worker died as it started. {crash}") from crash
-        if not is_alone:
-            worker.restart(Status.KILLED, TRIED_AGAIN)
-            return [turn.job]
-        worker.restart(Status.FAILED, reason := DIED)
-    if turn:
-        worker.turn = None
-        schedule.end(turn.job, reason, time.monotonic() - turn.started)
-    return []
-
-
-def _attempt_on(gpu: str | None, job: Job, to: "Destination") -> str | None:
-    from nnexp.sweeping.worker import attempt
+def _attempt_on_gpu(gpu: str | None, job: Job, destination: "Destination") -> str | None:
+    """Run a job inside a worker process, and return why it failed, if it did."""
+    from nnexp.sweeping.execution import attempt
 
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-    return attempt(job, to)
-
-
-def _visible_gpus() -> list[str]:
-    if not shutil.which("nvidia-smi"):  # spares the seconds that importing torch takes
-        return []
-    count = import_module("torch").cuda.device_count()
-    named = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return named.split(",")[:count] if named else list(map(str, range(count)))
+    return attempt(job, destination)

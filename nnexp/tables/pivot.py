@@ -43,7 +43,7 @@ def pivot(
     runs = [run for run in runs if not (run.is_added and run.deleted)]  # a row that was replaced
     asked = metric_among(runs, shape.metric) if shape.metric else None
     left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
-    tried = (run for run in runs if run.finished or run.was_pruned or run.failed)
+    tried = (run for run in runs if run.finished or run.was_stopped_early or run.failed)
     runs = sorted(tried, key=lambda run: run.started)
     rows, columns = _axes(shape, runs)
     data_names = name_data(runs, [*rows, *columns])
@@ -106,7 +106,7 @@ def _axes(shape: TableShape, runs: Sequence[Run]) -> tuple[list[str], list[str]]
 def _why_unfinished(run: Run) -> str:
     if run.deleted:
         return "deleted"
-    if run.was_pruned:
+    if run.was_stopped_early:
         return "pruned"
     return "still running" if run.status == Status.RUNNING else run.status.lower()
 

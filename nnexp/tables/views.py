@@ -7,7 +7,7 @@ from typing import Any
 from nnexp.errors import NnexpError
 from nnexp.runs.keys import known_keys, plain
 from nnexp.tables.shape import EVERY_SETTING, TableShape
-from nnexp.tracking.failures import store_errors
+from nnexp.tracking.connection import store_errors
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store, is_own
 from nnexp.utils.settings import Settings, validate

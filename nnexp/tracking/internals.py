@@ -1,4 +1,4 @@
-"""Every use of MLflow's private parts. Read this file first when MLflow is upgraded."""
+"""This module holds every use of MLflow's private parts. Read it first when upgrading MLflow."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ _logger.disabled = True
 
 # The UI takes no notice of an experiment's kind. It opens as this browser last chose, and the first
 # time with a chat panel over a quarter of the page.
-_FIRST_CHOICES = """<script>
+_SET_UI_DEFAULTS = """<script>
 localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"'
 localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true"
 </script>"""
@@ -49,7 +49,7 @@ def disconnect(client: MlflowClient) -> None:
 
 
 def local_folder(uri: str) -> Path | None:
-    """The folder that an address names, if it is on this machine."""
+    """Return the folder that an address names, if it is on this machine."""
     if is_local_uri(uri, is_tracking_or_registry_uri=False):
         return Path(local_file_uri_to_path(uri))
     return None
@@ -59,32 +59,32 @@ def artifact_repository(artifact_uri: str, store_uri: str) -> ArtifactRepository
     return get_artifact_repository(artifact_uri, tracking_uri=store_uri)
 
 
-def knock(server: str, seconds: float) -> requests.Response:
-    """One small request, with the user's credentials and certificates, and no retry."""
+def ping(server: str, timeout_seconds: float) -> requests.Response:
+    """Send one small request, with the user's credentials and certificates, and no retry."""
     return http_request(
         get_default_host_creds(server),
         "/api/2.0/mlflow/experiments/search",
         "POST",
         json={"max_results": 1},
         max_retries=0,
-        timeout=seconds,
+        timeout=timeout_seconds,
         raise_on_status=False,
     )
 
 
 def ui_app() -> Any:
-    """What `mlflow ui` serves, for MLFLOW_TRACKING_URI, with a page that prefers training runs."""
+    """Return the app of `mlflow ui` for MLFLOW_TRACKING_URI, set to open on training runs."""
     from mlflow.server import app, constants, fastapi_app
 
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ["MLFLOW_TRACKING_URI"]
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = "./mlruns"
     page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
-    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_FIRST_CHOICES}")
+    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_SET_UI_DEFAULTS}")
     for name in "uvicorn.error", "mlflow.server.handlers":
-        logging.getLogger(name).addFilter(_is_real_trouble)
+        logging.getLogger(name).addFilter(_is_worth_logging)
     return fastapi_app.app
 
 
-def _is_real_trouble(record: logging.LogRecord) -> bool:
-    """For each file the page first asks for a kind of link that only cloud storage has."""
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    # For each file, the page first asks for a kind of link that only cloud storage has.
     return "Presigned download is not supported" not in logging.Formatter().format(record)

@@ -1,4 +1,4 @@
-"""Telling a run whose process has died from one that is still training."""
+"""This module tells a run whose process has died from one that is still training."""
 
 import json
 import socket
@@ -12,16 +12,16 @@ import psutil
 from nnexp.tracking.run import Run, Status, Tag
 
 HEARTBEAT_SECONDS = 60
-_SILENCE_OF_THE_DEAD = 10 * HEARTBEAT_SECONDS
+_DEAD_AFTER_SECONDS = 10 * HEARTBEAT_SECONDS
 
 
 @dataclass(frozen=True)
 class Owner:
-    """A process. Its start time tells it from a later one with the same id."""
+    """An Owner is the process that writes a run."""
 
     host: str
     pid: int
-    started: float
+    started: float  # which tells it from a later process with the same pid
 
     @classmethod
     def this_process(cls) -> "Owner":
@@ -45,21 +45,25 @@ class Owner:
 
 
 def is_in_progress(run: Run) -> bool:
+    """Return whether a run is open and its process alive. On another host, its heartbeat tells."""
     if run.status != Status.RUNNING:
         return False
     owner = Owner(**json.loads(run.tags[Tag.OWNER]))
     if owner.is_here:
         return owner.is_running_here()
-    return time.time() - float(run.tags[Tag.HEARTBEAT]) < _SILENCE_OF_THE_DEAD
+    return time.time() - float(run.tags[Tag.HEARTBEAT]) < _DEAD_AFTER_SECONDS
 
 
 def is_requeueing(error: BaseException) -> bool:
-    """When Slurm preempts a job, submitit queues it again and exits from a signal handler."""
-    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
-    return isinstance(error, SystemExit) and modules[-1].startswith("submitit.")
+    """Return whether this is submitit's exit from a job that Slurm preempted and will run again."""
+    if not isinstance(error, SystemExit):
+        return False
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    return frames[-1].f_globals.get("__name__", "").startswith("submitit.")
 
 
 def _this_host() -> str:
     # Containers can share a host name without seeing each other's processes.
     namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()}/{namespace.stat().st_ino if namespace.exists() else ''}"
+    namespace_id = namespace.stat().st_ino if namespace.exists() else ""
+    return f"{socket.gethostname()}/{namespace_id}"

@@ -1,4 +1,4 @@
-"""A SQLite store on this machine: created whole or not at all, and free to move."""
+"""A local store is a SQLite file. It is created whole or not at all, and it is free to move."""
 
 import os
 import shutil
@@ -27,13 +27,14 @@ def uri_of(database: Path) -> str:
 
 
 def database_of(uri: str) -> Path | None:
+    """Return the file that a store's address names, if the store is a SQLite one."""
     if not uri.startswith("sqlite:///"):
         return None
     return Path(sqlalchemy.make_url(uri).database or "")
 
 
 def new_artifact_location(database: Path) -> str:
-    """Beside the database. MLflow would put it under whichever directory the command ran in."""
+    """Return a new experiment's folder, beside the database and not in the working directory."""
     return f"{_artifact_root(database)}/{uuid.uuid4().hex[:12]}"
 
 
@@ -62,7 +63,7 @@ def _is_missing(database: Path) -> bool:
 
 
 def _create(database: Path) -> None:
-    """MLflow's migrations survive neither a rival nor a kill, so run them on a draft."""
+    """Create the database from a draft: MLflow's migrations survive neither a rival nor a kill."""
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{database}.lock"):
         if not _is_missing(database):
@@ -76,19 +77,19 @@ def _create(database: Path) -> None:
 
 
 def _make_empty(database: Path) -> None:
-    """The migrations take seconds, so what they make is kept for the next new store."""
-    kept = cache_home() / f"empty-mlflow-{mlflow.__version__}.db"
-    if kept.is_file():
-        shutil.copyfile(kept, database)
+    """Write a database with MLflow's tables. That takes seconds, so a copy is cached."""
+    cached = cache_home() / f"empty-mlflow-{mlflow.__version__}.db"
+    if cached.is_file():
+        shutil.copyfile(cached, database)
         return
     engine = sqlalchemy.create_engine(uri_of(database))
     sqlalchemy.event.listen(engine, "connect", _skip_journal)
     internals.create_tables(engine)
     engine.dispose()
     with suppress(OSError):  # there may be no writable home
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=kept.parent) as scratch:
-            Path(shutil.copy(database, scratch)).replace(kept)
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=cached.parent) as scratch:
+            Path(shutil.copy(database, scratch)).replace(cached)
 
 
 def _skip_journal(connection: sqlite3.Connection, _record: object) -> None:
@@ -96,16 +97,17 @@ def _skip_journal(connection: sqlite3.Connection, _record: object) -> None:
 
 
 def _check_schema(connection: sqlite3.Connection, database: Path) -> None:
-    """MLflow would migrate a store that lacks a table without asking, and with no backup."""
+    """Refuse a store of another MLflow version, which MLflow might migrate with no backup."""
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    row = (
-        "alembic_version" in tables
-        and connection.execute("SELECT version_num FROM alembic_version").fetchone()
-    )
-    scripts = internals.migrations()
-    if row and row[0] == scripts.get_current_head() and tables >= internals.table_names():
+    revision = None
+    if "alembic_version" in tables:
+        row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+        revision = row[0] if row else None
+    migrations = internals.migrations()
+    if revision == migrations.get_current_head() and tables >= internals.table_names():
         return
-    if row and row[0] not in {script.revision for script in scripts.walk_revisions()}:
+    known_revisions = {script.revision for script in migrations.walk_revisions()}
+    if revision is not None and revision not in known_revisions:
         raise NnexpError(
             f"The store {database} was written by a newer MLflow than {mlflow.__version__}. "
             "Run: pip install --upgrade mlflow"
@@ -117,19 +119,24 @@ def _check_schema(connection: sqlite3.Connection, database: Path) -> None:
     )
 
 
-def moved(artifact_uri: str, database: Path | None) -> str:
-    """MLflow records absolute paths. This is the one beside the database, if it is there."""
-    _, found, inside = artifact_uri.rpartition(f"/{ARTIFACT_FOLDER}/")
-    if not (database and found):
+def current_location(artifact_uri: str, database: Path | None) -> str:
+    """Return where artifacts are now. MLflow records absolute paths, and a store may have moved.
+
+    They are beside the database if their experiment's folder is, and otherwise where they were.
+    """
+    _, separator, relative_path = artifact_uri.rpartition(f"/{ARTIFACT_FOLDER}/")
+    if not database or not separator:
         return artifact_uri
-    new, experiment = f"{_artifact_root(database)}/{inside}", inside.partition("/")[0]
-    is_there = new == artifact_uri or (database.parent / ARTIFACT_FOLDER / experiment).is_dir()
-    return new if is_there else artifact_uri
+    beside_database = f"{_artifact_root(database)}/{relative_path}"
+    if beside_database == artifact_uri:
+        return artifact_uri
+    experiment_folder = database.parent / ARTIFACT_FOLDER / relative_path.partition("/")[0]
+    return beside_database if experiment_folder.is_dir() else artifact_uri
 
 
 @contextmanager
 def writable_copy(database: Path) -> Iterator[str]:
-    """The address of a passing copy, whose artifacts are the original's."""
+    """Yield the address of a temporary copy, whose artifacts are the original's."""
     with TemporaryDirectory() as scratch:
         copy = Path(shutil.copyfile(database, Path(scratch, database.name)))
         with closing(sqlite3.connect(copy)) as connection, connection:
@@ -138,15 +145,16 @@ def writable_copy(database: Path) -> Iterator[str]:
 
 
 def is_writable(database: Path) -> bool:
-    """SQLite writes a journal beside the file."""
+    """Return whether both the file and its folder, which gets SQLite's journal, are writable."""
     return os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)
 
 
 def _follow_move(connection: sqlite3.Connection, database: Path) -> None:
-    """So that MLflow itself finds the artifacts, and puts new ones in the new place."""
+    """Rewrite a moved store's paths, so that MLflow finds old artifacts and places new ones."""
     experiments = connection.execute("SELECT experiment_id, artifact_location FROM experiments")
     for experiment, old in experiments.fetchall():
-        if (new := moved(old, database)) != old:
+        new = current_location(old, database)
+        if new != old:
             move = {"experiment": experiment, "old": old, "new": new}
             connection.execute(
                 "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :experiment",

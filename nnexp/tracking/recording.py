@@ -21,7 +21,7 @@ from nnexp.data import examples
 from nnexp.errors import OUT_OF_MEMORY, NnexpError
 from nnexp.evaluation.predictions import Classified, Predictions
 from nnexp.tracking import pages
-from nnexp.tracking.failures import store_errors
+from nnexp.tracking.connection import store_errors
 from nnexp.tracking.internals import local_folder
 from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_in_progress, is_requeueing
 from nnexp.tracking.run import (

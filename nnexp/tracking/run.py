@@ -8,7 +8,8 @@ from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
 
 RUN_FORMAT = 2
-PRUNED = "Pruned"  # how the reason starts, for a trial that was stopped or a model that was removed
+PRUNED = "Pruned"  # how Tag.NO_MODEL starts, for a model that was removed to free the disk
+STOPPED_EARLY = "Pruned"  # how Tag.REASON starts, for a trial that a search gave up on
 
 
 class Tag(StrEnum):
@@ -197,5 +198,5 @@ class Run:
         return Tag.TRIAL in self.tags
 
     @property
-    def was_pruned(self) -> bool:
-        return self.tags.get(Tag.REASON, "").startswith(PRUNED) and not self.deleted
+    def was_stopped_early(self) -> bool:
+        return self.tags.get(Tag.REASON, "").startswith(STOPPED_EARLY) and not self.deleted

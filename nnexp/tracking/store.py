@@ -23,8 +23,8 @@ from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.catalogue import predictions_from
 from nnexp.evaluation.predictions import Classified, Predictions
 from nnexp.models.folder import MODEL_FILES
-from nnexp.tracking import local, remote
-from nnexp.tracking.failures import READ_ONLY, store_errors
+from nnexp.tracking import local
+from nnexp.tracking.connection import READ_ONLY, check_reachable, store_errors, with_driver
 from nnexp.tracking.internals import artifact_repository, local_folder
 from nnexp.tracking.run import RUN_FORMAT, Artifact, Run, Tag, predictions_file, probabilities_file
 
@@ -67,7 +67,7 @@ class Store:
                 "store. Use sqlite:///PATH/mlflow.db or a server's address."
             )
         else:
-            remote.check_reachable(uri := remote.with_driver(uri))
+            check_reachable(uri := with_driver(uri))
         try:
             return cls(uri)
         except MlflowException as error:
@@ -249,7 +249,7 @@ class Store:
             params=data.params,
             metrics=data.metrics,
             tags=data.tags,
-            artifact_uri=local.moved(info.artifact_uri, self.database),
+            artifact_uri=local.current_location(info.artifact_uri, self.database),
         )
 
 

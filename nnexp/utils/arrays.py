@@ -1,4 +1,4 @@
-"""Array types, and the check that a model's arrays will fit."""
+"""This module has the array type, and checks that a model's arrays will fit in memory."""
 
 import sys
 from collections.abc import Iterator
@@ -21,17 +21,22 @@ _CGROUP_LIMITS = {
 
 
 def require_memory(parameters: int, bytes_each: int = 16) -> None:
-    """By default there is room for the weights, their best epoch's copy and optimizer states."""
-    needed, (room, limit) = parameters * bytes_each, min(_memory_limits())
-    if needed > room:
+    """Fail unless a model with so many parameters can be trained in the memory that there is.
+
+    The default `bytes_each` has room for a weight, its best epoch's copy and its optimizer states.
+    """
+    needed = parameters * bytes_each
+    available, whose_limit = min(_memory_limits())
+    if needed > available:
         raise NnexpError(
             f"A model of {parameters:,} parameters needs about {needed / 2**30:,.1f} GiB to train, "
-            f"and {limit} {room / 2**30:.1f} GiB of memory. Use smaller layers "
+            f"and {whose_limit} {available / 2**30:.1f} GiB of memory. Use smaller layers "
             "(model.hidden_size) or fewer features (min_count)."
         )
 
 
 def _memory_limits() -> Iterator[tuple[int, str]]:
+    """Yield each limit on this process's memory, in bytes, with the words that introduce it."""
     yield psutil.virtual_memory().total, "this machine has"
     if sys.platform == "linux":
         process = psutil.Process()
@@ -43,16 +48,20 @@ def _memory_limits() -> Iterator[tuple[int, str]]:
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Those of this process's group, and of every group above it."""
-    for line in _text_of(_OWN_CGROUPS).splitlines():
+    """Yield the memory limits of this process's control group, and of every group above it."""
+    for line in _read_or_empty(_OWN_CGROUPS).splitlines():
         _, controller, path = line.split(":", 2)
-        if controller in _CGROUP_LIMITS:
-            (root, name), own = _CGROUP_LIMITS[controller], PurePosixPath(path.lstrip("/"))
-            limits = [_text_of(root / group / name).strip() for group in (own, *own.parents)]
-            yield from map(int, filter(str.isdigit, limits))
+        if controller not in _CGROUP_LIMITS:
+            continue
+        root, file_name = _CGROUP_LIMITS[controller]
+        innermost = PurePosixPath(path.lstrip("/"))
+        for group in (innermost, *innermost.parents):
+            limit = _read_or_empty(root / group / file_name).strip()
+            if limit.isdigit():
+                yield int(limit)
 
 
-def _text_of(file: Path) -> str:
+def _read_or_empty(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8")
     except OSError:

@@ -1,4 +1,4 @@
-"""A progress bar on standard error, shown only on a terminal or in a notebook."""
+"""Progress bars go to standard error, and are shown only on a terminal or in a notebook."""
 
 import sys
 import time
@@ -10,10 +10,10 @@ from typing import Any, Self
 
 from nnexp.utils.wording import printable
 
-Update = Callable[[int, str], None]
-"""Takes how many steps are done, and a note to show beside the bar."""
+ShowProgress = Callable[[int, str], None]
+"""This function takes how many steps are done, and a note to show beside the bar."""
 
-_shown: ContextVar[Any] = ContextVar("progress", default=None)
+_current_bars: ContextVar[Any] = ContextVar("progress", default=None)
 _SECONDS_BETWEEN_DRAWINGS = 0.2
 
 
@@ -22,40 +22,48 @@ def is_visible() -> bool:
 
 
 @contextmanager
-def progress_bar(title: str, total: int | None, *, visible: bool = True) -> Iterator[Update]:
+def progress_bar(title: str, total: int | None, *, visible: bool = True) -> Iterator[ShowProgress]:
+    """Show a bar of `total` steps during the block, and yield the function that moves it."""
     if not (visible and is_visible()):
-        yield lambda done, note: None
+        yield _show_nothing
         return
 
-    with _NotebookBars() if _is_in_notebook() else _terminal_bars() as bar:
-        token = _shown.set(bar)
+    bars = _NotebookBars() if _is_in_notebook() else _terminal_bars()
+    with bars:
+        token = _current_bars.set(bars)
         try:
-            yield _add_line(bar, title, total)[1]
+            _, show = _add_bar(bars, title, total)
+            yield show
         finally:
-            _shown.reset(token)
+            _current_bars.reset(token)
 
 
 @contextmanager
-def inner_bar(title: str, total: int | None) -> Iterator[Update]:
-    """A further line under the bar that this process shows. A sweep's workers show none."""
-    if (bar := _shown.get()) is None:
-        yield lambda done, note: None
+def inner_bar(title: str, total: int | None) -> Iterator[ShowProgress]:
+    """Add a bar under the one that this process shows, if any. A sweep's workers show none."""
+    bars = _current_bars.get()
+    if bars is None:
+        yield _show_nothing
         return
-    task, update = _add_line(bar, title, total)
+    task, show = _add_bar(bars, title, total)
     try:
-        yield update
+        yield show
     finally:
-        bar.remove_task(task)
+        bars.remove_task(task)
 
 
-def _add_line(bar: Any, title: str, total: int | None) -> tuple[int, Update]:
-    task = bar.add_task(printable(title), total=total, note="")
-    return task, lambda done, note: bar.update(task, completed=done, note=printable(note))
+def _show_nothing(done: int, note: str) -> None:
+    pass
+
+
+def _add_bar(bars: Any, title: str, total: int | None) -> tuple[int, ShowProgress]:
+    task = bars.add_task(printable(title), total=total, note="")
+    return task, lambda done, note: bars.update(task, completed=done, note=printable(note))
 
 
 def _is_in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
-    return hasattr(ipython and ipython.get_ipython(), "kernel")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def _terminal_bars() -> Any:
@@ -75,12 +83,12 @@ def _terminal_bars() -> Any:
 
 
 class _NotebookBars:
-    """Lines of text in a cell's output, since rich's own bars need ipywidgets there."""
+    """This stands in for rich's `Progress`, which needs ipywidgets in a notebook. It draws text."""
 
     def __enter__(self) -> Self:
         self._tasks: list[tuple[str, int | None]] = []
         self._lines: list[str] = []
-        self._drawn = 0.0
+        self._last_drawn = 0.0
         self._output = import_module("IPython.display").DisplayHandle()
         self._output.display({"text/plain": ""}, raw=True)
         return self
@@ -92,15 +100,19 @@ class _NotebookBars:
     def add_task(self, title: str, total: int | None, note: str) -> int:
         self._tasks.append((title, total))
         self._lines.append(title)
-        self._drawn = 0.0
-        self.update(task := len(self._tasks) - 1, 0, note)
+        task = len(self._tasks) - 1
+        self._last_drawn = 0.0  # so that the new bar is drawn at once
+        self.update(task, 0, note)
         return task
 
     def update(self, task: int, completed: int, note: str) -> None:
         title, total = self._tasks[task]
-        bar = f"{'█' * (20 * completed // total):░<20} {completed}/{total}" if total else completed
+        bar = str(completed)
+        if total:
+            filled = "█" * (20 * completed // total)
+            bar = f"{filled:░<20} {completed}/{total}"
         self._lines[task] = f"{title} {bar}  {note}"
-        if time.monotonic() - self._drawn > _SECONDS_BETWEEN_DRAWINGS:
+        if time.monotonic() - self._last_drawn > _SECONDS_BETWEEN_DRAWINGS:
             self._draw()
 
     def remove_task(self, task: int) -> None:
@@ -108,4 +120,4 @@ class _NotebookBars:
 
     def _draw(self) -> None:
         self._output.update({"text/plain": "\n".join(self._lines)}, raw=True)
-        self._drawn = time.monotonic()
+        self._last_drawn = time.monotonic()

@@ -1,4 +1,4 @@
-"""Typed settings, and errors that name the key, what was given and what is allowed."""
+"""Settings are typed, and their errors name the key, what was given and what is allowed."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Settings(BaseModel):
-    """Frozen, checked values. A validator's `ValueError` reaches the user as it is worded."""
+    """Settings are frozen, checked values. A validator's `ValueError` is shown as it is worded."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -26,8 +26,10 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_slips(cls, values: Any) -> Any:
-        for key, value in values.items() if isinstance(values, Mapping) else ():
+    def _check_keys_and_switches(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        for key, value in values.items():
             if key not in cls.model_fields:
                 context = {"key": key, "valid": list(cls.model_fields)}
                 raise PydanticCustomError("unknown_key", "unknown key", context)
@@ -41,19 +43,20 @@ S = TypeVar("S", bound=Settings)
 
 
 def validate(schema: type[S], values: Mapping[str, Any], prefix: str = "") -> S:
-    """Check `values`, which lie under the config key `prefix`."""
+    """Return `values` as checked settings. Errors name them as keys under `prefix`."""
     try:
         return schema.model_validate(values)
     except ValidationError as error:
-        by_key: dict[str, str] = {}
+        messages: dict[str, str] = {}  # the first for each key
         for problem in error.errors():
-            key = ".".join(filter(None, [prefix, *_key_path(problem, values)]))
-            by_key.setdefault(key, _explain(problem, key))
-        raise NnexpError("\n".join(by_key.values())) from None
+            path = [prefix, *_key_path(problem, values)]
+            key = ".".join(part for part in path if part)
+            messages.setdefault(key, _explain(problem, key))
+        raise NnexpError("\n".join(messages.values())) from None
 
 
 def _key_path(problem: ErrorDetails, values: Any) -> list[str]:
-    """The problem's location, less the names of the union members that Pydantic tried."""
+    """Return the problem's location, less the names of the union members that Pydantic tried."""
     path = []
     for step in problem["loc"]:
         if isinstance(values, list):
@@ -66,27 +69,28 @@ def _key_path(problem: ErrorDetails, values: Any) -> list[str]:
 
 def _explain(problem: ErrorDetails, key: str) -> str:
     context = problem.get("ctx", {})
-    under = f"{key}." if key else ""
+    prefix = f"{key}." if key else ""
+    given = problem["input"]
     match problem["type"]:
         case "unknown_key":
-            return unknown_key(f"{under}{context['key']}", [under + k for k in context["valid"]])
+            return unknown_key(f"{prefix}{context['key']}", [prefix + k for k in context["valid"]])
         case "missing":
-            return f"{under}{problem['loc'][-1]} needs a value."
+            return f"{prefix}{problem['loc'][-1]} needs a value."
         case "value_error":
             return f"{key}: {context['error']}" if key else str(context["error"])
         case "literal_error":
             choices = re.findall(r"'([^']*)'", context["expected"])
-            return (
-                f"{key} cannot be {problem['input']!r}. {suggest(str(problem['input']), choices)}"
-            )
-    return f"{key} cannot be {problem['input']!r}: {problem['msg'].replace('Input', 'it', 1)}."
+            return f"{key} cannot be {given!r}. {suggest(str(given), choices)}"
+    return f"{key} cannot be {given!r}: {problem['msg'].replace('Input', 'it', 1)}."
 
 
 def unknown_key(key: str, valid: list[str]) -> str:
-    """Siblings are compared by their last part alone, or a shared prefix makes all look near."""
+    """Return the message for a key that does not exist, which suggests the nearest valid one."""
     parent, dot, last = key.rpartition(".")
     siblings = [name.rpartition(".")[2] for name in valid if name.rpartition(".")[0] == parent]
-    hint = suggest(last, siblings) if siblings else suggest(key, valid)
     if siblings:
-        hint = hint.replace("Did you mean ", f"Did you mean {parent}{dot}")
+        # They are compared by their last part alone, since a shared prefix makes all look near.
+        hint = suggest(last, siblings).replace("Did you mean ", f"Did you mean {parent}{dot}")
+    else:
+        hint = suggest(key, valid)
     return f"There is no key {key}. {hint}"

@@ -1,17 +1,19 @@
-"""Settings for the processes that nnexp itself starts."""
+"""This module sets up logging and garbage collection in the processes that nnexp runs in."""
 
 import atexit
 import gc
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 
 from nnexp.utils.wording import printable_lines
 
 
 class _Formatter(logging.Formatter):
+    """This makes messages harmless, since any may hold a label, a name or a server's answer."""
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
         return prefix + record.message
@@ -21,7 +23,7 @@ class _Formatter(logging.Formatter):
 
 
 def show_log() -> logging.Handler:
-    """Messages go to standard error. Any of them may hold a label, a name or a server's answer."""
+    """Send nnexp's messages to standard error, and return the handler that does so."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log = logging.getLogger("nnexp")
@@ -33,18 +35,25 @@ def show_log() -> logging.Handler:
 
 @contextmanager
 def log_shown() -> Iterator[None]:
-    """For a call from Python, unless its program has set up logging for itself."""
+    """Show nnexp's messages during a call from Python, unless its program has set up logging."""
     log = logging.getLogger("nnexp")
-    with ExitStack() as undo:
-        if not (log.hasHandlers() or log.level):
-            undo.callback(log.removeHandler, show_log())
-            undo.callback(log.setLevel, logging.NOTSET)
-            undo.callback(setattr, log, "propagate", True)
+    if log.hasHandlers() or log.level != logging.NOTSET:
         yield
+        return
+    handler = show_log()
+    try:
+        yield
+    finally:
+        log.propagate = True
+        log.setLevel(logging.NOTSET)
+        log.removeHandler(handler)
 
 
 def collect_garbage_rarely() -> None:
-    """Python's collector takes a third of the time to import MLflow, and most of that to exit."""
+    """Make Python's garbage collector run seldom, and not at all on exit.
+
+    It would otherwise take a third of the time to import MLflow, and most of the time to exit.
+    """
     gc.set_threshold(20_000, 5, 2)
     atexit.register(gc.freeze)
 

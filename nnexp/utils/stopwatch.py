@@ -1,4 +1,4 @@
-"""Timing a fit as if it ran alone in a warm process, whichever job came before it."""
+"""This module times a fit as if it ran alone in a warm process, whichever job came before it."""
 
 import time
 from collections.abc import Hashable, Iterator
@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Stopwatch:
+    """A Stopwatch has a block's `seconds`, and the cached work that they already include."""
+
     seconds: float = 0.0
     charged: set[Hashable] = field(default_factory=set)
 
@@ -19,7 +21,9 @@ _running: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
 @contextmanager
 def timed() -> Iterator[Stopwatch]:
     """Time a block. An enclosing block's stopwatch stands still meanwhile."""
-    outer, watch, start = _running.get(), Stopwatch(), time.perf_counter()
+    outer = _running.get()
+    watch = Stopwatch()
+    start = time.perf_counter()
     token = _running.set(watch)
     try:
         yield watch
@@ -32,11 +36,12 @@ def timed() -> Iterator[Stopwatch]:
 
 
 paused = timed
-"""For what a process does only once, such as importing and compiling."""
+"""Stop the running stopwatch for what a process does only once, such as importing or compiling."""
 
 
 def charge(work: Hashable, seconds: float) -> None:
     """Count work that comes from a cache at what it cost, once for each timed block."""
-    if (watch := _running.get()) and work not in watch.charged:
+    watch = _running.get()
+    if watch and work not in watch.charged:
         watch.charged.add(work)
         watch.seconds += seconds

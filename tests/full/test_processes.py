@@ -16,8 +16,8 @@ import pytest
 from nnexp.config.request import Request
 from nnexp.runs.spec import as_jobs
 from nnexp.sweeping.execution import open_destination
-from nnexp.sweeping.schedule import Schedule
-from nnexp.sweeping.workers import Workers
+from nnexp.sweeping.job_queue import JobQueue
+from nnexp.sweeping.workers import LocalWorkers
 from nnexp.tracking.run import Tag
 from tests.support import Project, free_port, wait_for
 
@@ -194,15 +194,15 @@ def test_an_interrupt_while_the_workers_start_is_quiet(project):
 
 def test_a_job_that_overruns_the_time_limit_is_stopped(moody, here):
     specs = Request.of_sweep("moods", ["model.mood=good,waits"], None).specs()
-    schedule = Schedule(as_jobs(specs))
+    queue = JobQueue(as_jobs(specs))
 
     def run_out_of_time(ended, _note):
         if ended and moody.runs("RUNNING"):
-            schedule.deadline = 0
+            queue.deadline = 0
 
-    with Workers(1) as workers:
-        workers.run(schedule, open_destination("moods", {}, force=False), run_out_of_time)
-    assert (schedule.left_out, schedule.failures) == (specs[1:], [])
+    with LocalWorkers(1) as workers:
+        workers.run(queue, open_destination("moods", {}, force=False), run_out_of_time)
+    assert (queue.left_out, queue.failures) == (specs[1:], [])
     assert [run.status for run in moody.runs()] == ["KILLED", "FINISHED"]
 
 
@@ -216,8 +216,8 @@ def test_a_gpu_gets_one_job_at_a_time_while_other_jobs_go_on(moody, here):
             seen.extend(running)
             moody.write("gate", "")
 
-    with Workers(2, gpus=["7"]) as workers:
-        workers.run(Schedule(as_jobs(specs)), open_destination("moods", {}, force=False), look)
+    with LocalWorkers(2, gpus=["7"]) as workers:
+        workers.run(JobQueue(as_jobs(specs)), open_destination("moods", {}, force=False), look)
     assert len(seen) == 1
     devices = {(run.params["model.mood"], run.metrics["train/gpu"]) for run in moody.runs()}
     assert devices == {("waits", 7), ("good", -1)}

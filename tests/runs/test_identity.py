@@ -16,8 +16,7 @@ from nnexp.errors import NnexpError
 from nnexp.models.definitions import digest_of
 from nnexp.models.scikit import Svm
 from nnexp.runs.identity import Code
-from nnexp.sweeping.execution import open_destination
-from nnexp.sweeping.worker import attempt
+from nnexp.sweeping.execution import attempt, open_destination
 from tests.support import as_labeled, topics
 
 MODEL = """

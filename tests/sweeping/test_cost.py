@@ -12,7 +12,7 @@ import nnexp
 from nnexp.config.request import Request
 from nnexp.models.classifier import Classifier
 from nnexp.runs.spec import as_jobs
-from nnexp.sweeping.schedule import Schedule
+from nnexp.sweeping.job_queue import JobQueue
 from tests.support import as_labeled, topics
 
 pytestmark = pytest.mark.full
@@ -98,8 +98,8 @@ def jobs_of(here, text):
 def test_under_a_limit_each_models_first_setting_and_seed_come_first(here):
     grids = "[{model: mlp, model.lr: [1, 2], model.epochs: 99}, {model: perceptron}]"
     jobs = jobs_of(here, f"every: {{seed: [0, 1]}}\ngrids: {grids}")
-    schedule = Schedule(jobs, time.monotonic() + 1e6)
-    assert [job[0].name for job in iter(schedule.take, None)] == [
+    queue = JobQueue(jobs, time.monotonic() + 1e6)
+    assert [job[0].name for job in iter(queue.take, None)] == [
         *("perceptron seed=0", "mlp lr=1 seed=0", "mlp lr=2 seed=0"),
         *("perceptron seed=1", "mlp lr=1 seed=1", "mlp lr=2 seed=1"),
     ]
@@ -108,11 +108,11 @@ def test_under_a_limit_each_models_first_setting_and_seed_come_first(here):
 def test_nothing_starts_that_is_expected_to_overrun(here):
     jobs = jobs_of(here, "every: {model: [perceptron, mlp], seed: [0, 1]}")
     jobs = [(replace(spec, effort=10),) for (spec,) in jobs]
-    schedule = Schedule(jobs, time.monotonic() + 1000)
-    quick, slow = schedule.take(), schedule.take()
-    schedule.end(quick, None, seconds=5)
-    schedule.end(slow, None, seconds=2000)
-    assert schedule.time_left(workers=1) == "about 17 min left"
-    schedule.end(schedule.take(), None, seconds=5)
-    assert schedule.take() is None
-    assert [spec.name for spec in schedule.left_out] == ["mlp seed=1"]
+    queue = JobQueue(jobs, time.monotonic() + 1000)
+    quick, slow = queue.take(), queue.take()
+    queue.end(quick, None, seconds=5)
+    queue.end(slow, None, seconds=2000)
+    assert queue.time_left(workers=1) == "about 17 min left"
+    queue.end(queue.take(), None, seconds=5)
+    assert queue.take() is None
+    assert [spec.name for spec in queue.left_out] == ["mlp seed=1"]

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from nnexp.cli import table as command
+from nnexp.cli.comparing import configure_table, run_table
 from nnexp.errors import NnexpError
 from nnexp.tables.formats import render
 from nnexp.tables.shape import TableShape
@@ -158,8 +158,8 @@ def test_lost_predictions_cost_the_statistics_but_not_the_table(lab):
 def test_the_printed_command_reproduces_the_table(grid, monkeypatch, capsys):
     def run(arguments):
         parser = argparse.ArgumentParser()
-        command.configure(parser)
-        command.run(parser.parse_args(arguments))
+        configure_table(parser)
+        run_table(parser.parse_args(arguments))
         return json.loads(capsys.readouterr().out)
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", grid.store.uri)

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from nnexp.lookup import find_run
-from nnexp.tracking.remote import with_driver
+from nnexp.tracking.connection import with_driver
 from tests.lab import Lab
 from tests.support import as_labeled, topics
 

@@ -22,7 +22,7 @@ from nnexp.lookup import find_run
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking import local
-from nnexp.tracking.failures import store_errors
+from nnexp.tracking.connection import store_errors
 from nnexp.tracking.liveness import Owner
 from nnexp.tracking.recording import close_dead_runs, record
 from nnexp.tracking.run import Tag
@@ -110,7 +110,7 @@ def test_a_closed_port_is_reported_without_the_password():
 
 
 def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr("nnexp.tracking.remote._TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("nnexp.tracking.connection._TIMEOUT_SECONDS", 0.2)
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
         pytest.raises(NnexpError, match="Timeout"),

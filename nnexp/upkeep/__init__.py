@@ -1,1 +1,0 @@
-"""Looking after a store: what `nnexp runs` does."""
