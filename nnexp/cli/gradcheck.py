@@ -15,13 +15,13 @@ def run(args: argparse.Namespace) -> None:
     from nnexp.config.composer import single_config
     from nnexp.data.loading import load_dataset
     from nnexp.models.gradcheck import check_gradients
-    from nnexp.utils.plain import columns
+    from nnexp.utils.text_tables import aligned
 
     config = single_config(["model=mlp", *args.overrides], args.config_dir)
     train = load_dataset(config.each_fold()[0].data).train
     errors = check_gradients(config.model.build(config.seed), train)
     wrong = [block for block, error in errors.items() if not error <= args.tolerance]
     rows = [[name, f"{e:.1e}", "WRONG" if name in wrong else "ok"] for name, e in errors.items()]
-    print(columns([["block", "worst relative error", ""], *rows]))
+    print(aligned([["block", "worst relative error", ""], *rows]))
     if wrong:
         raise NnexpError(f"The gradient of {', '.join(wrong)} is off by over {args.tolerance:g}.")

@@ -21,7 +21,7 @@ from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.predictions import Classified
 from nnexp.evaluation.task import LabelTask
 from nnexp.evaluation.uncertainty import Fold, interval
-from nnexp.utils.plain import columns
+from nnexp.utils.text_tables import aligned
 from nnexp.utils.wording import listing, printable
 
 log = logging.getLogger(__name__)
@@ -110,14 +110,14 @@ def _paragraphs(said: Classified, scores: Scores) -> Iterator[str]:
 
     yield "\n".join(map(line, scores))
     intervals = ([m.heading, "–".join(map(m.text, ends))] for m, (_, *ends) in scores.items())
-    yield columns([["metric", "95% CI"], *intervals])
+    yield aligned([["metric", "95% CI"], *intervals])
     per_class = [
         [label, *(f"{100 * share:.2f}" for share in (s.precision, s.recall, s.f1)), s.support]
         for label, s in said.per_class().items()
     ]
-    yield columns([["class", "precision", "recall", "F1", "examples"], *per_class])
+    yield aligned([["class", "precision", "recall", "F1", "examples"], *per_class])
     if isinstance(said, LabelPredictions):
-        yield columns(_matrix(said.confusion))
+        yield aligned(_matrix(said.confusion))
 
 
 def _matrix(confusion: Confusion) -> list[list[object]]:

@@ -3,13 +3,12 @@
 import argparse
 import json
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from nnexp.cli.flags import add_config_dir
 from nnexp.errors import NnexpError
-from nnexp.utils.wording import counted, printable
+from nnexp.utils.wording import counted
 
 if TYPE_CHECKING:
     from nnexp.tracking.run import Run
@@ -138,12 +137,9 @@ def _carry_out(plan: "Removal", args: argparse.Namespace, verb: str, noun: str) 
 
 
 def _print(args: argparse.Namespace, value: Any, rows: Callable[[], Sequence[list[str]]]) -> None:
+    from nnexp.utils.text_tables import aligned
+
     if args.format == "json":
         print(json.dumps(value, indent=2))
-        return
-    cells = [list(map(printable, row)) for row in rows()]
-    # A row's last cell is not padded, so a heading or a long name widens no column.
-    padded = zip_longest(*(row[:-1] for row in cells), fillvalue="")
-    widths = [max(map(len, column)) for column in padded]
-    for row in cells:
-        print("  ".join([*map(str.ljust, row[:-1], widths), *row[-1:]]).rstrip())
+    else:
+        print(aligned(rows(), all_left=True))

@@ -13,7 +13,7 @@ from nnexp.models.featured import FeaturedClassifier
 from nnexp.models.linear import LinearClassifier
 from nnexp.models.model import Model
 from nnexp.utils.arrays import Array
-from nnexp.utils.plain import columns
+from nnexp.utils.text_tables import aligned
 from nnexp.utils.wording import printable
 
 SMALL_NET = 500
@@ -31,7 +31,7 @@ def describe(model: Model[Any], top: int) -> str:
     if isinstance(model, LinearClassifier):
         parts += _strongest_features(model, top)
     elif isinstance(model, Ensemble):
-        parts.append(columns(_members(model)))
+        parts.append(aligned(_members(model)))
     elif parameters <= SMALL_NET and "W0" in weights:
         parts += layer_tables(weights, input_names(model))
     elif weights:
@@ -50,7 +50,7 @@ def explain(model: Model[Any], text: str, second: str | None = None) -> str:
     text, parts = text if second is None else Pair(text, second), []
     if isinstance(model, Ensemble):
         answers = ["answer", *(_answer(member, text) for member in model.members)]
-        parts.append(columns([*row, a] for row, a in zip(_members(model), answers, strict=True)))
+        parts.append(aligned([*row, a] for row, a in zip(_members(model), answers, strict=True)))
     elif isinstance(model, FeaturedClassifier) and (
         isinstance(model, LinearClassifier) or "W0" in model.weights()
     ):
@@ -75,7 +75,7 @@ def layer_tables(weights: dict[str, Array], inputs: list[str], prefix: str = "")
         names = inputs if i == 0 and inputs else [f"φ{i}[{row}]" for row in range(len(W))]
         header = [f"{prefix}W{i}", *(f"unit {unit}" for unit in range(len(b)))]
         rows = ([name, *row] for name, row in zip(names, W.tolist(), strict=True))
-        tables.append(columns([header, *rows, [f"{prefix}b{i}", *b.tolist()]], indent=2))
+        tables.append(aligned([header, *rows, [f"{prefix}b{i}", *b.tolist()]], indent=2))
     return tables
 
 
@@ -92,7 +92,7 @@ def _scores(model: Classifier[Any], text: str) -> str:
     table = {"class": model.classes, "score": model.predict_proba([text])[0].tolist()}
     if thresholds := model.calibration.thresholds:
         table["threshold"] = [thresholds.get(label, "") for label in model.classes]
-    return columns([table, *zip(*table.values(), strict=True)])
+    return aligned([table, *zip(*table.values(), strict=True)])
 
 
 def _statistics(weights: dict[str, Array]) -> str:
@@ -101,7 +101,7 @@ def _statistics(weights: dict[str, Array]) -> str:
         for name, w in weights.items()
         if w.size and w.dtype.kind == "f"
     ]
-    return columns([["block", "shape", "mean", "std", "min", "max"], *rows])
+    return aligned([["block", "shape", "mean", "std", "min", "max"], *rows])
 
 
 def _strongest_features(model: LinearClassifier[Any], top: int) -> list[str]:
@@ -113,7 +113,7 @@ def _strongest_features(model: LinearClassifier[Any], top: int) -> list[str]:
         strongest = [
             [names[i], float(w[i])] for i in np.argsort(-w, kind="stable")[:top] if w[i] > 0
         ]
-        tables.append(columns([[f"for {label}", "weight"], *strongest, ["(bias)", bias]]))
+        tables.append(aligned([[f"for {label}", "weight"], *strongest, ["(bias)", bias]]))
     return tables
 
 
@@ -132,4 +132,4 @@ def _weighted_sum(model: FeaturedClassifier[Any], text: str) -> str:
     ]
     total = (terms.sum(axis=0) + b).tolist()
     header = ["feature", "φ", *(f"w·φ {name}" for name in sums)]
-    return columns([header, *rows, ["(bias)", "", *b.tolist()], ["sum", "", *total]])
+    return aligned([header, *rows, ["(bias)", "", *b.tolist()], ["sum", "", *total]])

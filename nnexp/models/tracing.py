@@ -7,7 +7,7 @@ from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.models.inspection import SMALL_NET, layer_tables
 from nnexp.models.mlp import Mlp, Step
-from nnexp.utils.plain import columns
+from nnexp.utils.text_tables import aligned
 from nnexp.utils.wording import printable
 
 
@@ -43,4 +43,4 @@ def _signals(step: Step) -> Iterator[str]:
     for i in step.delta:
         vectors += [(f"δ{i}", step.delta[i][0]), (f"δ'{i}", step.delta_prime[i][0])]
     width = max(len(vector) for _, vector in vectors)
-    yield columns(([name, *v.tolist(), *[""] * (width - len(v))] for name, v in vectors), indent=2)
+    yield aligned(([name, *v.tolist(), *[""] * (width - len(v))] for name, v in vectors), indent=2)

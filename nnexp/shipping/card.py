@@ -21,7 +21,7 @@ from nnexp.models.spec import ModelSpec
 from nnexp.runs.config import as_text, dotted
 from nnexp.shipping.precision import Threshold
 from nnexp.tracking.run import Run
-from nnexp.utils.plain import columns
+from nnexp.utils.text_tables import aligned, markdown_table
 from nnexp.utils.wording import listing, markdown_text, printable
 
 CARD = "README.md"
@@ -64,7 +64,7 @@ class Export:
     def __repr__(self) -> str:
         title = f"Exported {self.run.name} (run {self.run.id}) to {self.folder}."
         lines = [printable(line) for line in (title, self.data, *self.thresholds.values())]
-        return "\n".join([*lines, *[columns(self.score_rows(), indent=2)] * bool(self.scores)])
+        return "\n".join([*lines, *[aligned(self.score_rows(), indent=2)] * bool(self.scores)])
 
     def score_rows(self) -> list[list[str]]:
         return [["", "test", "95% interval"], *(score.row() for score in self.scores.values())]
@@ -143,8 +143,7 @@ def _setting(name: str, spec: ModelSpec) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    header, *body = ([markdown_text(cell) for cell in row] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---", "--:", "--:"], *body])
+    return markdown_table(map(markdown_text, row) for row in rows)
 
 
 def _usage(model: Classifier[Any], folder: Path) -> str:

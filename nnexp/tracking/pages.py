@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, compress
 from statistics import median
 from typing import Any
@@ -12,6 +12,7 @@ from nnexp.evaluation.confusion import Confusion
 from nnexp.evaluation.one_label import LabelPredictions
 from nnexp.evaluation.predictions import Classified
 from nnexp.tracking.run import Artifact
+from nnexp.utils.text_tables import markdown_table
 from nnexp.utils.wording import printable
 
 # Without this the UI opens in its view for generative AI, which shows no runs.
@@ -76,7 +77,7 @@ def confusion_page(said: Classified) -> str:
     )
     parts = _confusions(said.confusion) if isinstance(said, LabelPredictions) else []
     header = ["Class", "Precision (%)", "Recall (%)", "F1 (%)", "Examples"]
-    return "\n\n".join([*parts, "## By class", _table(header, by_class)]) + "\n"
+    return "\n\n".join([*parts, "## By class", markdown_table([header, *by_class])]) + "\n"
 
 
 def _confusions(confusion: Confusion) -> list[str]:
@@ -85,16 +86,13 @@ def _confusions(confusion: Confusion) -> list[str]:
     if len(labels) > _WIDEST_MATRIX:
         pairs = [[*map(escaped, pair), n] for pair, n in counts.most_common() if len(set(pair)) > 1]
         header = ["Gold", "Predicted", "Examples"]
-        return ["## The commonest confusions", _table(header, pairs[:_MOST_PAIRS], names=2)]
+        table = markdown_table([header, *pairs[:_MOST_PAIRS]], left=(0, 1))
+        return ["## The commonest confusions", table]
 
     def cell(gold: str, predicted: str) -> object:
         count = counts[gold, predicted]
         return f"**{count}**" if gold == predicted else count or "·"
 
     rows = ([escaped(gold), *(cell(gold, label) for label in labels)] for gold in labels)
-    return ["## Confusion matrix", _table(["Gold ↓ Predicted →", *map(escaped, labels)], rows)]
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> str:
-    rule = ["---"] * names + ["--:"] * (len(header) - names)
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, rule, *rows])
+    header = ["Gold ↓ Predicted →", *map(escaped, labels)]
+    return ["## Confusion matrix", markdown_table([header, *rows])]

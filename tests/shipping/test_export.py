@@ -32,7 +32,7 @@ def test_an_export_is_the_stored_model_with_a_card(trained, command, here):
     [cell] = nnexp.table().to_dict("records")
     ends = f"{100 * cell['ci_low']:.1f}–{100 * cell['ci_high']:.1f}"
     assert f"{accuracy}  " in said
-    assert f"| accuracy (%) | {accuracy} | {ends} |" in card_of(out)
+    assert f"| accuracy (%) | {accuracy} | {ends} |" in " ".join(card_of(out).split())
     for fact in trained.run_id, "tested on 200", " MB", " ms for one", "mlflow models serve":
         assert fact in card_of(out)
     assert "--trust-code" not in card_of(out)

@@ -1,5 +1,6 @@
 """What a run logs beside its scores."""
 
+import re
 import time
 
 import pytest
@@ -68,14 +69,15 @@ def test_mistakes_and_confusions_have_pages_where_labels_stay_text(store):
     table = store.read_json(run, Artifact.MISTAKES)
     assert [row[table["columns"].index("text")] for row in table["data"]] == ["text 7", "text 6"]
     with store.artifact(run, Artifact.CONFUSION) as page:
-        assert "| &#60;b&#62; | 1 | **3** |\n" in (text := page.read_text("utf-8"))
+        text = page.read_text("utf-8")
+    assert "| &#60;b&#62; | 1 | **3** |\n" in re.sub(" +", " ", text)
     assert "![" not in text
 
 
 def test_many_classes_get_their_commonest_confusions_in_place_of_a_matrix():
     gold = [f"c{i}" for i in range(30)] + ["c1"] * 2
     page = confusion_page(LabelPredictions(gold, gold, [*gold[:30], "c2", "c2"]))
-    assert "| c1 | c2 | 2 |\n\n## By class" in page
+    assert "| c1 | c2 | 2 |\n\n## By class" in re.sub(" +", " ", page)
 
 
 def test_a_description_drops_paragraphs_rather_than_the_users_notes():
