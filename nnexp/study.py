@@ -18,9 +18,8 @@ from nnexp.shipping.card import Export
 from nnexp.shipping.export import export_retrained, export_stored
 from nnexp.sweeping.ensembling import with_members
 from nnexp.sweeping.execution import Outcome
-from nnexp.tables.columns import Entry
 from nnexp.tables.formats import render
-from nnexp.tables.layout import lay_out
+from nnexp.tables.layout import Entry, lay_out
 from nnexp.tables.table import Table, best_of
 from nnexp.tracking.run import Run
 from nnexp.tracking.store import Store

@@ -12,8 +12,8 @@ from nnexp.evaluation.predictions import Classified
 from nnexp.report.drawing import COLOURS
 from nnexp.report.ticks import tick_names
 from nnexp.tables.cell import Cell
+from nnexp.tables.notes import verdicts
 from nnexp.tables.table import Table
-from nnexp.tables.verdict import verdicts
 from nnexp.tracking.run import Artifact
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by

@@ -11,7 +11,7 @@ from nnexp.report.drawing import MUTED, Panel, Plot
 from nnexp.report.score_plots import draw_interval
 from nnexp.report.ticks import height_of_rows, name_rows, tick_names
 from nnexp.tables.cell import Cell, Slice
-from nnexp.tables.slices import slices_of
+from nnexp.tables.comparison import slices_of
 
 _MOST_MODELS_UNASKED = 3
 _MOST_SLICES_DRAWN = 15

@@ -1,4 +1,4 @@
-"""Config keys and their values, as users write them and as runs store them."""
+"""Read, compare and describe config keys, as users write them and as runs store them."""
 
 import json
 import re
@@ -11,21 +11,24 @@ from nnexp.errors import NnexpError, suggest
 from nnexp.tracking.run import Run
 
 Choice = tuple[tuple[str, str], ...]
-"""Keys with their values."""
+"""A Choice is a series of config keys, each with its value."""
 
 TRAIN_SIZE = "data.train_size"
 
-_NOT_A_SETTING = ("seed", "threads", "experiment", "model.members")
+_NOT_A_SETTING = {"seed", "threads", "experiment", "model.members", "data.fold"}
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
+_LONG_DECIMAL = re.compile(r"-?\d+\.\d{9,}(e[-+]\d+)?")
+_COMMA_OUTSIDE_LISTS = re.compile(r",(?![^\[]*\])")
 
 
 @cache
-def plain(key: str) -> str:
-    """One spelling for `model/schedule`, `model.schedule` and `model.schedule.name`."""
+def canonical_key(key: str) -> str:
+    """Return `model.schedule` for any of `model/schedule`, `model.schedule.name` and itself."""
     return key.strip().replace("/", ".").removesuffix(".name")
 
 
 def value_of(run: Run, key: str) -> str | None:
+    """Return the run's value for a canonical key, or None if it has no such key."""
     if key == "experiment":
         return run.experiment
     if key == TRAIN_SIZE:  # which runs of format 1 lack
@@ -34,64 +37,72 @@ def value_of(run: Run, key: str) -> str | None:
 
 
 def choice_of(run: Run, keys: Iterable[str]) -> Choice:
-    """The run's values for those of `keys` that it has."""
-    return tuple((key, value) for key in keys if (value := value_of(run, key)) is not None)
+    """Return the run's values for those of `keys` that it has."""
+    pairs = ((key, value_of(run, key)) for key in keys)
+    return tuple((key, value) for key, value in pairs if value is not None)
 
 
 def is_data_key(key: str) -> bool:
     return key.partition(".")[0] == "data"
 
 
-def of_data(choice: Choice) -> Choice:
-    return tuple(pair for pair in choice if is_data_key(pair[0]))
+def data_part(choice: Choice) -> Choice:
+    return tuple((key, value) for key, value in choice if is_data_key(key))
 
 
-def without(choice: Choice, key: str) -> Choice:
-    return tuple(pair for pair in choice if pair[0] != key)
+def without(choice: Choice, *keys: str) -> Choice:
+    return tuple((key, value) for key, value in choice if key not in keys)
 
 
 def known_keys(runs: Iterable[Run]) -> set[str]:
-    return {plain(key) for run in runs for key in run.params} | {"experiment"}
+    return {canonical_key(key) for run in runs for key in run.params} | {"experiment"}
 
 
 def check_keys(keys: Iterable[str], runs: Sequence[Run]) -> None:
+    """Raise an error for the first of `keys` that no run has."""
     known = known_keys(runs)
     for key in keys:
-        if plain(key) not in known:
+        if canonical_key(key) not in known:
             in_full = min((name for name in known if name.endswith(f".{key}")), default=key)
             raise NnexpError(f"No run has the key {key}. {suggest(in_full, known)}")
 
 
-def is_value(stored: str | None, wanted: Any) -> bool:
-    """Whether a param is `wanted`, however it is written: `1` is `1.0`, `[16,8]` is `[16, 8]`."""
+def has_value(run: Run, key: str, wanted: Any) -> bool:
+    """Tell whether the run has this value, however it is written: `1` is `1.0`, for example."""
+    stored = value_of(run, canonical_key(key))
     if stored is None:
         return False
-    return stored == wanted or _parse(stored) == (_parse(wanted) if type(wanted) is str else wanted)
+    if type(wanted) is str:
+        return stored == wanted or _parse(stored) == _parse(wanted)
+    return _parse(stored) == wanted
 
 
-def meets(run: Run, condition: str) -> bool:
-    """`condition` is KEY=VALUE, or KEY=VALUE,VALUE for either."""
+def meets_condition(run: Run, condition: str) -> bool:
+    """Tell whether the run meets KEY=VALUE. In KEY=VALUE,VALUE, either value will do."""
     key, _, wanted = condition.partition("=")
-    stored = value_of(run, plain(key))
-    alternatives = re.split(r",(?![^\[]*\])", wanted)
-    return any(is_value(stored, value) for value in [wanted, *alternatives])
+    alternatives = [wanted, *_COMMA_OUTSIDE_LISTS.split(wanted)]
+    return any(has_value(run, key, value) for value in alternatives)
 
 
 def varying_keys(runs: Iterable[Run], *, data: bool = False) -> list[str]:
-    """The keys that tell settings (or data sets) apart, less those that a group implies."""
-    seen: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-    for run in {run.setting: run for run in runs}.values():
-        for stored, value in run.params.items():
-            key = plain(stored)
-            seen[key, run.params.get(f"{key.rpartition('.')[0]}.name")].add(value)
-    varying = {key for (key, _), values in seen.items() if len(values) > 1}
-    return sorted(
-        key for key in varying - {"data.fold", *_NOT_A_SETTING} if is_data_key(key) == data
-    )
+    """Return the keys that tell the runs' settings apart or, with `data`, their data sets.
+
+    A key counts only if it varies within one option of its config group. So where two schedules
+    have different defaults, this gives `model.schedule` and none of the keys under it.
+    """
+    values: dict[tuple[str, str | None], set[str]] = defaultdict(set)
+    one_per_setting = {run.setting: run for run in runs}
+    for run in one_per_setting.values():
+        for param, value in run.params.items():
+            key = canonical_key(param)
+            group = key.rpartition(".")[0]
+            values[key, run.params.get(f"{group}.name")].add(value)
+    varying = {key for (key, _), seen in values.items() if len(seen) > 1}
+    return sorted(key for key in varying - _NOT_A_SETTING if is_data_key(key) == data)
 
 
 def describe(choice: Choice) -> str:
-    """A name such as `mlp hidden_size=16`."""
+    """Return a name such as `mlp hidden_size=16`."""
     return " ".join(
         value if key in ("model", "data") else f"{short_key(key)}={short_value(value)}"
         for key, value in choice
@@ -103,20 +114,23 @@ def short_key(key: str) -> str:
 
 
 def short_value(value: str) -> str:
-    """A search draws numbers with 17 digits."""
-    return f"{float(value):.4g}" if re.fullmatch(r"-?\d+\.\d{9,}(e[-+]\d+)?", value) else value
+    """Round a long decimal to four digits, since a search draws numbers with 17."""
+    return f"{float(value):.4g}" if _LONG_DECIMAL.fullmatch(value) else value
 
 
 def size_text(train_size: str) -> str:
-    """Such as 2,000, 25% or all."""
+    """Return a value of `data.train_size` in words, such as `2,000`, `25%` or `all`."""
     if train_size == "null":
         return "all"
-    return f"{int(train_size):,}" if train_size.isdecimal() else f"{100 * float(train_size):g}%"
+    if train_size.isdecimal():
+        return f"{int(train_size):,}"
+    return f"{100 * float(train_size):g}%"
 
 
 def natural_order(value: str) -> tuple[str, list[float], str]:
-    """A sort key under which 0.03 < 0.1 < 16 and [8, 8] < [16, 8]."""
-    return _NUMBER.sub("", value), [float(number) for number in _NUMBER.findall(value)], value
+    """Return a sort key under which 0.03 < 0.1 < 16 and [8, 8] < [16, 8]."""
+    numbers = [float(number) for number in _NUMBER.findall(value)]
+    return _NUMBER.sub("", value), numbers, value
 
 
 @cache
@@ -124,4 +138,4 @@ def _parse(value: str) -> Any:
     try:
         return json.loads(value)
     except ValueError:
-        return float(value) if re.fullmatch(r"-?\.\d+", value) else value
+        return float(value) if re.fullmatch(r"-?\.\d+", value) else value  # JSON has no `.5`

@@ -15,10 +15,10 @@ from nnexp.runs.storing import Destination
 from nnexp.sweeping.execution import Outcome, open_destination, run_specs
 from nnexp.sweeping.schedule import Executor
 from nnexp.tables.formats import render
+from nnexp.tables.notes import verdicts
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table, table_of_view
-from nnexp.tables.verdict import verdicts
-from nnexp.tables.views import View, remember
+from nnexp.tables.views import View, store_view
 from nnexp.tracking import pages
 from nnexp.tracking.recording import Recorder, record
 from nnexp.tracking.run import Artifact, Run, Tag
@@ -52,7 +52,7 @@ class Sweep:
                     runs = outcome.runs + [run for run in self.trials if run not in outcome.runs]
                     view = self._view(runs, outcome.left_out)
                     table = table_of_view(to.store, runs, view)
-                    remember(to.store, group.run_id if group else finished[0].id, view)
+                    store_view(to.store, group.run_id if group else finished[0].id, view)
                 if group and table:
                     group.write_json(Artifact.TABLE_SHAPE, self.shape.model_dump(mode="json"))
                     _publish(table, group, to)

@@ -1,43 +1,64 @@
-"""One cell of a table: the runs of its chosen setting, and what is known about their score."""
+"""A cell of a table holds the runs of one chosen setting, and what is known about their score."""
 
 import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median, stdev
+from statistics import fmean, median, stdev
 from typing import NamedTuple
 
 from nnexp.data.sampling import source_of
 from nnexp.evaluation.metric import Metric
-from nnexp.runs.keys import TRAIN_SIZE, Choice, choice_of, describe, of_data, varying_keys, without
+from nnexp.runs.keys import (
+    TRAIN_SIZE,
+    Choice,
+    choice_of,
+    data_part,
+    describe,
+    varying_keys,
+    without,
+)
 from nnexp.runs.scores import mean_of
 from nnexp.runs.selection import best_of_each_fold
-from nnexp.tables.pivot import Place
 from nnexp.tracking.run import Run, Tag
 from nnexp.utils.grouping import group_by
 
+AVERAGE = "average"
+
 # A test that misses a gap of ten points, or of a tenth of a larger score, could not find any.
-_PLAIN_GAP = 0.1
+_OBVIOUS_GAP = 0.1
+
+
+@dataclass(frozen=True)
+class Place:
+    """A Place says where a cell stands in its table."""
+
+    row: Choice
+    column: Choice
+    data: str  # the name that the table gives its data
+    metric: Metric
 
 
 class Slice(NamedTuple):
-    """A cell's score on one group of its examples. Some metrics have none on a single class."""
+    """A Slice is a cell's score on one group of its examples."""
 
     name: str
     examples: int
-    mean: float | None
+    mean: float | None  # some metrics have no value on a single class
     interval: tuple[float, float] | None
 
 
 @dataclass(eq=False, repr=False)
 class Cell:
+    """A Cell shows the score of the setting that dev chooses among its `candidates`."""
+
     place: Place
     split: str
-    candidates: Sequence[Run]
+    candidates: Sequence[Run]  # finished, pruned and failed
 
-    # Filled in once the other cells are known:
+    # These are filled in once the other cells are known.
     interval: tuple[float, float] | None = None
     rivals: Sequence["Cell"] = ()  # all that compete with it, itself included
     not_worse: bool = False  # than the top rival, by the paired test
@@ -45,21 +66,55 @@ class Cell:
     recommended: bool = False
     best_baseline: bool = False  # recommended among the rows that nnexp trained
     best_stored: bool = False  # recommended among the rows whose model is in the store
-    against: "Cell | None" = None
+    against: "Cell | None" = None  # the cell that `p_value` compares it with
     p_value: float | None = None
     smaller: "Cell | None" = None  # the same row, at the training size before
-    p_value_of_growth: float | None = None
+    p_value_of_growth: float | None = None  # from `smaller` to this cell
     published: float | None = None
     other_metrics: Sequence[Metric] = ()
     slices: Sequence[Slice] = ()
 
+    # Its runs and their setting
+
     @cached_property
     def runs(self) -> list[Run]:
+        """Return the runs of the chosen setting."""
         return best_of_each_fold(self.candidates, self.metric)
 
+    @cached_property
+    def chosen_from(self) -> int:
+        """Return the number of settings that were tried, in the fold that tried most."""
+        tried = [run for run in self.candidates if not run.failed]
+        folds = group_by(tried, lambda run: run.fold).values()
+        return max(len({run.setting for run in fold}) for fold in folds)
+
+    @cached_property
+    def chosen_settings(self) -> list[Choice]:
+        """Return the chosen setting or, with folds, each one that some fold chose."""
+        keys = varying_keys(self.candidates)
+        return list(dict.fromkeys(choice_of(run, keys) for run in self.runs))
+
     @property
-    def metric(self) -> Metric:
-        return self.place.metric
+    def setting(self) -> str:
+        if len(self.chosen_settings) > 1:
+            return "differs by fold"
+        return describe(self.chosen_settings[0])
+
+    @property
+    def is_added(self) -> bool:
+        return self.runs[0].is_added
+
+    @property
+    def members(self) -> list[str]:
+        """Return the models in an ensemble. With folds, they are those in any fold's."""
+        names = []
+        for run in self.runs:
+            with suppress(ValueError):  # MLflow cuts a very long param short
+                members = json.loads(run.params.get("model.members", "[]"))
+                names += [member["name"] for member in members]
+        return list(dict.fromkeys(names))
+
+    # Its names
 
     @property
     def choice(self) -> Choice:
@@ -67,14 +122,21 @@ class Cell:
 
     @property
     def name(self) -> str:
-        """Its name among the cells of the same data."""
+        """Return its name among the cells of the same data, such as `svm train_size=100`."""
         return describe(without(self.choice, "data")) or self.runs[0].model
 
     @property
     def short_name(self) -> str:
-        """Its name among the cells of the same examples."""
-        own = tuple(pair for pair in self.choice if pair not in of_data(self.choice))
-        return describe(own) or self.runs[0].model
+        """Return its name among the cells of the same `examples`, such as `svm`."""
+        rest = tuple(pair for pair in self.choice if pair not in self.data_choice)
+        return describe(rest) or self.runs[0].model
+
+    # Its data
+
+    @property
+    def data_choice(self) -> Choice:
+        """Return the part of its row and column that says which data it is about."""
+        return data_part(self.choice)
 
     @property
     def fingerprint(self) -> str:
@@ -82,43 +144,37 @@ class Cell:
 
     @property
     def source(self) -> str:
-        """Like the fingerprint, but the same for every training size."""
+        """Return the part of the fingerprint that is the same for every training size."""
         return source_of(self.fingerprint)
 
     @property
     def examples(self) -> object:
-        """The same for cells that learn from as much, and are graded alike on the same examples."""
-        return self.fingerprint, self.metric, of_data(self.choice)
+        """Return a key for the cells among which dev recommends one."""
+        return self.fingerprint, self.metric, self.data_choice
 
     @property
     def curve(self) -> object:
-        """Like `examples`, but the same for every training size."""
-        return self.source, self.metric, without(of_data(self.choice), TRAIN_SIZE)
+        """Return a key like `examples` that is the same for every training size."""
+        return self.source, self.metric, without(self.data_choice, TRAIN_SIZE)
 
     @property
     def train_size(self) -> float:
-        """A count, or infinity for all of train. Only an added row may have a share instead."""
+        """Return a count, or infinity for all of train. Only an added row may give a share."""
         size = self.runs[0].params.get(TRAIN_SIZE, "null")
         if size in ("null", "1.0"):
             return math.inf
         return self.runs[0].metrics.get("train/examples", float(size))
 
     @property
-    def is_added(self) -> bool:
-        return self.runs[0].is_added
-
-    @property
     def leaks(self) -> str | None:
+        """Return the warning that its test texts are also in train, if it has one."""
         return self.runs[0].tags.get(Tag.LEAKS)
 
+    # Its scores
+
     @property
-    def members(self) -> list[str]:
-        """The models in an ensemble. With folds, those in any fold's."""
-        names = []
-        for run in self.runs:
-            with suppress(ValueError):  # MLflow cuts a very long param short
-                names += [m["name"] for m in json.loads(run.params.get("model.members", "[]"))]
-        return list(dict.fromkeys(names))
+    def metric(self) -> Metric:
+        return self.place.metric
 
     @cached_property
     def scores(self) -> list[float]:
@@ -136,6 +192,10 @@ class Cell:
     def dev(self) -> float | None:
         return self.mean_logged(self.metric.key("dev"))
 
+    @property
+    def seconds(self) -> float | None:
+        return self.median_logged("train/seconds")
+
     def mean_in(self, metric: Metric) -> float | None:
         return self.mean_logged(metric.key(self.split))
 
@@ -146,38 +206,122 @@ class Cell:
         values = [run.metrics[key] for run in self.runs if key in run.metrics]
         return median(values) if values else None
 
-    @property
-    def seconds(self) -> float | None:
-        return self.median_logged("train/seconds")
+    # Its standing among its rivals
 
     @property
     def top(self) -> "Cell":
+        """Return the rival with the best mean, which may be this cell."""
         return max(self.rivals or [self], key=lambda cell: cell.metric.merit(cell.mean))
 
     @property
     def is_undecided(self) -> bool:
-        """Whether no rival is significantly worse than the top, so that marks would say nothing."""
+        """Tell whether no rival is significantly worse than the top one."""
         return bool(self.rivals) and all(cell.not_worse for cell in self.rivals)
 
     @property
+    def is_bold(self) -> bool:
+        """Tell whether it is marked best. If every rival were, the mark would say nothing."""
+        return self.not_worse and not self.is_undecided
+
+    @property
     def has_too_little_evidence(self) -> bool:
+        """Tell whether the tests found no difference although the rivals are far apart."""
+        if not self.is_undecided:
+            return False
         top = self.top.mean
-        gaps = (abs(top - cell.mean) / max(abs(top), 1) for cell in self.rivals)
-        return self.is_undecided and max(gaps) >= _PLAIN_GAP
+        widest_gap = max(abs(top - cell.mean) for cell in self.rivals)
+        return widest_gap / max(abs(top), 1) >= _OBVIOUS_GAP
+
+
+def at_largest_size(cells: Sequence[Cell]) -> list[Cell]:
+    """Return the cells of one learning curve that had the most training examples."""
+    largest = max(cells, key=lambda cell: cell.train_size)
+    return [cell for cell in cells if cell.examples == largest.examples]
+
+
+@dataclass(eq=False, repr=False)
+class Average(Cell):
+    """An Average is a row's mean over several data sets, in which each weighs the same."""
+
+    parts: Sequence[Cell] = ()
 
     @cached_property
+    def runs(self) -> list[Run]:
+        return [run for part in self.parts for run in part.runs]
+
+    @property
+    def fingerprint(self) -> str:
+        return ""
+
+    @property
+    def leaks(self) -> None:
+        return None
+
+    @property
     def chosen_from(self) -> int:
-        folds = group_by(
-            (r for r in self.candidates if not r.failed), lambda run: run.fold
-        ).values()
-        return max(len({run.setting for run in fold}) for fold in folds)
-
-    @cached_property
-    def choices(self) -> list[Choice]:
-        """What was chosen: one setting, or with folds each that some fold chose."""
-        keys = varying_keys(self.candidates)
-        return list(dict.fromkeys(choice_of(run, keys) for run in self.runs))
+        return max(part.chosen_from for part in self.parts)
 
     @property
     def setting(self) -> str:
-        return describe(self.choices[0]) if len(self.choices) == 1 else "differs by fold"
+        return ""
+
+    @cached_property
+    def scores(self) -> list[float]:
+        """Return the average for each seed that all the data sets have."""
+        by_part = [_mean_by_seed(part) for part in self.parts]
+        seeds = [seed for seed in by_part[0] if all(seed in means for means in by_part)]
+        return [fmean(means[seed] for means in by_part) for seed in seeds]
+
+    @cached_property
+    def mean(self) -> float:
+        return fmean(part.mean for part in self.parts)
+
+    @property
+    def dev(self) -> float | None:
+        return mean_if_complete([part.dev for part in self.parts])
+
+    def mean_logged(self, key: str) -> float | None:
+        return mean_if_complete([part.mean_logged(key) for part in self.parts])
+
+
+def averages_of(cells: Sequence[Cell]) -> list[Average]:
+    """Average each row that has every data set, if there are several and they share a scale."""
+    data_names = {cell.place.data for cell in cells}
+    metrics = {cell.metric for cell in cells}
+    scales = {(metric.scale.unit, metric.higher_is_better) for metric in metrics}
+    if len(data_names) < 2 or len(scales) > 1:
+        return []
+    metric = min(metrics, key=lambda metric: (metric.scale.bounds or (0, 0), metric.name))
+    if len(metrics) > 1:
+        metric = replace(metric, name=AVERAGE, title="")
+    rows = group_by(cells, lambda cell: without(cell.choice, "data")).values()
+    return [_average(parts, metric) for parts in rows if len(parts) == len(data_names)]
+
+
+def mean_if_complete(values: Sequence[float | None]) -> float | None:
+    """Return the mean, or None if any value is missing."""
+    known = [value for value in values if value is not None]
+    return fmean(known) if len(known) == len(values) else None
+
+
+def _average(parts: Sequence[Cell], metric: Metric) -> Average:
+    def renamed(choice: Choice) -> Choice:
+        return tuple((key, AVERAGE if key == "data" else value) for key, value in choice)
+
+    first = parts[0]
+    place = Place(renamed(first.place.row), renamed(first.place.column), AVERAGE, metric)
+    return Average(
+        place,
+        first.split,
+        candidates=(),
+        published=mean_if_complete([part.published for part in parts]),
+        other_metrics=first.other_metrics,
+        parts=parts,
+    )
+
+
+def _mean_by_seed(cell: Cell) -> dict[int, float]:
+    scores: dict[int, list[float]] = {}
+    for run, score in zip(cell.runs, cell.scores, strict=True):
+        scores.setdefault(run.seed, []).append(score)
+    return {seed: fmean(of_folds) for seed, of_folds in scores.items()}

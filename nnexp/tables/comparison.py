@@ -1,15 +1,18 @@
-"""Giving cells their intervals, and testing those that share their examples against each other."""
+"""Work out a table's statistics: the recommended cells, intervals, paired tests and slices."""
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise
+from statistics import fmean
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.uncertainty import ALPHA, holm, interval, pooled
-from nnexp.runs.keys import TRAIN_SIZE, describe, of_data, without
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.predictions import Predictions
+from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, pooled
+from nnexp.runs.keys import TRAIN_SIZE, data_part, describe, natural_order, without
 from nnexp.runs.scores import Folds, p_value_between, read_folds
-from nnexp.tables.averages import Average
-from nnexp.tables.cell import Cell
+from nnexp.runs.selection import recommend
+from nnexp.tables.cell import Average, Cell, Slice
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
@@ -17,90 +20,172 @@ from nnexp.utils.grouping import group_by
 # Beyond this the pairs without the top cell count as p = 1: quick, and on the safe side.
 _MOST_CELLS_ALL_TESTED = 30
 
-Evidence = Mapping[Cell, Folds]
+FoldsByCell = Mapping[Cell, Folds]
+
+
+def mark_recommended(store: Store, cells: Sequence[Cell]) -> None:
+    """Set `recommended`, `best_baseline` and `best_stored` on the cells that dev chooses.
+
+    An added row can be recommended, but it never changes which baseline is.
+    """
+    for group in group_by(cells, lambda cell: cell.examples).values():
+        baselines = [cell for cell in group if not cell.is_added]
+        recommended = best_baseline = best_stored = _recommend(store, baselines)
+        if len(baselines) < len(group):
+            overall = _recommend(store, group)
+            if overall and overall.is_added:
+                recommended = overall
+        if best_baseline and not best_baseline.runs[0].has_model:
+            best_stored = _recommend(store, [c for c in baselines if c.runs[0].has_model])
+        for cell in group:
+            cell.recommended = cell is recommended
+            cell.best_baseline = cell is best_baseline
+            cell.best_stored = cell is best_stored
+
+
+def _recommend(store: Store, cells: Sequence[Cell]) -> Cell | None:
+    if not cells:
+        return None
+    tried = [run for cell in cells for run in cell.candidates]
+    row = recommend(store, [cell.runs for cell in cells], tried, cells[0].metric)
+    return next((cell for cell in cells if cell.runs is row), None)
 
 
 def compare(
     store: Store, cells: Sequence[Cell], averages: Sequence[Average], against: str | None
 ) -> list[str]:
-    """Fill in the statistics, and return what stood in the way."""
-    evidence: dict[Cell, Folds] = {}
-    problems = []
+    """Give the cells their intervals and paired tests. Return a warning if some have none."""
+    folds: dict[Cell, Folds] = {}
+    errors = []
     for cell in cells:
         try:
-            evidence[cell] = read_folds(store, cell.runs, cell.split, cell.metric)
+            folds[cell] = read_folds(store, cell.runs, cell.split, cell.metric)
         except NnexpError as error:
-            problems.append(str(error))
+            errors.append(error)
     for average in averages:
-        if all(part in evidence for part in average.parts):
-            parts = (pooled(list(evidence[part].values())) for part in average.parts)
-            evidence[average] = dict(enumerate(parts))
-    for cell, folds in evidence.items():
-        cell.interval = interval(list(folds.values()), cell.metric)
+        if all(part in folds for part in average.parts):
+            # Each data set counts as one fold of the average.
+            data_sets = [pooled(list(folds[part].values())) for part in average.parts]
+            folds[average] = dict(enumerate(data_sets))
+    for cell, cell_folds in folds.items():
+        cell.interval = interval(list(cell_folds.values()), cell.metric)
 
-    for rivals in group_by([*cells, *averages], _contest).values():
+    for rivals in group_by([*cells, *averages], _rivals_key).values():
         if len(rivals) > 1:
-            _mark_best(rivals, evidence)
+            _mark_best_on_dev(rivals)
+            _test_against_top(rivals, folds)
             if against:
-                _test_against(against, rivals, evidence)
-    _test_growth(cells, evidence)
-    return [f"No interval or test for {len(problems)} of the cells. {p}" for p in problems[:1]]
+                _test_against_named(against, rivals, folds)
+    _test_growth(cells, folds)
+    if errors:
+        return [f"No interval or test for {len(errors)} of the cells. {errors[0]}"]
+    return []
 
 
 def is_named(cell: Cell, name: str) -> bool:
+    """Tell whether `--against NAME` means this cell."""
     if name == BEST_BASELINE:
         return cell.best_baseline
     return name in (cell.name, describe(cell.place.row))
 
 
-def _contest(cell: Cell) -> object:
-    """Cells of the same examples compete down a column, or along a row that names only data."""
+def _rivals_key(cell: Cell) -> object:
+    """Return a key for the cells that are tested against each other.
+
+    Cells of the same examples compete down a column, or along a row that names only data.
+    """
     row, column = cell.place.row, cell.place.column
-    rows_data = without(of_data(row), TRAIN_SIZE)
-    return cell.source, cell.metric, rows_data, column if rows_data != row else of_data(column)
+    row_data = without(data_part(row), TRAIN_SIZE)
+    if row_data == row:
+        column = data_part(column)
+    return cell.source, cell.metric, row_data, column
 
 
-def _mark_best(rivals: Sequence[Cell], evidence: Evidence) -> None:
-    on_dev = max(rivals, key=lambda cell: cell.metric.merit(cell.dev))
+def _mark_best_on_dev(rivals: Sequence[Cell]) -> None:
+    best = max(cell.metric.merit(cell.dev) for cell in rivals)
     for cell in rivals:
-        tied = cell.metric.merit(cell.dev) == cell.metric.merit(on_dev.dev)
-        cell.best_on_dev = tied and cell.dev is not None
-        cell.rivals = rivals
+        cell.best_on_dev = cell.dev is not None and cell.metric.merit(cell.dev) == best
 
-    # Any pair could have turned out to hold the top cell, so the correction counts them all.
+
+def _test_against_top(rivals: Sequence[Cell], folds: FoldsByCell) -> None:
+    for cell in rivals:
+        cell.rivals = rivals
     top = rivals[0].top
     others = [cell for cell in rivals if cell is not top]
-    among = list(combinations(others, 2)) if len(rivals) <= _MOST_CELLS_ALL_TESTED else []
-    _test(top, [*product([top], others), *among], evidence, family=math.comb(len(rivals), 2))
+    pairs = [(top, cell) for cell in others]
+    if len(rivals) <= _MOST_CELLS_ALL_TESTED:
+        pairs += combinations(others, 2)
+    # Any pair could have turned out to hold the top cell, so the correction counts them all.
+    _test_pairs(top, pairs, folds, family=math.comb(len(rivals), 2))
+
     # A row that could not be tested would look worse for lacking its mark, so none gets one.
-    for cell in rivals if all(cell.p_value is not None for cell in others) else ():
-        cell.not_worse = cell.mean == top.mean or (cell.p_value or 0) >= ALPHA
+    if all(cell.p_value is not None for cell in others):
+        for cell in rivals:
+            cell.not_worse = cell.mean == top.mean or (cell.p_value or 0) >= ALPHA
 
 
-def _test_against(name: str, rivals: Sequence[Cell], evidence: Evidence) -> None:
+def _test_against_named(name: str, rivals: Sequence[Cell], folds: FoldsByCell) -> None:
     for cell in rivals:
         cell.against = cell.p_value = None
-    if named := [cell for cell in rivals if is_named(cell, name)]:
+    named = [cell for cell in rivals if is_named(cell, name)]
+    if named:
         reference = max(named, key=lambda cell: cell.train_size)
         pairs = [(reference, cell) for cell in rivals if cell is not reference]
-        _test(reference, pairs, evidence, family=len(pairs))
+        _test_pairs(reference, pairs, folds, family=len(pairs))
 
 
-def _test_growth(cells: Sequence[Cell], evidence: Evidence) -> None:
-    for sizes in group_by(cells, lambda c: (c.curve, without(c.choice, TRAIN_SIZE))).values():
-        for smaller, cell in pairwise(sorted(sizes, key=lambda cell: cell.train_size)):
-            cell.smaller, cell.p_value_of_growth = smaller, _p_value(evidence, smaller, cell)
+def _test_growth(cells: Sequence[Cell], folds: FoldsByCell) -> None:
+    """Test each cell of a learning curve against the same row at the size before."""
+    rows = group_by(cells, lambda cell: (cell.curve, without(cell.choice, TRAIN_SIZE)))
+    for row in rows.values():
+        for smaller, cell in pairwise(sorted(row, key=lambda cell: cell.train_size)):
+            cell.smaller = smaller
+            cell.p_value_of_growth = _p_value(smaller, cell, folds)
 
 
-def _test(
-    reference: Cell, pairs: Sequence[tuple[Cell, Cell]], evidence: Evidence, family: int
+def _test_pairs(
+    reference: Cell, pairs: Sequence[tuple[Cell, Cell]], folds: FoldsByCell, family: int
 ) -> None:
     """Test the pairs, and give a corrected p to each cell that is paired with `reference`."""
-    raw = {pair: p for pair in pairs if (p := _p_value(evidence, *pair)) is not None}
-    for (one, other), p_value in zip(raw, holm(list(raw.values()), family), strict=True):
-        if one is reference:
-            other.against, other.p_value = reference, p_value
+    uncorrected = {}
+    for first, second in pairs:
+        p_value = _p_value(first, second, folds)
+        if p_value is not None:
+            uncorrected[first, second] = p_value
+    corrected = holm(list(uncorrected.values()), family)
+    for (first, second), p_value in zip(uncorrected, corrected, strict=True):
+        if first is reference:
+            second.against, second.p_value = reference, p_value
 
 
-def _p_value(evidence: Evidence, one: Cell, other: Cell) -> float | None:
-    return p_value_between(evidence.get(one, {}), evidence.get(other, {}))
+def _p_value(first: Cell, second: Cell, folds: FoldsByCell) -> float | None:
+    return p_value_between(folds.get(first, {}), folds.get(second, {}))
+
+
+def slices_of(store: Store, cell: Cell) -> list[Slice]:
+    """Return the cell's score on each group of examples that `data.slice_column` names, if any.
+
+    Folds are pooled, since a slice of one may be tiny.
+    """
+    if cell.runs[0].params.get("data.slice_column", "null") == "null":
+        return []
+    with_scores = cell.metric.needs_scores
+    runs_by_fold = group_by(cell.runs, lambda run: run.fold).values()
+    by_seed = []
+    for seed_runs in zip(*runs_by_fold, strict=False):
+        folds = [store.predictions(run, cell.split, with_scores=with_scores) for run in seed_runs]
+        by_seed.append(type(folds[0]).joined(folds))
+    names = by_seed[0].slice
+    indices = group_by(range(len(names)), lambda i: names[i])
+    return [
+        _slice(name, [predictions.take(indices[name]) for predictions in by_seed], cell.metric)
+        for name in sorted(indices, key=natural_order)
+    ]
+
+
+def _slice(name: str, by_seed: Sequence[Predictions], metric: Metric) -> Slice:
+    scores = dict(enumerate(map(metric.value, by_seed)))
+    mean = fmean(scores.values())
+    if math.isnan(mean):
+        return Slice(name, len(by_seed[0]), None, None)
+    return Slice(name, len(by_seed[0]), mean, interval([Fold.of(metric, scores, by_seed)], metric))

@@ -1,28 +1,55 @@
-"""A table as the words that every readable format prints, before any of them is escaped."""
+"""Lay a table out as the words that every readable format prints, before any is escaped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from typing import NamedTuple
 
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.runs.keys import TRAIN_SIZE, Choice, describe, short_key, short_value, size_text, without
-from nnexp.tables.averages import Average
-from nnexp.tables.cell import Cell
-from nnexp.tables.columns import Column, Entry, count_columns, score_columns
-from nnexp.tables.notes import caption, notes
+from nnexp.tables.cell import Average, Cell, mean_if_complete
+from nnexp.tables.notes import (
+    BETTER,
+    RECOMMENDED,
+    WORSE,
+    Verdict,
+    caption,
+    interval_text,
+    notes,
+    p_text,
+    verdicts,
+)
 from nnexp.tables.pivot import in_order
-from nnexp.tables.published import Figure, published_for
-from nnexp.tables.table import Table
-from nnexp.tables.verdict import Verdict, verdicts
+from nnexp.tables.shape import TableShape
+from nnexp.tables.table import Figure, Table, published_for
 from nnexp.utils.grouping import group_by
 
 _MOST_COMMANDS_LISTED = 6
+_MISSING = "–"
+
+
+class Entry(NamedTuple):
+    """An Entry is what one row shows in one column."""
+
+    text: str
+    bold: bool = False
+    marks: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    entries: list[Entry]
+    is_number: bool = True
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A Grid is a caption over some columns: the main table, or that of a data set's slices."""
+
     caption: str
     names: Column
-    groups: list[list[Column]]  # a column of scores, with the columns that belong to it
+    groups: list[list[Column]]  # each is a column of scores, with the columns that belong to it
 
     @property
     def columns(self) -> list[Column]:
@@ -31,6 +58,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Layout(Grid):
+    """A Layout is the main grid, with everything that is printed below it."""
+
     quoted_rows: int  # so many of the last rows are published figures alone
     slices: list[Grid]
     notes: list[str]
@@ -41,133 +70,265 @@ class Layout(Grid):
 
 
 def lay_out(table: Table, bold: str = "Bold") -> Layout:
-    """`bold` is what the notes call the way that the format marks the best cells."""
-    cells = [*table.cells, *table.averages]
-    rows = list(dict.fromkeys(cell.place.row for cell in cells))
-    by_column = _by_column(table)
+    """Return the table's layout. `bold` is what the notes call the mark of the best cells."""
+    by_row = group_by([*table.cells, *table.averages], lambda cell: cell.place.row)
+    by_column = _cells_by_column(table)
     quoted = _quoted_rows(table, list(by_column.values()))
 
     groups = []
-    for i, (title, own) in enumerate(by_column.items()):
-        by_row = {cell.place.row: cell for cell in own}
-        in_rows = [by_row.get(row) for row in rows]
-        scores, *details = score_columns(table.shape, title, in_rows, alone=len(by_column) == 1)
-        groups.append([_extended(scores, [row[i] for row in quoted.values()]), *details])
+    for title, column_cells in by_column.items():
+        cell_in_row = {cell.place.row: cell for cell in column_cells}
+        cells = [cell_in_row.get(row) for row in by_row]
+        scores = Column(title, [_score_entry(cell, table.shape) for cell in cells])
+        groups.append([scores, *_detail_columns(cells, table.shape, alone=len(by_column) == 1)])
     if len(by_column) > 1:
-        by_rows = group_by(table.cells, lambda cell: cell.place.row)
-        groups[-1] += count_columns([by_rows.get(row, []) for row in rows])
-    for group in groups:
-        group[1:] = (_extended(column, [""] * len(quoted)) for column in group[1:])
+        groups[-1] += _count_columns(list(by_row.values()))
+
+    # Published systems go in the last rows, and have nothing but their scores.
+    names = _extended(_row_names(list(by_row)), [f"{name} (published)" for name in quoted])
+    for i, (scores, *details) in enumerate(groups):
+        groups[i] = [_extended(scores, [figures[i] for figures in quoted.values()])]
+        groups[i] += [_extended(column, [""] * len(quoted)) for column in details]
+
     return Layout(
-        caption(table),
-        _extended(_row_names(rows), [f"{name} (published)" for name in quoted]),
-        groups,
-        len(quoted),
-        _slices(table),
-        notes(table, bold),
-        table.command,
-        _shortened(table.made_by),
-        [f"{data} from {source}" for data, source in table.sources.items()],
-        verdicts(table),
+        caption=caption(table),
+        names=names,
+        groups=groups,
+        quoted_rows=len(quoted),
+        slices=_slice_grids(table),
+        notes=notes(table, bold),
+        command=table.command,
+        reproduce=_shortened(table.made_by),
+        sources=[f"{data} from {source}" for data, source in table.sources.items()],
+        verdicts=verdicts(table),
     )
-
-
-def _by_column(table: Table) -> dict[str, list[Cell]]:
-    """By title, from left to right."""
-    parts: list[Sequence[Cell]] = [table.cells, table.averages]
-    order = [column for own in parts for column in _columns_in_order(own)]
-    titles = dict(zip(order, map(_title, _differences(order)), strict=True))
-    metrics_differ = len({cell.metric for cell in table.cells}) > 1
-
-    def title(cell: Cell) -> str:
-        name = titles[cell.place.column] if len(order) > 1 else ""
-        return f"{name} {cell.metric.title}".strip() if metrics_differ or not name else name
-
-    cells = [*table.cells, *table.averages]
-    return group_by(sorted(cells, key=lambda c: (order.index(c.place.column), title(c))), title)
-
-
-def _columns_in_order(cells: Sequence[Cell]) -> list[Choice]:
-    """A share of train takes the place of its count."""
-    counted = {
-        cell.place.column: tuple(
-            (key, str(cell.train_size) if key == TRAIN_SIZE else value)
-            for key, value in cell.place.column
-        )
-        for cell in cells
-    }
-    order = in_order(counted.values())
-    return sorted(counted, key=lambda column: order.index(counted[column]))
-
-
-def _title(column: Choice) -> str:
-    sizes = (size_text(value) for key, value in column if key == TRAIN_SIZE)
-    return " ".join([describe(without(column, TRAIN_SIZE)), *sizes]).strip()
-
-
-def _differences(choices: Sequence[Choice], always: str = "") -> list[Choice]:
-    """Names show only what differs."""
-    shared = set.intersection(*map(set, choices)) if len(choices) > 1 else set()
-    return [tuple(p for p in choice if p not in shared or p[0] == always) for choice in choices]
-
-
-def _row_names(rows: Sequence[Choice]) -> Column:
-    rows = _differences(rows, always="model")
-    keys = list(dict.fromkeys(key for row in rows for key, _ in row))
-    if len(keys) == 1:
-        text = size_text if keys == [TRAIN_SIZE] else short_value
-        title, names = short_key(keys[0]), [text(row[0][1]) if row else "" for row in rows]
-    else:
-        title, names = "model" if "model" in keys else "setting", list(map(describe, rows))
-    return Column(title, [Entry(name or "–") for name in names], is_number=False)
-
-
-def _quoted_rows(table: Table, columns: Sequence[Sequence[Cell]]) -> dict[str, list[str]]:
-    def figure(cell: Cell, figures: Sequence[Figure]) -> float | None:
-        parts = cell.parts if isinstance(cell, Average) else [cell]
-        found = [value for part in parts if (value := published_for(part, figures)) is not None]
-        return fmean(found) if len(found) == len(parts) else None
-
-    if any("model" not in dict(cell.place.row) for cell in table.cells):
-        return {}
-    rows = {
-        name: [own[0].metric.text(figure(own[0], figures)) for own in columns]
-        for name, figures in table.quoted.items()
-    }
-    return {name: [text or "–" for text in row] for name, row in rows.items() if any(row)}
 
 
 def _extended(column: Column, texts: Sequence[str]) -> Column:
     return replace(column, entries=[*column.entries, *map(Entry, texts)])
 
 
-def _slices(table: Table) -> list[Grid]:
-    """For each data set, a line per slice and row."""
-    grids = []
-    for cells in group_by((c for c in table.cells if c.slices), lambda c: c.curve).values():
-        first, metric = cells[0], cells[0].metric
-        every = ((cell, part) for cell in cells for part in cell.slices)
-        lines = [
-            (
-                part.name * (i == 0),
+def _shortened(commands: Sequence[str]) -> list[str]:
+    shown = list(commands[:_MOST_COMMANDS_LISTED])
+    if len(commands) > len(shown):
+        shown.append(f"# and {len(commands) - len(shown):,} more")
+    return shown
+
+
+# The names of rows and columns
+
+
+def _row_names(rows: Sequence[Choice]) -> Column:
+    rows = _without_shared(rows, keep="model")
+    keys = list(dict.fromkeys(key for row in rows for key, _ in row))
+    if len(keys) == 1:
+        [key] = keys
+        as_text = size_text if key == TRAIN_SIZE else short_value
+        title = short_key(key)
+        names = [as_text(dict(row)[key]) if row else "" for row in rows]
+    else:
+        title = "model" if "model" in keys else "setting"
+        names = [describe(row) for row in rows]
+    return Column(title, [Entry(name or _MISSING) for name in names], is_number=False)
+
+
+def _cells_by_column(table: Table) -> dict[str, list[Cell]]:
+    """Return the cells under each column's title, from left to right."""
+    order = _columns_in_order(table.cells) + _columns_in_order(table.averages)
+    names = dict(zip(order, map(_column_name, _without_shared(order)), strict=True))
+    metrics_differ = len({cell.metric for cell in table.cells}) > 1
+
+    def title(cell: Cell) -> str:
+        name = names[cell.place.column] if len(order) > 1 else ""
+        if name and not metrics_differ:
+            return name
+        return f"{name} {cell.metric.title}".strip()
+
+    cells = [*table.cells, *table.averages]
+    cells.sort(key=lambda cell: (order.index(cell.place.column), title(cell)))
+    return group_by(cells, title)
+
+
+def _columns_in_order(cells: Sequence[Cell]) -> list[Choice]:
+    """Return the cells' columns in order. A share of train is sorted as the count that it is."""
+    with_counts = {}
+    for cell in cells:
+        with_counts[cell.place.column] = tuple(
+            (key, str(cell.train_size) if key == TRAIN_SIZE else value)
+            for key, value in cell.place.column
+        )
+    order = in_order(with_counts.values())
+    return sorted(with_counts, key=lambda column: order.index(with_counts[column]))
+
+
+def _column_name(column: Choice) -> str:
+    sizes = [size_text(value) for key, value in column if key == TRAIN_SIZE]
+    return " ".join([describe(without(column, TRAIN_SIZE)), *sizes]).strip()
+
+
+def _without_shared(choices: Sequence[Choice], keep: str = "") -> list[Choice]:
+    """Drop the keys whose value all choices share, but for `keep`, so names show what differs."""
+    if len(choices) < 2:
+        return list(choices)
+    shared = set(choices[0]).intersection(*choices[1:])
+    dropped = [key for key, _ in shared if key != keep]
+    return [without(choice, *dropped) for choice in choices]
+
+
+# Scores, and the details beside them
+
+
+def _score_entry(cell: Cell | None, shape: TableShape) -> Entry:
+    if not cell:
+        return Entry(_MISSING)
+    metric = cell.metric
+    text = metric.text(cell.mean)
+    if cell.std is not None:
+        text += f" ± {metric.text(cell.std)}"
+    marks = RECOMMENDED if cell.recommended else ""
+    if shape.against and cell.against and cell.p_value is not None and cell.p_value < ALPHA:
+        marks += BETTER if metric.merit(cell.mean) > metric.merit(cell.against.mean) else WORSE
+    return Entry(text, cell.is_bold, marks)
+
+
+def _detail_columns(cells: Sequence[Cell | None], shape: TableShape, alone: bool) -> list[Column]:
+    """Return the columns beside one column of scores. One that is `alone` has room for more."""
+    present = [cell for cell in cells if cell]
+
+    def column(title: str, text_of: Callable[[Cell], str], is_number: bool = True) -> Column:
+        return Column(title, [Entry(text_of(cell) if cell else "") for cell in cells], is_number)
+
+    def metric_column(metric: Metric) -> Column:
+        return column(metric.title, lambda cell: metric.text(cell.mean_in(metric)))
+
+    wanted = set(shape.extras)
+    if alone:
+        wanted |= {"n", "interval", "p"}
+    if shape.published:
+        wanted.add("published")
+    titles = {"interval": "95% CI", "p": f"p vs {_reference_name(present)}", "speed": "texts/s"}
+    columns = [
+        column(titles.get(name, name), _DETAILS[name]) for name in _DETAILS if name in wanted
+    ]
+    columns += map(metric_column, present[0].other_metrics)
+    if alone:
+        if any(cell.chosen_from > 1 for cell in present):
+            columns.append(column("tried", lambda cell: str(cell.chosen_from)))
+        columns.append(column("chosen on dev", lambda cell: cell.setting, is_number=False))
+    return [column for column in columns if any(entry.text for entry in column.entries)]
+
+
+def _count_columns(rows: Sequence[Sequence[Cell]]) -> list[Column]:
+    """Return `n` and `tried` for whole rows. Where a row's cells differ, each is listed in turn."""
+
+    def column(title: str, count_of: Callable[[Cell], int]) -> Column:
+        entries = []
+        for row in rows:
+            counts = [str(count_of(cell)) for cell in row if not isinstance(cell, Average)]
+            if len(set(counts)) == 1:
+                counts = counts[:1]
+            entries.append(Entry("/".join(counts)))
+        return Column(title, entries)
+
+    columns = [column("n", lambda cell: len(cell.scores))]
+    if any(cell.chosen_from > 1 for row in rows for cell in row):
+        columns.append(column("tried", lambda cell: cell.chosen_from))
+    return columns
+
+
+def _reference_name(cells: Sequence[Cell]) -> str:
+    """Return the name of the cell that a column's p-values compare with."""
+    references = [cell.against for cell in cells if cell.against]
+    # Down a column of training sizes, it takes the size to tell the rows apart.
+    sizes_differ = len({cell.train_size for cell in cells}) > 1
+    names = {cell.name if sizes_differ else cell.short_name for cell in references}
+    return names.pop() if len(names) == 1 else "best"
+
+
+def _published_text(cell: Cell) -> str:
+    if cell.published is None:
+        return ""
+    gap = (cell.mean - cell.published) * cell.metric.scale.unit
+    return f"{cell.metric.text(cell.published)} ({gap:+z.1f})"
+
+
+def _model_size_text(cell: Cell) -> str:
+    size = cell.mean_logged("train/model_bytes")
+    if size is None or not cell.runs[0].has_model:
+        return ""
+    return f"{_count_text(size)}B"
+
+
+def _count_text(count: float | None) -> str:
+    """Return the number with three significant digits at most: 0.04, 12.3, 27.2k or 1.74M."""
+    if count is None:
+        return ""
+    for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g}{suffix}"
+    return "<0.01" if 0 < count < 0.01 else f"{round(count, 2):.3g}"
+
+
+# What each detail shows of a cell, from left to right.
+_DETAILS: dict[str, Callable[[Cell], str]] = {
+    "n": lambda cell: str(len(cell.scores)),
+    "interval": lambda cell: interval_text(cell.metric, cell.interval),
+    "p": lambda cell: "" if cell.p_value is None else p_text(cell.p_value),
+    "published": _published_text,
+    "dev": lambda cell: cell.metric.text(cell.dev),
+    "seconds": lambda cell: _count_text(cell.seconds),
+    "parameters": lambda cell: _count_text(cell.mean_logged("train/parameters")),
+    "size": _model_size_text,
+    "speed": lambda cell: _count_text(cell.median_logged("test/texts_per_second")),
+}
+
+
+# Published systems and slices
+
+
+def _quoted_rows(table: Table, columns: Sequence[Sequence[Cell]]) -> dict[str, list[str]]:
+    """Return each column's figure for the published systems that have no run, by their names."""
+    if any("model" not in dict(cell.place.row) for cell in table.cells):
+        return {}
+    rows = {}
+    for name, figures in table.quoted.items():
+        texts = [_figure_text(cells[0], figures) for cells in columns]
+        if any(texts):
+            rows[name] = [text or _MISSING for text in texts]
+    return rows
+
+
+def _figure_text(cell: Cell, figures: Sequence[Figure]) -> str:
+    parts = cell.parts if isinstance(cell, Average) else [cell]
+    return cell.metric.text(mean_if_complete([published_for(part, figures) for part in parts]))
+
+
+def _slice_grids(table: Table) -> list[Grid]:
+    sliced = [cell for cell in table.cells if cell.slices]
+    return [_slice_grid(cells) for cells in group_by(sliced, lambda cell: cell.curve).values()]
+
+
+def _slice_grid(cells: Sequence[Cell]) -> Grid:
+    """Return the slices of one data set, with a line for each slice and cell."""
+    first, metric = cells[0], cells[0].metric
+    columns = [
+        Column("slice", [], is_number=False),
+        Column("model", [], is_number=False),
+        Column("examples", []),
+        Column(metric.title, []),
+        Column("95% CI", []),
+    ]
+    scores = [(cell, part) for cell in cells for part in cell.slices]
+    for name, slice_scores in group_by(scores, lambda score: score[1].name).items():
+        for i, (cell, part) in enumerate(slice_scores):
+            line = [
+                name if i == 0 else "",
                 cell.name,
                 f"{part.examples:,}",
-                metric.text(part.mean) or "–",
-                "–".join(map(metric.text, part.interval or ())),
-            )
-            for alike in group_by(every, lambda pair: pair[1].name).values()
-            for i, (cell, part) in enumerate(alike)
-        ]
-        titles = "slice", "model", "examples", metric.title, "95% CI"
-        names, *rest = (
-            Column(title, [Entry(line[i]) for line in lines], is_number=i > 1)
-            for i, title in enumerate(titles)
-        )
-        heading = f"{first.split.capitalize()} {metric.heading} on {first.place.data}, by slice"
-        grids.append(Grid(heading, names, [rest]))
-    return grids
-
-
-def _shortened(commands: Sequence[str]) -> list[str]:
-    more = len(commands) - _MOST_COMMANDS_LISTED
-    return [*commands[:_MOST_COMMANDS_LISTED], *[f"# and {more:,} more"] * (more > 0)]
+                metric.text(part.mean) or _MISSING,
+                interval_text(metric, part.interval),
+            ]
+            for column, text in zip(columns, line, strict=True):
+                column.entries.append(Entry(text))
+    heading = f"{first.split.capitalize()} {metric.heading} on {first.place.data}, by slice"
+    return Grid(heading, columns[0], [columns[1:]])

@@ -1,9 +1,13 @@
-"""What is said above and below a table, so that it can be read without the manual."""
+"""Write the words around a table: its caption, its notes, and its verdict on each data set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from nnexp.runs.keys import TRAIN_SIZE, size_text, value_of
-from nnexp.tables.cell import Cell
+from nnexp.evaluation.language import PERPLEXITY
+from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.uncertainty import ALPHA
+from nnexp.runs.keys import TRAIN_SIZE, describe, size_text, value_of, without
+from nnexp.tables.cell import Cell, at_largest_size
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tables.table import Table
 from nnexp.utils.grouping import group_by
@@ -11,84 +15,203 @@ from nnexp.utils.grouping import group_by
 RECOMMENDED, BETTER, WORSE = "†", "↑", "↓"
 
 
+def p_text(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def interval_text(metric: Metric, interval: tuple[float, float] | None) -> str:
+    return "–".join(map(metric.text, interval)) if interval else ""
+
+
+# The caption and the notes
+
+
 def caption(table: Table) -> str:
-    if not (cells := table.cells):
+    cells = table.cells
+    if not cells:
         return "No finished run to show."
     metrics = " and ".join(dict.fromkeys(cell.metric.heading for cell in cells))
-    data = {cell.place.data for cell in cells}
-    on = f" on {data.pop()}" if len(data) == 1 else ""
-    folds = any(run.fold is not None for cell in cells for run in cell.runs)
-    return (
-        f"{table.shape.split.capitalize()} {metrics}{on}{_sizes(cells)}: "
-        f"mean ± s.d. over n {'runs (seeds and folds)' if folds else 'seeds'}"
-    )
+    text = f"{table.shape.split.capitalize()} {metrics}"
+    if len({cell.place.data for cell in cells}) == 1:
+        text += f" on {cells[0].place.data}"
 
+    sizes = {value_of(cell.runs[0], TRAIN_SIZE) or "null" for cell in cells}
+    if len(sizes) > 1:
+        text += ", by training size"
+    elif sizes != {"null"}:
+        text += f", trained on {size_text(sizes.pop())} of the examples"
 
-def _sizes(cells: Sequence[Cell]) -> str:
-    size, *others = {value_of(cell.runs[0], TRAIN_SIZE) or "null" for cell in cells}
-    if others:
-        return ", by training size"
-    return "" if size == "null" else f", trained on {size_text(size)} of the examples"
+    has_folds = any(run.fold is not None for cell in cells for run in cell.runs)
+    return f"{text}: mean ± s.d. over n {'runs (seeds and folds)' if has_folds else 'seeds'}"
 
 
 def notes(table: Table, bold: str) -> list[str]:
-    cells, against = table.cells, table.shape.against
-    trained = [cell for cell in cells if not cell.is_added]
-    tuned = any(cell.chosen_from > 1 for cell in cells)
-    reference = "that column's best baseline" if against == BEST_BASELINE else against
-    possible = {
-        f"{bold}: the best, or not significantly worse (paired test, Holm, p ≥ 0.05).": any(
-            cell.not_worse and not cell.is_undecided for cell in cells
-        ),
-        (undecided := _undecided(cells)): undecided,
-        f"{RECOMMENDED}: recommended, by dev alone.": any(cell.recommended for cell in cells),
-        f"{BETTER} {WORSE}: significantly better or worse than {reference}.": (
-            against and any(cell.against for cell in cells)
-        ),
-        **dict.fromkeys(_members(cells), True),
-        "Tried: the settings from which mean dev score chose the one shown.": tuned,
-        "Published: in brackets, ours minus theirs.": any(c.published is not None for c in cells),
-        "These dev scores also made that choice, so they flatter it.": (
-            tuned and table.shape.split == "dev"
-        ),
-        "With one seed, intervals and tests cannot allow for the luck of the seed.": any(
-            len({run.seed for run in cell.runs}) == 1 for cell in cells
-        ),
-        "With no dev split nothing is chosen: each setting has a row.": any(
-            cell.dev is None and len(cell.place.row) > len(table.shape.rows) for cell in trained
-        ),
-    }
-    shown = [note for note, applies in possible.items() if applies]
-    return [*shown, *caveats(table)]
+    """Return the notes that let a table be read without the manual.
+
+    `bold` is what they call the way that the format marks the best cells.
+    """
+    cells, shape = table.cells, table.shape
+    lines = _explain_marks(cells, shape.against, bold) + _list_members(cells)
+    is_tuned = any(cell.chosen_from > 1 for cell in cells)
+    if is_tuned:
+        lines.append("Tried: the settings from which mean dev score chose the one shown.")
+    if any(cell.published is not None for cell in cells):
+        lines.append("Published: in brackets, ours minus theirs.")
+    if is_tuned and shape.split == "dev":
+        lines.append("These dev scores also made that choice, so they flatter it.")
+    if any(len({run.seed for run in cell.runs}) == 1 for cell in cells):
+        lines.append("With one seed, intervals and tests cannot allow for the luck of the seed.")
+    without_dev = [cell for cell in cells if cell.dev is None and not cell.is_added]
+    if any(len(cell.place.row) > len(shape.rows) for cell in without_dev):
+        lines.append("With no dev split nothing is chosen: each setting has a row.")
+    return lines + caveats(table)
 
 
 def caveats(table: Table) -> list[str]:
-    """What a reader of the bare numbers must be told too."""
+    """Return the notes that a reader of the bare numbers must see too."""
+    lines = []
     refitted = [cell for cell in table.cells if cell.runs[0].is_refitted and cell.dev is not None]
-    data = dict.fromkeys(cell.place.data for cell in refitted)
-    is_everywhere = all(cell.place.data in data for cell in table.cells)
-    where = "" if is_everywhere else f" for {', '.join(data)}"
-    refits = f"Once dev had chosen, models{where} were trained again on train and dev together."
-    return [*[refits] * bool(refitted), *filter(None, [table.omissions()]), *table.warnings]
+    if refitted:
+        data_names = dict.fromkeys(cell.place.data for cell in refitted)
+        is_everywhere = all(cell.place.data in data_names for cell in table.cells)
+        models = "models" if is_everywhere else f"models for {', '.join(data_names)}"
+        lines.append(f"Once dev had chosen, {models} were trained again on train and dev together.")
+    if table.left_out:
+        lines.append(table.omissions())
+    return lines + table.warnings
 
 
-def _undecided(cells: Sequence[Cell]) -> str:
-    """Why some columns have no mark."""
-    if not (unmarked := [cell for cell in cells if cell.is_undecided]):
-        return ""
-    where = (
-        "No row is marked best" if len(unmarked) == len(cells) else "Where no row is marked best"
-    )
-    if any(cell.has_too_little_evidence for cell in unmarked):
-        why = "there are too few examples or seeds to tell"
+def _explain_marks(cells: Sequence[Cell], against: str | None, bold: str) -> list[str]:
+    lines = []
+    if any(cell.is_bold for cell in cells):
+        lines.append(f"{bold}: the best, or not significantly worse (paired test, Holm, p ≥ 0.05).")
+    undecided = [cell for cell in cells if cell.is_undecided]
+    if undecided:
+        if any(cell.has_too_little_evidence for cell in undecided):
+            reason = "there are too few examples or seeds to tell"
+        else:
+            reason = "none is significantly worse than the top one"
+        if len(undecided) == len(cells):
+            lines.append(f"No row is marked best: {reason}.")
+        else:
+            lines.append(f"Where no row is marked best, {reason}.")
+    if any(cell.recommended for cell in cells):
+        lines.append(f"{RECOMMENDED}: recommended, by dev alone.")
+    if against and any(cell.against for cell in cells):
+        reference = "that column's best baseline" if against == BEST_BASELINE else against
+        lines.append(f"{BETTER} {WORSE}: significantly better or worse than {reference}.")
+    return lines
+
+
+def _list_members(cells: Sequence[Cell]) -> list[str]:
+    lines = []
+    ensembles = [cell for cell in cells if cell.members]
+    for name, row in group_by(ensembles, lambda cell: cell.short_name).items():
+        by_members = group_by(row, lambda cell: ", ".join(sorted(cell.members)))
+        for members, same_members in by_members.items():
+            data_names = ", ".join(dict.fromkeys(cell.place.data for cell in same_members))
+            where = f" on {data_names}" if len(by_members) > 1 else ""
+            lines.append(f"Members of {name}{where}: {members}.")
+    return lines
+
+
+# The verdicts
+
+
+class Verdict(NamedTuple):
+    """A Verdict says which model to use on one data set, and how sure that is."""
+
+    data: str
+    cell: Cell  # the one that the text is about
+    text: str
+    command: str | None  # uses the model, if there is one
+
+
+def verdicts(table: Table) -> list[Verdict]:
+    """Return a verdict for each data set. That of a learning curve is about its largest size."""
+    curves = group_by(table.cells, lambda cell: cell.curve).values()
+    return [_verdict(at_largest_size(cells), table.best) for cells in curves]
+
+
+def _verdict(cells: Sequence[Cell], best_id: str | None) -> Verdict:
+    data = describe(without(cells[0].data_choice, TRAIN_SIZE))
+    cell = next((cell for cell in cells if cell.recommended), None)
+    if cell:
+        opening = f"For {data}, use {_name_with_setting(cell)}: it has {_score_phrase(cell)}"
+        stored = next((cell for cell in cells if cell.best_stored), None)
     else:
-        why = "none is significantly worse than the top one"
-    return f"{where}{':' if len(unmarked) == len(cells) else ','} {why}."
+        cell = max(cells, key=lambda cell: cell.metric.merit(cell.mean))
+        opening = f"On {data}, {_name_with_setting(cell)} has {_score_phrase(cell)}"
+        stored = cell if len(cells) == 1 and cell.runs[0].has_model else None
+
+    standing = _standing_phrase(cell)
+    sentences = [f"{opening}, and {standing}." if standing else f"{opening}."]
+    if growth := _growth_sentence(cell):
+        sentences.append(growth)
+    if len(cells) > 1 and not cell.recommended:
+        sentences.append("With no dev scores to choose by, no row is recommended.")
+    if stored and stored is not cell:
+        sentences.append(f"The best model in the store is {_name_with_setting(stored)}.")
+    command = _command_to_use(stored, best_id) if stored else None
+    return Verdict(data, cell, " ".join(sentences), command)
 
 
-def _members(cells: Sequence[Cell]) -> Iterator[str]:
-    for name, own in group_by((c for c in cells if c.members), lambda c: c.short_name).items():
-        by_members = group_by(own, lambda cell: ", ".join(sorted(cell.members)))
-        for members, alike in by_members.items():
-            data = ", ".join(dict.fromkeys(cell.place.data for cell in alike))
-            yield f"Members of {name}{f' on {data}' * (len(by_members) > 1)}: {members}."
+def _name_with_setting(cell: Cell) -> str:
+    if cell.chosen_from > 1 and len(cell.chosen_settings) == 1 and cell.setting:
+        return f"{cell.short_name} ({cell.setting})"
+    return cell.short_name
+
+
+def _score_phrase(cell: Cell) -> str:
+    metric = cell.metric
+    phrase = f"a {cell.split} {metric.title} of {metric.text(cell.mean)}"
+    if metric.scale.unit == 100:
+        phrase += "%"
+    if cell.interval:
+        phrase += f" (95% CI {interval_text(metric, cell.interval)})"
+    return phrase
+
+
+def _standing_phrase(cell: Cell) -> str:
+    """Say how the cell compares with its rivals, or return "" if that is not known."""
+    top = cell.top
+    if not top.not_worse:  # it is alone, or the rows could not be tested
+        return ""
+    if cell.has_too_little_evidence:
+        return "there are too few examples or seeds to tell which row is best"
+    if cell.is_undecided and cell is top:
+        return "no other row is significantly worse"
+    if cell.is_undecided:
+        return f"no row is significantly worse than {top.short_name}, the top row on {cell.split}"
+    if not cell.not_worse:
+        return f"{top.short_name} is significantly better on {cell.split}"
+    if cell.mean != top.mean:
+        return f"it is not significantly worse than {top.short_name}, the top row on {cell.split}"
+    worse = sum(not rival.not_worse for rival in cell.rivals)
+    others = len(cell.rivals) - 1
+    if worse == others:
+        return "it is significantly better than every other row"
+    return f"it is significantly better than {worse} of the {others} other rows"
+
+
+def _growth_sentence(cell: Cell) -> str:
+    """Say whether the last step of a learning curve helped, or return "" if there is none."""
+    metric, smaller, p_value = cell.metric, cell.smaller, cell.p_value_of_growth
+    if not smaller or p_value is None:
+        return ""
+    start = size_text(dict(smaller.choice)[TRAIN_SIZE])
+    end = size_text(dict(cell.choice)[TRAIN_SIZE])
+    p = f"p = {p_text(p_value)}".replace("= <", "< ")
+    if p_value < ALPHA and metric.merit(cell.mean) > metric.merit(smaller.mean):
+        conclusion = "more examples should help"
+    else:
+        conclusion = "a gain from more examples is not shown"
+    return (
+        f"From {start} to {end} training examples it goes from {metric.text(smaller.mean)} to "
+        f"{metric.text(cell.mean)} ({p}), so {conclusion}."
+    )
+
+
+def _command_to_use(cell: Cell, best_id: str | None) -> str:
+    run = "best" if cell.runs[0].id == best_id else cell.runs[0].id
+    return f"nnexp generate {run}" if cell.metric == PERPLEXITY else f"nnexp predict {run} FILE"

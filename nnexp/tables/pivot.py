@@ -1,22 +1,26 @@
-"""Giving each run a row and a column, so that no cell holds runs that do not belong together."""
+"""Give each run a row and a column, so that no cell holds runs that do not belong together."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import PurePath
+from typing import NamedTuple
 
 from nnexp.evaluation.metric import Metric
 from nnexp.runs.keys import (
     TRAIN_SIZE,
     Choice,
+    canonical_key,
     choice_of,
+    describe,
+    meets_condition,
     natural_order,
-    plain,
     value_of,
     varying_keys,
 )
 from nnexp.runs.scores import fill_in, has_score, metric_among
 from nnexp.runs.selection import of_newest_code
-from nnexp.tables.data_names import name_data
+from nnexp.tables.cell import Cell, Place
 from nnexp.tables.shape import EVERY_SETTING, TableShape
 from nnexp.tracking.run import Run, Status, Tag
 from nnexp.tracking.store import Store
@@ -27,80 +31,134 @@ _USUAL_ORDER = (
     *("mlp", "torch_mlp", "nbow", "dan", "ngram_lm", "ffnn_lm"),
 )
 
-
-@dataclass(frozen=True)
-class Place:
-    row: Choice
-    column: Choice
-    data: str
-    metric: Metric
+RunsByPlace = dict[Place, list[Run]]
 
 
-def pivot(
-    store: Store, runs: Sequence[Run], shape: TableShape
-) -> tuple[dict[Place, list[Run]], Counter[str]]:
-    """Each cell's finished, pruned and failed runs, and how many were left out for which reason."""
-    runs = [run for run in runs if not (run.is_added and run.deleted)]  # a row that was replaced
-    asked = metric_among(runs, shape.metric) if shape.metric else None
-    left_out = Counter(_why_unfinished(run) for run in runs if not run.finished)
-    tried = (run for run in runs if run.finished or run.was_pruned or run.failed)
-    runs = sorted(tried, key=lambda run: run.started)
-    rows, columns = _axes(shape, runs)
-    data_names = name_data(runs, [*rows, *columns])
-    # Runs on the same data share the metric last used there, so that they compare.
-    by_use = sorted(runs, key=lambda run: (run.finished, not run.is_added, run.used))
-    last = {run.fingerprint: run.metric.name for run in by_use}
-    metrics = {data: asked or metric_among(runs, name) for data, name in last.items()}
+class Arrangement(NamedTuple):
+    runs: list[Run]  # all that meet the shape's conditions, finished or not
+    cells: list[Cell]  # row by row
+    left_out: Counter[str]  # the number of runs that no cell shows, by reason
 
-    def place_of(run: Run) -> Place:
-        names = {"data": data_names[run.id]}
-        row, column = (
-            tuple((key, names.get(key, value)) for key, value in choice_of(run, keys))
-            for keys in (rows, columns)
-        )
-        if run.is_added and "model" not in rows + columns:
-            row = (("model", run.model), *row)
-        return Place(row, column, names["data"], metrics[run.fingerprint])
 
-    cells: dict[Place, list[Run]] = {}
-    for row in group_by(runs, lambda run: choice_of(run, rows)).values():
-        current = of_newest_code(row)
-        left_out["of older code"] += _finished(row) - _finished(current)
-        for where, found in group_by(current, place_of).items():
-            alike = found if EVERY_SETTING in shape.rows else _selected_by(found, where.metric)
-            left_out["repeated with another select_by"] += _finished(found) - _finished(alike)
-            fill_in(store, alike, where.metric)
-            kept = []
-            for run in alike:
-                if run.finished and not has_score(run, shape.split, where.metric):
-                    left_out[_why_unscored(run, shape.split, where.metric)] += 1
-                else:
-                    kept.append(run)
-            if _finished(kept):
-                cells[where] = kept
-    return _part_settings(cells, EVERY_SETTING in shape.rows), +left_out
+def arrange(store: Store, runs: Sequence[Run], shape: TableShape) -> Arrangement:
+    """Sort the runs into the cells of a table of this shape. The cells have no statistics yet."""
+    wanted = [run for run in runs if all(meets_condition(run, c) for c in shape.where)]
+    # An added row that was deleted has only been replaced, so it does not count as left out.
+    counted = [run for run in wanted if not (run.is_added and run.deleted)]
+    left_out = Counter(_why_unfinished(run) for run in counted if not run.finished)
+    placed = _place_runs(store, counted, shape, left_out)
+    placed = _split_by_setting(placed, always=EVERY_SETTING in shape.rows)
+    cells = [Cell(place, shape.split, placed[place]) for place in _row_by_row(placed)]
+    return Arrangement(wanted, cells, +left_out)
 
 
 def in_order(choices: Iterable[Choice]) -> list[Choice]:
-    """Models run from the simplest to the ensemble, and numbers upward."""
+    """Sort rows or columns: models from the simplest to the ensemble, and numbers upward."""
 
-    def rank(key: str, value: str) -> int:
-        for family in value, value.rpartition("_")[0]:  # nbsvm_chars goes beside nbsvm
-            if key == "model" and family in _USUAL_ORDER:
-                return _USUAL_ORDER.index(family)
-        return len(_USUAL_ORDER) + (key == "model" and value == "ensemble")
+    def sort_key(choice: Choice) -> list[tuple[str, int, object]]:
+        return [
+            (key, _model_rank(value) if key == "model" else 0, natural_order(value))
+            for key, value in choice
+        ]
 
-    return sorted(set(choices), key=lambda c: [(k, rank(k, v), natural_order(v)) for k, v in c])
+    return sorted(set(choices), key=sort_key)
+
+
+def _model_rank(model: str) -> int:
+    for family in model, model.rpartition("_")[0]:  # nbsvm_chars goes beside nbsvm
+        if family in _USUAL_ORDER:
+            return _USUAL_ORDER.index(family)
+    return len(_USUAL_ORDER) + 1 if model == "ensemble" else len(_USUAL_ORDER)
+
+
+def _row_by_row(placed: RunsByPlace) -> list[Place]:
+    """Sort the places as they are read. Added rows come last."""
+    added_rows = {place.row for place, runs in placed.items() if runs[0].is_added}
+    rows = {row: i for i, row in enumerate(in_order(place.row for place in placed))}
+    columns = {column: i for i, column in enumerate(in_order(place.column for place in placed))}
+
+    def position(place: Place) -> tuple[bool, int, int, str]:
+        return place.row in added_rows, rows[place.row], columns[place.column], place.metric.name
+
+    return sorted(placed, key=position)
+
+
+def _place_runs(
+    store: Store, runs: Sequence[Run], shape: TableShape, left_out: Counter[str]
+) -> RunsByPlace:
+    """Return each place's finished, pruned and failed runs, and count the rest in `left_out`."""
+    asked_metric = metric_among(runs, shape.metric) if shape.metric else None
+    tried = [run for run in runs if run.finished or run.was_pruned or run.failed]
+    tried.sort(key=lambda run: run.started)
+    row_keys, column_keys = _axes(shape, tried)
+    data_names = _name_data(tried, row_keys + column_keys)
+    # Runs on the same data share the metric last used there, so that they compare.
+    by_use = sorted(tried, key=lambda run: (run.finished, not run.is_added, run.used))
+    last_used = {run.fingerprint: run.metric.name for run in by_use}
+    metrics = {data: asked_metric or metric_among(tried, name) for data, name in last_used.items()}
+
+    def values(run: Run, keys: Sequence[str]) -> Choice:
+        return tuple(
+            (key, data_names[run.id] if key == "data" else value)
+            for key, value in choice_of(run, keys)
+        )
+
+    def place_of(run: Run) -> Place:
+        row, column = values(run, row_keys), values(run, column_keys)
+        if run.is_added and "model" not in row_keys + column_keys:
+            row = (("model", run.model), *row)
+        return Place(row, column, data_names[run.id], metrics[run.fingerprint])
+
+    placed = {}
+    for row_runs in group_by(tried, lambda run: choice_of(run, row_keys)).values():
+        current = of_newest_code(row_runs)
+        left_out["of older code"] += _count_finished(row_runs) - _count_finished(current)
+        for place, cell_runs in group_by(current, place_of).items():
+            candidates = _candidates(store, cell_runs, shape, place.metric, left_out)
+            if _count_finished(candidates):
+                placed[place] = candidates
+    return placed
 
 
 def _axes(shape: TableShape, runs: Sequence[Run]) -> tuple[list[str], list[str]]:
-    rows = ["model" if key == EVERY_SETTING else plain(key) for key in shape.rows]
-    columns = [key for key in map(plain, shape.columns) if key not in rows]
+    """Return the keys of the rows and of the columns. Data and training sizes never mix."""
+    rows = ["model" if key == EVERY_SETTING else canonical_key(key) for key in shape.rows]
+    columns = [key for key in map(canonical_key, shape.columns) if key not in rows]
     if "data" not in rows + columns:
         columns.insert(0, "data")
     if TRAIN_SIZE not in rows and len({value_of(run, TRAIN_SIZE) for run in runs}) > 1:
         columns.append(TRAIN_SIZE)
     return list(dict.fromkeys(rows)), list(dict.fromkeys(columns))
+
+
+def _candidates(
+    store: Store, runs: Sequence[Run], shape: TableShape, metric: Metric, left_out: Counter[str]
+) -> list[Run]:
+    """Return the runs that one cell chooses from, and count the rest in `left_out`."""
+    distinct = runs if EVERY_SETTING in shape.rows else _prefer_selected_by(metric, runs)
+    repeats = _count_finished(runs) - _count_finished(distinct)
+    left_out["repeated with another select_by"] += repeats
+    fill_in(store, distinct, metric)
+    candidates = []
+    for run in distinct:
+        if run.finished and not has_score(run, shape.split, metric):
+            left_out[_why_unscored(run, shape.split, metric)] += 1
+        else:
+            candidates.append(run)
+    return candidates
+
+
+def _prefer_selected_by(metric: Metric, runs: Sequence[Run]) -> list[Run]:
+    """Where a setting was run with several values of `select_by`, keep only this metric's runs."""
+    if len({run.tags[Tag.METRIC] for run in runs}) == 1:
+        return list(runs)
+    keys = [key for key in varying_keys(runs) if key != "select_by"]
+    covered = {choice_of(run, keys) for run in runs if run.finished and run.metric == metric}
+    return [run for run in runs if run.metric == metric or choice_of(run, keys) not in covered]
+
+
+def _count_finished(runs: Iterable[Run]) -> int:
+    return sum(run.finished for run in runs)
 
 
 def _why_unfinished(run: Run) -> str:
@@ -111,49 +169,74 @@ def _why_unfinished(run: Run) -> str:
     return "still running" if run.status == Status.RUNNING else run.status.lower()
 
 
-def _finished(runs: Iterable[Run]) -> int:
-    return sum(run.finished for run in runs)
-
-
 def _why_unscored(run: Run, split: str, metric: Metric) -> str:
     if metric.needs_scores and not run.has_class_scores:
         return f"that kept no class scores, which {metric.name} needs"
     return f"with no {split} {metric.name}"
 
 
-def _selected_by(runs: Sequence[Run], metric: Metric) -> list[Run]:
-    """Where a setting was run under several metrics, only the runs under the table's own."""
-    if len({run.tags[Tag.METRIC] for run in runs}) == 1:
-        return list(runs)
-    keys = [key for key in varying_keys(runs) if key != "select_by"]
-    own = {choice_of(run, keys) for run in runs if run.finished and run.metric == metric}
-    return [run for run in runs if run.metric == metric or choice_of(run, keys) not in own]
+def _split_by_setting(placed: RunsByPlace, *, always: bool) -> RunsByPlace:
+    """Give each setting a row, where that is asked for or no dev score can choose between them."""
 
+    def must_split(place: Place) -> bool:
+        return always or not any(has_score(run, "dev", place.metric) for run in placed[place])
 
-def _part_settings(cells: dict[Place, list[Run]], always: bool) -> dict[Place, list[Run]]:
-    """A row for each setting, where that is asked for or no dev score can choose between them."""
-    parted: dict[Place, list[Run]] = {}
-    for places in group_by(cells, lambda where: where.row).values():
-        to_part = [
-            where
-            for where in places
-            if always or not any(has_score(run, "dev", where.metric) for run in cells[where])
-        ]
-        keys = sorted({key for where in to_part for key in varying_keys(cells[where])})
-        for where in places:
-            parts = _by_setting(cells[where], keys) if where in to_part else {(): cells[where]}
-            parted |= {replace(where, row=where.row + more): runs for more, runs in parts.items()}
-    return parted
+    result = {}
+    for places in group_by(placed, lambda place: place.row).values():
+        to_split = [place for place in places if must_split(place)]
+        keys = sorted({key for place in to_split for key in varying_keys(placed[place])})
+        for place in places:
+            if place not in to_split:
+                result[place] = placed[place]
+                continue
+            for setting, runs in _by_setting(placed[place], keys).items():
+                result[replace(place, row=place.row + setting)] = runs
+    return result
 
 
 def _by_setting(runs: Sequence[Run], keys: Sequence[str]) -> dict[Choice, list[Run]]:
-    parts: dict[Choice, list[Run]] = {}
-    finished = (run for run in runs if run.finished)
-    for choice, alike in group_by(finished, lambda run: choice_of(run, keys)).items():
+    """Group the finished runs by their values for `keys`, each with its setting's failed runs."""
+    settings: dict[Choice, list[Run]] = {}
+    finished = [run for run in runs if run.finished]
+    for choice, choice_runs in group_by(finished, lambda run: choice_of(run, keys)).items():
         # Equal params can hide a difference, such as the content of a file of embeddings.
-        if len({(run.setting, run.fold) for run in alike}) > len({run.fold for run in alike}):
-            parts |= group_by(alike, lambda run: (*choice, ("setting", run.setting[:8])))  # noqa: B023
-        else:
-            parts[choice] = alike
+        folds = {run.fold for run in choice_runs}
+        is_ambiguous = len({(run.setting, run.fold) for run in choice_runs}) > len(folds)
+        for run in choice_runs:
+            name = (*choice, ("setting", run.setting[:8])) if is_ambiguous else choice
+            settings.setdefault(name, []).append(run)
     failed = group_by((run for run in runs if run.failed), lambda run: run.setting)
-    return {choice: own + failed.get(own[0].setting, []) for choice, own in parts.items()}
+    return {name: group + failed.get(group[0].setting, []) for name, group in settings.items()}
+
+
+def _name_data(runs: Sequence[Run], axes: Sequence[str]) -> dict[str, str]:
+    """Return the name of each run's data, by the run's id.
+
+    Data sets go by their content, so two called `files` may be different data. Those that share a
+    name get what differs between them added to it.
+    """
+    shown_keys = ["data", *(key for key in axes if key.startswith("data."))]
+    names = {}
+    for namesakes in group_by(runs, lambda run: choice_of(run, shown_keys)).values():
+        newest = {run.fingerprint: run for run in namesakes}
+        labels = dict(zip(newest, _tell_apart(list(newest.values())), strict=True))
+        for run in namesakes:
+            label = labels[run.fingerprint]
+            names[run.id] = f"{run.data} ({label})" if label else run.data
+    return names
+
+
+def _tell_apart(runs: Sequence[Run]) -> list[str]:
+    """Return the shortest words that tell the runs' data apart, in the order of the runs."""
+    keys = sorted(varying_keys(runs, data=True), key=lambda key: key != "data.train")
+
+    def path_end(run: Run, key: str, parts: int) -> str:
+        end = PurePath(*PurePath(value_of(run, key) or "").parts[-parts:]).as_posix()
+        return end if key == "data.train" else describe(((key, end),))
+
+    attempts = [[path_end(run, key, parts) for run in runs] for key in keys for parts in (1, 2)]
+    attempts.append([describe(choice_of(run, keys)) for run in runs])
+    for labels in attempts:
+        if len(set(labels)) == len(runs):
+            return labels
+    return [run.fingerprint[:8] for run in runs]

@@ -1,4 +1,4 @@
-"""What a table shows: the flags of `nnexp table`, and the `table:` section of a sweep file."""
+"""A table's shape is what it shows: the flags of `nnexp table`, or a sweep file's `table:`."""
 
 from collections.abc import Collection
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from nnexp.evaluation.catalogue import metric_named, metric_names
 from nnexp.utils.settings import Settings
 
 DETAILS = ("interval", "p", "dev", "seconds", "parameters", "size", "speed", "published")
-"""What `extras` may name, beside any metric."""
+"""`extras` may name these, beside any metric."""
 
 EVERY_SETTING = "settings"
 """In `rows`, this stands for whichever keys vary within a model."""
@@ -20,6 +20,8 @@ BEST_BASELINE = "best-baseline"
 
 
 class TableShape(Settings):
+    """A TableShape has a field for each flag of `nnexp table`, which docs/tables.md explains."""
+
     rows: list[str] = ["model"]
     columns: list[str] = ["data"]
     metric: str | None = None
@@ -33,14 +35,15 @@ class TableShape(Settings):
 
     @field_validator("rows", "columns", "where", "extras", mode="before")
     @classmethod
-    def _one_is_a_list(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+    def _wrap_single_value(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("where")
     @classmethod
     def _check_conditions(cls, conditions: list[str]) -> list[str]:
         for condition in conditions:
-            if condition.find("=") < 1:
+            key, equals, _ = condition.partition("=")
+            if not (key and equals):
                 raise ValueError(f"{condition!r} is not KEY=VALUE, such as model=svm,logreg.")
         return conditions
 
@@ -57,31 +60,42 @@ class TableShape(Settings):
 
     @property
     def other_metrics(self) -> list[str]:
+        """Return the metrics that `extras` names."""
         return [name for name in dict.fromkeys(self.extras) if name not in DETAILS]
 
+    @property
+    def named_metrics(self) -> list[str]:
+        """Return the metrics that `metric` and `extras` name."""
+        return [name for name in [self.metric, *self.other_metrics] if name]
+
     def check_metrics(self, known: Collection[str] = ()) -> None:
-        """Each must be defined here, or be among those `known` from stored runs."""
+        """Raise an error for a metric that is neither defined here nor `known` from stored runs."""
         valid = [*DETAILS, *metric_names(), *known]
         for name in self.other_metrics:
-            if name not in valid and not {":", "."}.intersection(name):
+            is_of_class_or_user = ":" in name or "." in name
+            if name not in valid and not is_of_class_or_user:
                 raise NnexpError(f"extras cannot be {name!r}. {suggest(name, valid)}")
-        for name in filter(None, [self.metric, *self.other_metrics]):
+        for name in self.named_metrics:
             if name not in known:
                 metric_named(name)
 
     def config_keys(self) -> list[str]:
-        """The config keys that it names."""
-        named = [*self.rows, *self.columns, *(c.partition("=")[0] for c in self.where)]
-        return [key for key in named if key != EVERY_SETTING]
+        """Return the config keys that `rows`, `columns` and `where` name."""
+        in_conditions = [condition.partition("=")[0] for condition in self.where]
+        return [key for key in self.rows + self.columns + in_conditions if key != EVERY_SETTING]
 
     def flags(self) -> list[str]:
-        """The arguments that ask `nnexp table` for this shape."""
+        """Return the arguments that ask `nnexp table` for this shape."""
         given = self.model_dump(exclude_defaults=True, exclude={"where", "published"})
         if self.published and "published" not in self.extras:
             given["extras"] = [*self.extras, "published"]
         words = []
-        for name, value in [*given.items(), *(("where", condition) for condition in self.where)]:
+        for name, value in given.items():
             words.append(f"--{name}")
-            if value is not True:
-                words.append(value if isinstance(value, str) else ",".join(value))
+            if isinstance(value, str):
+                words.append(value)
+            elif isinstance(value, list):
+                words.append(",".join(value))
+        for condition in self.where:
+            words += ["--where", condition]
         return words

@@ -1,25 +1,25 @@
-"""The baseline table, made from stored runs alone."""
+"""Make the baseline table from stored runs alone, and find the run that `best` names."""
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from nnexp.data.paths import BUNDLED, CORPUS
 from nnexp.data.sampling import source_of
+from nnexp.data.settings import SPLIT_KEYS
 from nnexp.errors import NnexpError, suggest
-from nnexp.runs.keys import check_keys
+from nnexp.evaluation.label_metrics import MACRO_F1
+from nnexp.runs.keys import check_keys, has_value
 from nnexp.runs.scores import fill_in, metric_among, stored_scores
 from nnexp.runs.selection import without_reruns
-from nnexp.tables.arranging import arrange, at_largest_size, mark_recommended
-from nnexp.tables.averages import Average, averages_of
-from nnexp.tables.cell import Cell
-from nnexp.tables.comparison import compare, is_named
-from nnexp.tables.origins import commands_behind, data_sources
-from nnexp.tables.published import Figure, published_for, quoted_systems
-from nnexp.tables.records import records_of
+from nnexp.tables.cell import Average, Cell, at_largest_size, averages_of
+from nnexp.tables.comparison import compare, is_named, mark_recommended, slices_of
+from nnexp.tables.pivot import arrange
 from nnexp.tables.shape import BEST_BASELINE, TableShape
-from nnexp.tables.slices import slices_of
 from nnexp.tables.views import (
     View,
     filled_from_sweep,
@@ -27,20 +27,25 @@ from nnexp.tables.views import (
     published_figures,
     runs_in_view,
 )
-from nnexp.tracking.run import Run
+from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
 from nnexp.utils.wording import command_line
 
+Figure = Mapping[str, Any]
+"""A Figure is a score from a paper: its `value`, and the config keys that it is for."""
+
 
 @dataclass(frozen=True)
 class Table:
+    """A Table holds the cells and their statistics, ready for any format."""
+
     shape: TableShape
     runs: Sequence[Run]  # all that `where` let in, finished or not
     cells: list[Cell]  # row by row
     averages: list[Average]
     quoted: dict[str, list[Figure]]  # published systems that have no run
-    left_out: Counter[str]
+    left_out: Counter[str]  # the number of runs, by reason
     warnings: list[str]
     command: str  # prints this table again
     made_by: list[str]  # the commands that trained or added its runs
@@ -48,18 +53,73 @@ class Table:
     best: str | None = None  # the id of the run that `best` names, if that is known
 
     def records(self) -> list[dict[str, Any]]:
-        """A flat dictionary for each cell. Scores are as MLflow holds them, not in percent."""
-        cells = [*self.cells, *self.averages]
-        return [record | {"command": self.command} for c in cells for record in records_of(c)]
+        """Return a flat dictionary for each cell and slice. Scores are not in percent."""
+        records = [record for cell in [*self.cells, *self.averages] for record in _records(cell)]
+        return [record | {"command": self.command} for record in records]
 
     def omissions(self) -> str:
-        """A sentence that counts the runs left out, if there are any."""
+        """Return a sentence that counts the runs left out, or "" if there are none."""
+        if not self.left_out:
+            return ""
         counts = ", ".join(f"{count:,} {why}" for why, count in sorted(self.left_out.items()))
-        return counts and f"Runs left out: {counts}."
+        return f"Runs left out: {counts}."
+
+
+def _records(cell: Cell) -> list[dict[str, Any]]:
+    """Return the cell's record, and then one for each of its slices."""
+
+    def ends(interval: tuple[float, float] | None) -> dict[str, float | None]:
+        low, high = interval or (None, None)
+        return {"ci_low": low, "ci_high": high}
+
+    place = {
+        "model": cell.runs[0].model,
+        "data": cell.place.data,
+        **dict(cell.choice),
+        "metric": cell.metric.name,
+        "split": cell.split,
+        "n": len(cell.scores),
+    }
+    record = {
+        **place,
+        **({"slice": None} if cell.slices else {}),
+        "mean": cell.mean,
+        "std": cell.std,
+        **ends(cell.interval),
+        "p_value": cell.p_value,
+        "against": cell.against.name if cell.against else None,
+        "bold": cell.not_worse and not cell.has_too_little_evidence,
+        "dev": cell.dev,
+        "best_on_dev": cell.best_on_dev,
+        "recommended": cell.recommended,
+        "added": cell.is_added,
+        "chosen_from": cell.chosen_from,
+        "setting": cell.setting,
+        **({"p_value_of_growth": cell.p_value_of_growth} if cell.smaller else {}),
+        **{metric.name: cell.mean_in(metric) for metric in (MACRO_F1, *cell.other_metrics)},
+        "seconds": cell.seconds,
+        "parameters": cell.mean_logged("train/parameters"),
+        "model_bytes": cell.mean_logged("train/model_bytes"),
+        "texts_per_second": cell.median_logged("test/texts_per_second"),
+        "published": cell.published,
+        "difference": None if cell.published is None else cell.mean - cell.published,
+        "refitted": cell.runs[0].is_refitted,
+        "warning": cell.leaks,
+        "fingerprint": cell.fingerprint,
+        "run_ids": [run.id for run in cell.runs],
+    }
+    records = [record]
+    for part in cell.slices:
+        score = {"slice": part.name, "examples": part.examples, "mean": part.mean}
+        records.append(place | score | ends(part.interval))
+    return records
+
+
+# Building a table
 
 
 def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: str) -> Table:
-    """The table of `runs`. It ends a long sweep, so it shows what it can and refuses nothing."""
+    """Return the table of `runs`. It ends a long sweep, so it refuses nothing."""
     wanted, cells, left_out = arrange(store, runs, shape)
     for cell in cells:
         _add_details(store, cell, shape, runs)
@@ -67,96 +127,36 @@ def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: s
         left_out["replaced by a rerun"] += len(finished) - len(without_reruns(finished))
     mark_recommended(store, cells)
     averages = averages_of(cells) if shape.average else []
+
     warnings = compare(store, cells, averages, shape.against) + _missing_folds(cells)
     if shape.average and not averages:
         warnings.append("No average: it needs a row on several data sets, in metrics of one scale.")
-    warnings += {f"{cell.place.data}: {cell.leaks}": None for cell in cells if cell.leaks}
-    quoted = quoted_systems(shape.published, {run.model for run in runs})
-    origins = commands_behind(cells) or [command], data_sources(store, cells)
-    return Table(shape, wanted, cells, averages, quoted, +left_out, warnings, command, *origins)
-
-
-def table_of_view(store: Store, runs: Sequence[Run], view: View) -> Table:
-    runs = runs_in_view(store, view, runs)
-    table = build_table(store, runs, view.shape, view.command)
-    return replace(
-        table,
-        warnings=table.warnings + view.notes,
-        made_by=[view.command, *commands_behind(cell for cell in table.cells if cell.is_added)],
-        best=next(
-            (c.runs[0].id for c in _last_used(table.cells, view.data) if c.best_stored), None
-        ),
+    warnings += dict.fromkeys(f"{cell.place.data}: {cell.leaks}" for cell in cells if cell.leaks)
+    return Table(
+        shape=shape,
+        runs=wanted,
+        cells=cells,
+        averages=averages,
+        quoted=_quoted_systems(shape.published, {run.model for run in runs}),
+        left_out=+left_out,  # without the counts of zero
+        warnings=warnings,
+        command=command,
+        made_by=_commands_behind(cells) or [command],
+        sources=_data_sources(store, cells),
     )
 
 
-def read_table(
-    store: Store, experiments: Sequence[str], shape: TableShape, *, like_sweep: bool = False
-) -> Table:
-    """The table of the named experiments, or else of the last command.
-
-    With `like_sweep`, whatever `shape` leaves unset is as in the newest sweep's own table.
-    """
-    named, view, asked = list(dict.fromkeys(experiments)), None, shape
-    if not (experiments := named):
-        last, view = last_command(store)
-        experiments = [last.experiment]
-    runs = store.runs(experiments)
-    _check_shape(shape, runs)
-    if "published" in shape.extras and not shape.published:
-        shape = shape.model_copy(update={"published": published_figures(store, experiments)})
-    # Whoever asks for other rows or columns is asking about the whole experiment.
-    if view and not asked.model_fields_set & {"rows", "columns", "where"}:
-        shape = view.shape.model_copy(update=shape.model_dump(exclude_unset=True))
-        table = table_of_view(store, runs, view.model_copy(update={"shape": shape}))
-        words = asked.flags()
-    else:
-        shape = filled_from_sweep(store, experiments, shape, runs) if like_sweep else shape
-        table = build_table(store, runs, shape, command="")
-        words = [*experiments, *shape.flags()]
-    _refuse_unmet(store, table, asked, experiments)
-    if not words:
-        return table
-    command = command_line(["table", *words])
-    made_by = [made or command for made in table.made_by]
-    return replace(table, command=command, made_by=made_by, best=_best_among(store, runs))
-
-
-def best_run(store: Store) -> Run:
-    """The first run of the recommended row of a bare `nnexp table`, on the data last used."""
-    last, view = last_command(store)
-    return _best_after(store, store.runs([last.experiment]), last, view)
-
-
-def best_of(store: Store, runs: Sequence[Run], shape: TableShape, fingerprint: str) -> Run:
-    cells = _last_used(arrange(store, runs, shape)[1], fingerprint)
-    if not cells:
-        raise NnexpError("`best` needs a run that nnexp trained. Try: nnexp sweep baselines")
-    mark_recommended(store, cells)
-    chosen = max(cells, key=lambda cell: (cell.best_stored, cell.best_baseline))
-    if not (chosen.best_stored or chosen.best_baseline):
-        raise NnexpError("`best` goes by dev score, and these runs have no dev split. Use latest.")
-    return chosen.runs[0]
-
-
-def _best_after(store: Store, runs: Sequence[Run], last: Run, view: View | None) -> Run:
-    if view:
-        return best_of(store, runs_in_view(store, view, runs), view.shape, view.data)
-    return best_of(store, runs, TableShape(), last.fingerprint)
-
-
-def _best_among(store: Store, runs: Sequence[Run]) -> str | None:
-    with suppress(NnexpError):
-        last, view = last_command(store)
-        if own := [run for run in runs if run.experiment == last.experiment]:
-            return _best_after(store, own, last, view).id
-    return None
-
-
-def _last_used(cells: Sequence[Cell], fingerprint: str) -> list[Cell]:
-    """The trained cells that `best` chooses from."""
-    cells = [cell for cell in cells if not cell.is_added]
-    cells = [cell for cell in cells if cell.source == source_of(fingerprint)] or cells
-    return cells and at_largest_size([cell for cell in cells if cell.curve == cells[0].curve])
+def table_of_view(store: Store, runs: Sequence[Run], view: View) -> Table:
+    """Return the table that a command printed, with any rows that were added since."""
+    table = build_table(store, runs_in_view(store, view, runs), view.shape, view.command)
+    added = [cell for cell in table.cells if cell.is_added]
+    best = [cell for cell in _contenders_for_best(table.cells, view.data) if cell.best_stored]
+    return replace(
+        table,
+        warnings=table.warnings + view.notes,
+        made_by=[view.command, *_commands_behind(added)],
+        best=best[0].runs[0].id if best else None,
+    )
 
 
 def _add_details(store: Store, cell: Cell, shape: TableShape, runs: Sequence[Run]) -> None:
@@ -169,24 +169,141 @@ def _add_details(store: Store, cell: Cell, shape: TableShape, runs: Sequence[Run
             cell.slices = slices_of(store, cell)
 
 
+def _missing_folds(cells: Sequence[Cell]) -> list[str]:
+    """Return a warning if some cells lack some of their data's folds."""
+    gaps = []
+    for same_data in group_by(cells, lambda cell: cell.fingerprint).values():
+        expected = same_data[0].runs[0].params.get("data.folds", "")
+        for cell in same_data:
+            count = len({run.fold for run in cell.runs})
+            if (
+                expected.isdigit()
+                and count < int(expected)
+                and "data.fold" not in dict(cell.choice)
+            ):
+                gaps.append(f"{cell.name} on {cell.place.data} has {count} of {expected}")
+    if not gaps:
+        return []
+    more = f", and {len(gaps) - 3} more" if len(gaps) > 3 else ""
+    return [f"Folds are missing: {', '.join(gaps[:3])}{more}."]
+
+
+def published_for(cell: Cell, figures: Sequence[Figure]) -> float | None:
+    """Return the most specific figure that matches the cell's runs, in the unit of its mean."""
+
+    def matches(figure: Figure, run: Run) -> bool:
+        if figure.get("metric", run.metric.name) != cell.metric.name:
+            return False
+        return all(has_value(run, key, figure[key]) for key in figure.keys() - {"value", "metric"})
+
+    matching = [figure for figure in figures if all(matches(figure, run) for run in cell.runs)]
+    if not matching or cell.split != "test":
+        return None
+    return round(max(matching, key=len)["value"] / cell.metric.scale.unit, 10)
+
+
+def _quoted_systems(figures: Sequence[Figure], models: Collection[str]) -> dict[str, list[Figure]]:
+    """Return the figures of each system that is none of `models`, ready to match any cell."""
+    systems: dict[str, list[Figure]] = {}
+    for figure in figures:
+        if "model" in figure and str(figure["model"]) not in models:
+            for_any_model = {key: value for key, value in figure.items() if key != "model"}
+            systems.setdefault(str(figure["model"]), []).append(for_any_model)
+    return systems
+
+
+def _commands_behind(cells: Iterable[Cell]) -> list[str]:
+    """Return the commands that made the cells' runs, starting with the oldest."""
+    runs = sorted((run for cell in cells for run in cell.runs), key=lambda run: run.started)
+    return list(dict.fromkeys(run.tags[Tag.COMMAND] for run in runs if Tag.COMMAND in run.tags))
+
+
+def _data_sources(store: Store, cells: Sequence[Cell]) -> dict[str, str]:
+    """Return where each data set is from, by its name."""
+    runs = {cell.place.data: cell.runs[0] for cell in cells}
+    return {
+        name: ", ".join(dict.fromkeys(_origins(store, run)))
+        for name, run in runs.items()
+        if "data.train" in run.params
+    }
+
+
+def _origins(store: Store, run: Run) -> list[str]:
+    """Return the files or the address that the run's data came from."""
+    train = run.params["data.train"]
+    if train == "null":
+        return ["a table in memory"]
+    if train.startswith(BUNDLED):
+        return ["nnexp's bundled files"]
+    if train.startswith(CORPUS):
+        with suppress(NnexpError, KeyError):
+            for download in store.read_json(run, Artifact.CONFIG)["data"]["downloads"]:
+                if f"{CORPUS}{download['file']}".startswith(train.partition("::")[0]):
+                    return [download["url"]]
+    files = [run.params.get(f"data.{split}", "null") for split in SPLIT_KEYS]
+    here = f"{Path.cwd()}{os.sep}"  # left out, since tables and reports are passed on
+    return [file.removeprefix(here) for file in files if file != "null"]
+
+
+# Reading the table that a user asks for
+
+
+def read_table(
+    store: Store, experiments: Sequence[str], shape: TableShape, *, like_sweep: bool = False
+) -> Table:
+    """Return the table of the named experiments, or else of the last command.
+
+    With `like_sweep`, whatever `shape` leaves unset is as in the newest sweep's own table.
+    """
+    asked = shape
+    experiments = list(dict.fromkeys(experiments))
+    view = None
+    if not experiments:
+        last, view = last_command(store)
+        experiments = [last.experiment]
+    runs = store.runs(experiments)
+    _check_shape(shape, runs)
+    if "published" in shape.extras and not shape.published:
+        shape = shape.model_copy(update={"published": published_figures(store, experiments)})
+
+    # Whoever asks for other rows or columns is asking about the whole experiment.
+    if view and not asked.model_fields_set & {"rows", "columns", "where"}:
+        shape = view.shape.model_copy(update=shape.model_dump(exclude_unset=True))
+        table = table_of_view(store, runs, view.model_copy(update={"shape": shape}))
+        arguments = asked.flags()
+    else:
+        if like_sweep:
+            shape = filled_from_sweep(store, experiments, shape, runs)
+        table = build_table(store, runs, shape, command="")
+        arguments = [*experiments, *shape.flags()]
+    _check_request_met(store, table, asked, experiments)
+    if not arguments:
+        return table
+    command = command_line(["table", *arguments])
+    made_by = [made or command for made in table.made_by]
+    return replace(table, command=command, made_by=made_by, best=_id_of_best(store, runs))
+
+
 def _check_shape(shape: TableShape, runs: Sequence[Run]) -> None:
     shape.check_metrics(known={run.metric.name for run in runs})
     if any(run.finished for run in runs):
         check_keys(shape.config_keys(), runs)
 
 
-def _refuse_unmet(store: Store, table: Table, asked: TableShape, names: Sequence[str]) -> None:
-    """Whatever was asked for and is nowhere in the table."""
-    for name in filter(None, [asked.metric, *asked.other_metrics]):
-        metric, finished = metric_among(table.runs, name), [r for r in table.runs if r.finished]
+def _check_request_met(
+    store: Store, table: Table, asked: TableShape, experiments: Sequence[str]
+) -> None:
+    """Raise an error for whatever was asked for and is nowhere in the table."""
+    finished = [run for run in table.runs if run.finished]
+    for name in asked.named_metrics:
+        metric = metric_among(table.runs, name)
         if finished and not any(metric.key("test") in run.metrics for run in finished):
             stored_scores(store, finished[0], metric)  # raises the reason, if there is one
     if not table.cells:
-        conditions = " and ".join(table.shape.where)
-        raise NnexpError(
-            f"There is no run to show in {', '.join(names)}"
-            f"{conditions and f' with {conditions}'}. {table.omissions()}".strip()
-        )
+        problem = f"There is no run to show in {', '.join(experiments)}"
+        if table.shape.where:
+            problem += f" with {' and '.join(table.shape.where)}"
+        raise NnexpError(f"{problem}. {table.omissions()}".strip())
     if asked.against and not any(is_named(cell, asked.against) for cell in table.cells):
         if asked.against == BEST_BASELINE:
             raise NnexpError("The best baseline goes by dev score, and no trained row has one.")
@@ -196,13 +313,49 @@ def _refuse_unmet(store: Store, table: Table, asked: TableShape, names: Sequence
         raise NnexpError("These runs have no slices. Train them with data.slice_column=NAME.")
 
 
-def _missing_folds(cells: Sequence[Cell]) -> list[str]:
-    short = []
-    for same_data in group_by(cells, lambda cell: cell.fingerprint).values():
-        folds = same_data[0].runs[0].params.get("data.folds", "")
-        for cell in same_data:
-            found = len({run.fold for run in cell.runs})
-            if folds.isdigit() and found < int(folds) and "data.fold" not in dict(cell.choice):
-                short.append(f"{cell.name} on {cell.place.data} has {found} of {folds}")
-    more = f", and {len(short) - 3} more" if len(short) > 3 else ""
-    return [f"Folds are missing: {', '.join(short[:3])}{more}."] if short else []
+# The run that `best` names
+
+
+def best_run(store: Store) -> Run:
+    """Return the first run of the row that a bare `nnexp table` recommends for the last data."""
+    last, view = last_command(store)
+    return _best_after(store, store.runs([last.experiment]), last, view)
+
+
+def best_of(store: Store, runs: Sequence[Run], shape: TableShape, fingerprint: str) -> Run:
+    """Return the first run of the row that the table of `runs` recommends for this data."""
+    cells = _contenders_for_best(arrange(store, runs, shape).cells, fingerprint)
+    if not cells:
+        raise NnexpError("`best` needs a run that nnexp trained. Try: nnexp sweep baselines")
+    mark_recommended(store, cells)
+    chosen = max(cells, key=lambda cell: (cell.best_stored, cell.best_baseline))
+    if not (chosen.best_stored or chosen.best_baseline):
+        raise NnexpError("`best` goes by dev score, and these runs have no dev split. Use latest.")
+    return chosen.runs[0]
+
+
+def _best_after(store: Store, runs: Sequence[Run], last: Run, view: View | None) -> Run:
+    """Return the best of `runs`, given what `last_command` returns."""
+    if view:
+        return best_of(store, runs_in_view(store, view, runs), view.shape, view.data)
+    return best_of(store, runs, TableShape(), last.fingerprint)
+
+
+def _id_of_best(store: Store, runs: Sequence[Run]) -> str | None:
+    """Return the id of the run that `best` names, if it is among `runs`."""
+    with suppress(NnexpError):
+        last, view = last_command(store)
+        of_last_experiment = [run for run in runs if run.experiment == last.experiment]
+        if of_last_experiment:
+            return _best_after(store, of_last_experiment, last, view).id
+    return None
+
+
+def _contenders_for_best(cells: Sequence[Cell], fingerprint: str) -> list[Cell]:
+    """Return the trained cells that `best` chooses from, preferably on this data."""
+    trained = [cell for cell in cells if not cell.is_added]
+    if not trained:
+        return []
+    on_data = [cell for cell in trained if cell.source == source_of(fingerprint)]
+    first = (on_data or trained)[0]
+    return at_largest_size([cell for cell in trained if cell.curve == first.curve])

@@ -1,11 +1,11 @@
-"""What sweeps leave in the store when they end: the table that they showed, and its shape."""
+"""A sweep leaves a view in the store: the runs and the shape of the table that it printed."""
 
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nnexp.errors import NnexpError
-from nnexp.runs.keys import known_keys, plain
+from nnexp.runs.keys import canonical_key, known_keys
 from nnexp.tables.shape import EVERY_SETTING, TableShape
 from nnexp.tracking.failures import store_errors
 from nnexp.tracking.run import Artifact, Run, Tag
@@ -14,58 +14,87 @@ from nnexp.utils.settings import Settings, validate
 
 
 class View(Settings):
-    """The table that a command printed. `data` is the fingerprint of its last data set."""
+    """A View records the table that a command printed, so that it can be printed again."""
 
     command: str
     shape: TableShape
-    runs: list[str]
-    data: str
+    runs: list[str]  # their ids
+    data: str  # the fingerprint of the command's last data set
     notes: list[str] = []
 
 
 @store_errors()
-def remember(store: Store, run_id: str, view: View) -> None:
+def store_view(store: Store, run_id: str, view: View) -> None:
+    """Store the view with this run, and make it the one that a bare `nnexp table` prints."""
     store.client.log_text(run_id, view.model_dump_json(exclude_defaults=True), Artifact.VIEW)
     _mark_shown(store, run_id)
 
 
-@store_errors()
-def keep_view(store: Store, experiment: str, fingerprint: str) -> None:
-    """After `add`: the experiment's last table is the last shown again, if it has this data."""
-    if not (holder := next(filter(is_own, holders(store, [experiment])), None)):
-        return
-    trained = [run for run in store.runs([experiment]) if run.finished and not run.is_added]
-    is_newest = all(run.started <= int(holder.tags[Tag.SHOWN]) for run in trained if is_own(run))
-    view = view_of(store, holder) if is_newest else None
-    if view and any(run.fingerprint == fingerprint and run.id in view.runs for run in trained):
-        _mark_shown(store, holder.id)
+def view_of(store: Store, run: Run) -> View | None:
+    try:
+        return validate(View, store.read_json(run, Artifact.VIEW))
+    except NnexpError:  # its artifacts are lost
+        return None
+
+
+def runs_with_views(store: Store, experiments: Sequence[str]) -> list[Run]:
+    """Return the runs that hold a view, starting with the one that was shown last."""
+    runs = store.search(experiments, f"tags.`{Tag.SHOWN}` LIKE '%'")
+    return sorted((run for run in runs if not run.deleted), key=_last_active, reverse=True)
 
 
 def runs_in_view(store: Store, view: View, runs: Sequence[Run]) -> list[Run]:
-    """Those of `runs` that it showed, and every outside system's on the same data."""
+    """Return those of `runs` that the view showed, and the added runs on the same data."""
     ids = set(view.runs)
     shown = [run for run in runs if run.id in ids]
-    data = {run.fingerprint for run in shown}
-    added = store.runs([shown[0].experiment], f"tags.`{Tag.ADDED}` LIKE '%'") if shown else []
-    return shown + [run for run in added if run.fingerprint in data]
+    if not shown:
+        return []
+    added = store.runs([shown[0].experiment], f"tags.`{Tag.ADDED}` LIKE '%'")
+    fingerprints = {run.fingerprint for run in shown}
+    return shown + [run for run in added if run.fingerprint in fingerprints]
 
 
-def holders(store: Store, experiments: Sequence[str]) -> list[Run]:
-    """The runs that hold a view, the last shown first."""
-    found = store.search(experiments, f"tags.`{Tag.SHOWN}` LIKE '%'")
-    return sorted((run for run in found if not run.deleted), key=_last_active, reverse=True)
+@store_errors()
+def keep_view(store: Store, experiment: str, fingerprint: str) -> None:
+    """Make the experiment's last view the current one again, after a row was added on this data.
+
+    Nothing changes if the view lacks the data, or if the user has trained other runs since.
+    """
+    view_run = next(filter(is_own, runs_with_views(store, [experiment])), None)
+    if not view_run:
+        return
+    trained = [run for run in store.runs([experiment]) if run.finished and not run.is_added]
+    if any(run.started > _last_active(view_run) for run in trained if is_own(run)):
+        return
+    view = view_of(store, view_run)
+    if view and any(run.fingerprint == fingerprint and run.id in view.runs for run in trained):
+        _mark_shown(store, view_run.id)
 
 
 def last_command(store: Store) -> tuple[Run, View | None]:
-    """A run of the user's last command, and that command's table if it printed one."""
+    """Return a run of the user's last command, and that command's view if it printed a table."""
     latest = store.latest()
-    runs = [*holders(store, list(store.experiments())), latest]
-    last = max([*filter(is_own, runs)] or runs, key=_last_active)
+    runs = [*runs_with_views(store, list(store.experiments())), latest]
+    users_runs = [run for run in runs if is_own(run)]
+    last = max(users_runs or runs, key=_last_active)
     view = view_of(store, last) if Tag.SHOWN in last.tags else None
-    return last if view else latest, view
+    if view:
+        return last, view
+    return latest, None
+
+
+def sweep_shapes(store: Store, experiments: Sequence[str]) -> Iterator[TableShape]:
+    """Yield the shape of each sweep's table, starting with the newest."""
+    for group in store.groups(experiments):
+        try:
+            stored = store.read_json(group, Artifact.TABLE_SHAPE)
+        except NnexpError:
+            continue  # this sweep has not ended
+        yield validate(TableShape, stored, "table")
 
 
 def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str, Any]]:
+    """Return the figures that the experiments' sweeps quote, or raise an error if none does."""
     figures = [figure for shape in sweep_shapes(store, experiments) for figure in shape.published]
     if not figures:
         raise NnexpError(
@@ -78,34 +107,18 @@ def published_figures(store: Store, experiments: Sequence[str]) -> list[dict[str
 def filled_from_sweep(
     store: Store, experiments: Sequence[str], shape: TableShape, runs: Sequence[Run]
 ) -> TableShape:
-    """`shape`, with what it leaves unset taken from the newest sweep."""
-    # One sweep's conditions would hide the other experiments' runs.
-    if len(experiments) > 1 or not (stored := next(sweep_shapes(store, experiments), None)):
+    """Return `shape`, with whatever it leaves unset taken from the newest sweep."""
+    if len(experiments) > 1:  # one sweep's conditions would hide the other experiments' runs
+        return shape
+    sweep_shape = next(sweep_shapes(store, experiments), None)
+    if not sweep_shape:
         return shape
     # A sweep may have run only some of its models, and so lack some of its table's keys.
     known = known_keys(runs) | {EVERY_SETTING}
-    rows, columns = (
-        [k for k in keys if plain(k) in known] for keys in (stored.rows, stored.columns)
-    )
+    rows = [key for key in sweep_shape.rows if canonical_key(key) in known]
+    columns = [key for key in sweep_shape.columns if canonical_key(key) in known]
     axes = {"rows": rows or ["model"], "columns": columns or ["data"]}
-    return stored.model_copy(update=axes | shape.model_dump(exclude_unset=True))
-
-
-def view_of(store: Store, holder: Run) -> View | None:
-    try:
-        return validate(View, store.read_json(holder, Artifact.VIEW))
-    except NnexpError:  # its artifacts are lost
-        return None
-
-
-def sweep_shapes(store: Store, experiments: Sequence[str]) -> Iterator[TableShape]:
-    """Newest first."""
-    for group in store.groups(experiments):
-        try:
-            stored = store.read_json(group, Artifact.TABLE_SHAPE)
-        except NnexpError:
-            continue  # this sweep has not ended
-        yield validate(TableShape, stored, "table")
+    return sweep_shape.model_copy(update=axes | shape.model_dump(exclude_unset=True))
 
 
 def _mark_shown(store: Store, run_id: str) -> None:
@@ -113,4 +126,5 @@ def _mark_shown(store: Store, run_id: str) -> None:
 
 
 def _last_active(run: Run) -> int:
+    """Return when the run's view was last shown, or else when it started, in milliseconds."""
     return int(run.tags.get(Tag.SHOWN, run.started))

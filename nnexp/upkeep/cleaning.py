@@ -9,9 +9,9 @@ from nnexp.errors import NnexpError
 from nnexp.runs.reproduce import fit_again, spec_of
 from nnexp.runs.spec import SpecMaker
 from nnexp.runs.storing import tags_for, write_model
-from nnexp.tables.arranging import arrange
+from nnexp.tables.pivot import arrange
 from nnexp.tables.shape import TableShape
-from nnexp.tables.views import holders, runs_in_view, sweep_shapes, view_of
+from nnexp.tables.views import runs_in_view, runs_with_views, sweep_shapes, view_of
 from nnexp.tracking import removal
 from nnexp.tracking.liveness import is_in_progress
 from nnexp.tracking.recording import artifact_folder
@@ -83,12 +83,12 @@ def _unshown(store: Store, experiment: str) -> list[Run]:
     runs = store.runs([experiment])
     try:
         tables = [(runs, TableShape())]
-        for holder in holders(store, [experiment]):
+        for holder in runs_with_views(store, [experiment]):
             if view := view_of(store, holder):
                 tables.append((runs_in_view(store, view, runs), view.shape))
         # A sweep of format 1 kept only its table's shape, and a report still takes that shape.
         tables += [(runs, shape) for shape in sweep_shapes(store, [experiment])]
-        cells = [cell for own, shape in tables for cell in arrange(store, own, shape)[1]]
+        cells = [cell for own, shape in tables for cell in arrange(store, own, shape).cells]
         shown = {run.id for cell in cells for run in cell.runs}
     except NnexpError as error:
         log.warning("%s is left alone, since it has no table. %s", experiment, error)

@@ -1,4 +1,4 @@
-"""Grouping that, unlike itertools', needs no sorting."""
+"""Group items by a key. Unlike `itertools.groupby`, this needs no sorting."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -9,6 +9,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 def group_by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """Return the items of each key. Keys and items keep the order in which they came."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -1,4 +1,4 @@
-"""Users' text, made short and harmless enough to stand in a message or a table."""
+"""Make users' text short and harmless enough to stand in a message or a table."""
 
 import re
 import shlex
@@ -12,41 +12,55 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def quote(text: str, width: int = 60) -> str:
-    """`repr` spells out control characters, so that no terminal acts on them."""
-    return repr(text if len(text) <= width else text[: width - 1] + "…")
+    """Return the text in quotes, cut to `width`, with its control characters spelled out."""
+    if len(text) > width:
+        text = text[: width - 1] + "…"
+    return repr(text)
 
 
 def printable(text: object) -> str:
-    """One line that cannot steer a terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    """Return the text as one line that cannot steer a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0]).strip("'"), str(text))
 
 
 def printable_lines(text: object) -> str:
+    """Return the text as `printable` does, but keep its line breaks."""
     return "\n".join(map(printable, str(text).split("\n")))
 
 
 def csv_text(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula. A plain number is harmless."""
-    is_formula = text.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"[+-][\d.]+", text)
-    return "'" * is_formula + printable(text)
+    """Return the text with a leading apostrophe if a spreadsheet would run it as a formula."""
+    starts_like_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    is_number = re.fullmatch(r"[+-][\d.]+", text)
+    if starts_like_formula and not is_number:
+        return "'" + printable(text)
+    return printable(text)
 
 
 def markdown_text(text: str) -> str:
+    """Escape whatever Markdown would read as formatting or as HTML."""
     text = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
     return re.sub(r"<(?!\d)", "&lt;", text.replace("&", "&amp;"))
 
 
 def command_line(words: Iterable[str], config_dir: object = None) -> str:
-    return shlex.join(["nnexp", *words, *["--config-dir", str(config_dir)] * bool(config_dir)])
+    """Return the nnexp command with these arguments, quoted for a shell."""
+    command = ["nnexp", *words]
+    if config_dir:
+        command += ["--config-dir", str(config_dir)]
+    return shlex.join(command)
 
 
 def listing(items: Collection[str] | Collection[int], most: int = 10, width: int = 60) -> str:
-    """`3, 6 and 9`, or the first few and how many more."""
+    """Return a phrase such as `3, 6 and 9`. Past `most` items, it says how many more there are."""
     shown = [quote(x, width) if isinstance(x, str) else str(x) for x in islice(items, most)]
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a phrase such as `1 run` or `2,000 runs`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from nnexp.tables.formats import print_table, render
-from nnexp.tables.verdict import verdicts
+from nnexp.tables.notes import verdicts
 from nnexp.tracking.run import Tag
 
 
