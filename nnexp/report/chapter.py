@@ -91,15 +91,23 @@ class Chapter:
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
-        """What was found in the whole of the data, or with folds in the first of them."""
-        for cell in self.cells:
-            with suppress(NnexpError):
-                return self.store.read_json(cell.runs[0], Artifact.DIAGNOSTICS)
-        return {}
+        """What was found in the whole of the leader's data, or with folds in the first of them."""
+        return self._diagnostics_by_source.get(self.leader.place.source, {})
+
+    @cached_property
+    def _diagnostics_by_source(self) -> dict[str, dict[str, Any]]:
+        diagnostics = {}
+        for cell in [*self.cells, *self.every_size]:
+            if cell.place.source not in diagnostics:
+                with suppress(NnexpError):
+                    stored = self.store.read_json(cell.runs[0], Artifact.DIAGNOSTICS)
+                    diagnostics[cell.place.source] = stored
+        return diagnostics
 
     def examples_learnt(self, cell: Cell) -> int:
         """It needs `diagnostics`, since a training size may be a share."""
-        whole, size = self.diagnostics["splits"]["train"]["examples"], cell.train_size
+        diagnostics = self._diagnostics_by_source.get(cell.place.source, self.diagnostics)
+        whole, size = diagnostics["splits"]["train"]["examples"], cell.train_size
         return round(min(size * whole if size < 1 else size, whole)) or 1
 
 

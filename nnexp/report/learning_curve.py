@@ -13,7 +13,7 @@ _MOST_TICKS = 7
 
 
 def score_by_size(chapter: Chapter) -> Iterator[Plot]:
-    if not chapter.diagnostics:
+    if len(chapter.every_size) == len(chapter.cells) or not chapter.diagnostics:
         return
     examples, unit = chapter.examples_learnt, chapter.metric.scale.unit
     if len(sizes := sorted(set(map(examples, chapter.every_size)))) < 2:

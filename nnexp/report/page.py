@@ -108,7 +108,7 @@ def _facts(table: Table, chapters: Sequence[Chapter]) -> list[str]:
     runs = [run for cell in table.cells for run in cell.candidates if run.finished]
     counts = {
         "model": len({run.model for run in runs}),
-        "data set": len({chapter.leader.source for chapter in chapters}),
+        "data set": len({chapter.leader.place.examples_id for chapter in chapters}),
         "finished run": len(runs),
     }
     last = datetime.fromtimestamp(max(run.started for run in runs) / 1000, UTC)

@@ -16,7 +16,7 @@ def data_facts(chapter: Chapter) -> dict[str, Any]:
     """What was found in the data, with its labels from the commonest down."""
     if not (found := chapter.diagnostics):
         return {}
-    run = chapter.cells[0].runs[0]
+    run = chapter.leader.runs[0]
     labels: Counter[str] = Counter()
     for split in found["splits"].values():
         labels.update(split.get("labels") or {})

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from nnexp.data.sampling import source_of
 from nnexp.evaluation.metric import Metric
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, MUTED, Panel, Plot
@@ -16,6 +17,7 @@ from nnexp.report.ticks import name_columns, tick_names, use_log_scale
 from nnexp.runs.keys import (
     Choice,
     choice_of,
+    describe,
     natural_order,
     short_key,
     short_value,
@@ -23,6 +25,7 @@ from nnexp.runs.keys import (
 )
 from nnexp.runs.scores import mean_of
 from nnexp.runs.selection import without_reruns
+from nnexp.tracking.run import Run
 from nnexp.utils.grouping import group_by
 from nnexp.utils.wording import printable
 
@@ -101,9 +104,19 @@ def expected_best(worst_first: Sequence[float]) -> list[float]:
 
 def _settings_tried(chapter: Chapter) -> Iterator[SettingsTried]:
     split = "dev" if any(cell.dev is not None for cell in chapter.cells) else chapter.split
+    # One model's runs on different training data are not settings of one another.
+    differences = {
+        cell.place.source: describe(cell.place.difference)
+        for cell in chapter.cells
+        if not cell.is_added
+    }
+
+    def name(run: Run) -> str:
+        return f"{run.model} {differences.get(source_of(run.fingerprint), '')}".strip()
+
     runs = [run for cell in chapter.cells for run in without_reruns(cell.candidates)]
-    colours = {cell.runs[0].model: chapter.colour(cell) for cell in reversed(chapter.compared)}
-    for model, own in group_by(runs, lambda run: run.model).items():
+    colours = {name(cell.runs[0]): chapter.colour(cell) for cell in reversed(chapter.compared)}
+    for model, own in group_by(runs, name).items():
         keys = varying_keys(own)
         settings = group_by(own, lambda run: choice_of(run, keys))  # noqa: B023
         means = {c: mean_of(alike, chapter.metric.key(split)) for c, alike in settings.items()}

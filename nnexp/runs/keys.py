@@ -14,8 +14,12 @@ Choice = tuple[tuple[str, str], ...]
 """A Choice is a series of config keys, each with its value."""
 
 TRAIN_SIZE = "data.train_size"
+FOLD = "data.fold"
+INPUT_KEYS = ("data.text_column", "data.pair_column", "data.feature_columns")
+UNSET = ("null", "false", "[]")
 
-_NOT_A_SETTING = {"seed", "threads", "experiment", "model.members", "data.fold"}
+_NOT_A_SETTING = {"seed", "threads", "experiment", "model.members", FOLD}
+_NOT_DATA_CONTENT = {"data.name", "data.metric", "data.downloads", FOLD, TRAIN_SIZE}
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{9,}(e[-+]\d+)?")
 _COMMA_OUTSIDE_LISTS = re.compile(r",(?![^\[]*\])")
@@ -73,7 +77,7 @@ def has_value(run: Run, key: str, wanted: Any) -> bool:
     if stored is None:
         return False
     if type(wanted) is str:
-        return stored == wanted or _parse(stored) == _parse(wanted)
+        return wanted in (stored, as_typed(stored)) or _parse(stored) == _parse(wanted)
     return _parse(stored) == wanted
 
 
@@ -101,6 +105,21 @@ def varying_keys(runs: Iterable[Run], *, data: bool = False) -> list[str]:
     return sorted(key for key in varying - _NOT_A_SETTING if is_data_key(key) == data)
 
 
+def differing_data_keys(runs: Sequence[Run]) -> list[str]:
+    """Return the keys in which the runs' data differs: input columns, then files, then the rest.
+
+    A key that a run lacks, since it is older than the key, counts as unset.
+    """
+    keys = {key for run in runs for key in run.params if is_data_key(key)} - _NOT_DATA_CONTENT
+    first = [*INPUT_KEYS, "data.train", "data.dev"]
+    differing = []
+    for key in [*first, *sorted(keys.difference(first))]:
+        values = {run.params.get(key, "null") for run in runs}
+        if len(values) > 1 and not values.issubset(UNSET):
+            differing.append(key)
+    return differing
+
+
 def describe(choice: Choice) -> str:
     """Return a name such as `mlp hidden_size=16`."""
     return " ".join(
@@ -116,6 +135,14 @@ def short_key(key: str) -> str:
 def short_value(value: str) -> str:
     """Round a long decimal to four digits, since a search draws numbers with 17."""
     return f"{float(value):.4g}" if _LONG_DECIMAL.fullmatch(value) else value
+
+
+def as_typed(value: str) -> str:
+    """Return a stored list of names as a user types it, such as `[title,body]`."""
+    parsed = _parse(value)
+    if isinstance(parsed, list) and all(isinstance(name, str) for name in parsed):
+        return f"[{','.join(parsed)}]"
+    return value
 
 
 def size_text(train_size: str) -> str:

@@ -9,7 +9,6 @@ from functools import cached_property
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
-from nnexp.data.sampling import source_of
 from nnexp.evaluation.metric import Metric
 from nnexp.runs.keys import (
     TRAIN_SIZE,
@@ -33,12 +32,19 @@ _OBVIOUS_GAP = 0.1
 
 @dataclass(frozen=True)
 class Place:
-    """A Place says where a cell stands in its table."""
+    """A Place says where a cell stands in its table, and which data its runs had.
+
+    Rows that were graded on the same examples share a column, whatever else differs in their data.
+    """
 
     row: Choice
     column: Choice
     data: str  # the name that the table gives its data
     metric: Metric
+    examples_id: str  # of the examples that its score is on
+    dev_id: str  # of the dev examples that chose its setting
+    source: str  # its data's fingerprint, less the part that depends on the training size
+    difference: Choice = ()  # what tells its data from that of other rows with the same examples
 
 
 class Slice(NamedTuple):
@@ -105,6 +111,10 @@ class Cell:
         return self.runs[0].is_added
 
     @property
+    def reads_only_text(self) -> bool:
+        return any(run.reads_only_text for run in self.runs)
+
+    @property
     def members(self) -> list[str]:
         """Return the models in an ensemble. With folds, they are those in any fold's."""
         names = []
@@ -135,27 +145,33 @@ class Cell:
 
     @property
     def data_choice(self) -> Choice:
-        """Return the part of its row and column that says which data it is about."""
-        return data_part(self.choice)
+        """Return the part of its row and column that says which examples it is about."""
+        return tuple(pair for pair in data_part(self.choice) if pair not in self.place.difference)
+
+    @property
+    def data_name(self) -> str:
+        """Return the name of its own data, such as `reviews (text_column=title)`."""
+        difference = describe(self.place.difference)
+        return f"{self.place.data} ({difference})" if difference else self.place.data
 
     @property
     def fingerprint(self) -> str:
         return self.runs[0].fingerprint
 
     @property
-    def source(self) -> str:
-        """Return the part of the fingerprint that is the same for every training size."""
-        return source_of(self.fingerprint)
-
-    @property
-    def examples(self) -> object:
-        """Return a key for the cells among which dev recommends one."""
-        return self.fingerprint, self.metric, self.data_choice
+    def graded_on(self) -> object:
+        """Return a key for the cells that are scored in one metric on the same examples."""
+        return self.place.examples_id, self.metric, without(self.data_choice, TRAIN_SIZE)
 
     @property
     def curve(self) -> object:
-        """Return a key like `examples` that is the same for every training size."""
-        return self.source, self.metric, without(self.data_choice, TRAIN_SIZE)
+        """Return a key for the cells that share `graded_on` and their dev examples too."""
+        return self.graded_on, self.place.dev_id
+
+    @property
+    def examples(self) -> object:
+        """Return a key for the cells of a `curve` at one training size. Dev recommends one."""
+        return self.curve, self.data_choice
 
     @property
     def train_size(self) -> float:
@@ -309,7 +325,16 @@ def _average(parts: Sequence[Cell], metric: Metric) -> Average:
         return tuple((key, AVERAGE if key == "data" else value) for key, value in choice)
 
     first = parts[0]
-    place = Place(renamed(first.place.row), renamed(first.place.column), AVERAGE, metric)
+    place = Place(
+        row=renamed(first.place.row),
+        column=renamed(first.place.column),
+        data=AVERAGE,
+        metric=metric,
+        examples_id=AVERAGE,
+        dev_id=AVERAGE,
+        source=AVERAGE,
+        difference=tuple(dict.fromkeys(pair for part in parts for pair in part.place.difference)),
+    )
     return Average(
         place,
         first.split,

@@ -95,16 +95,15 @@ def _rivals_key(cell: Cell) -> object:
     Cells of the same examples compete down a column, or along a row that names only data.
     """
     row, column = cell.place.row, cell.place.column
-    row_data = without(data_part(row), TRAIN_SIZE)
-    if row_data == row:
-        column = data_part(column)
-    return cell.source, cell.metric, row_data, column
+    names_only_data = without(data_part(row), TRAIN_SIZE) == row
+    return cell.graded_on, data_part(column) if names_only_data else column
 
 
 def _mark_best_on_dev(rivals: Sequence[Cell]) -> None:
-    best = max(cell.metric.merit(cell.dev) for cell in rivals)
-    for cell in rivals:
-        cell.best_on_dev = cell.dev is not None and cell.metric.merit(cell.dev) == best
+    for same_dev in group_by(rivals, lambda cell: cell.place.dev_id).values():
+        best = max(cell.metric.merit(cell.dev) for cell in same_dev)
+        for cell in same_dev:
+            cell.best_on_dev = cell.dev is not None and cell.metric.merit(cell.dev) == best
 
 
 def _test_against_top(rivals: Sequence[Cell], folds: FoldsByCell) -> None:
@@ -129,7 +128,8 @@ def _test_against_named(name: str, rivals: Sequence[Cell], folds: FoldsByCell) -
         cell.against = cell.p_value = None
     named = [cell for cell in rivals if is_named(cell, name)]
     if named:
-        reference = max(named, key=lambda cell: cell.train_size)
+        # Each training size, and each dev split, has its own best baseline.
+        reference = max(named, key=lambda c: (c.train_size, c.mean_logged("train/examples") or 0))
         pairs = [(reference, cell) for cell in rivals if cell is not reference]
         _test_pairs(reference, pairs, folds, family=len(pairs))
 

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from nnexp.errors import NnexpError, suggest
 from nnexp.tables.layout import Column, Entry, Grid, lay_out
-from nnexp.tables.notes import BETTER, RECOMMENDED, WORSE, caveats
+from nnexp.tables.notes import BETTER, RECOMMENDED, TEXT_ONLY, WORSE, caveats
 from nnexp.tables.table import Table
 from nnexp.utils.text_tables import markdown_table, pad_column
 from nnexp.utils.wording import csv_text, markdown_text, printable
@@ -168,7 +168,12 @@ def _markdown_code(commands: Iterable[str | None]) -> str:
 
 # LaTeX needs the booktabs package and nothing else.
 
-_LATEX_MARKS = {RECOMMENDED: r"\dagger", BETTER: r"\uparrow", WORSE: r"\downarrow"}
+_LATEX_MARKS = {
+    RECOMMENDED: r"\dagger",
+    BETTER: r"\uparrow",
+    WORSE: r"\downarrow",
+    TEXT_ONLY: r"\ddagger",
+}
 _LATEX_ESCAPES = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     # After `\\`, a bracket or a star would be read as its argument.

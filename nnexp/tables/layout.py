@@ -1,16 +1,26 @@
 """Lay a table out as the words that every readable format prints, before any is escaped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.uncertainty import ALPHA
-from nnexp.runs.keys import TRAIN_SIZE, Choice, describe, short_key, short_value, size_text, without
+from nnexp.runs.keys import (
+    TRAIN_SIZE,
+    Choice,
+    data_part,
+    describe,
+    short_key,
+    short_value,
+    size_text,
+    without,
+)
 from nnexp.tables.cell import Average, Cell, mean_if_complete
 from nnexp.tables.notes import (
     BETTER,
     RECOMMENDED,
+    TEXT_ONLY,
     WORSE,
     Verdict,
     caption,
@@ -75,17 +85,21 @@ def lay_out(table: Table, bold: str = "Bold") -> Layout:
     by_column = _cells_by_column(table)
     quoted = _quoted_rows(table, list(by_column.values()))
 
+    # The mark goes beside a row's name or, if it holds for only some of its cells, beside those.
+    text_only_rows = {row for row in by_row if all(cell.reads_only_text for cell in by_row[row])}
+
     groups = []
     for title, column_cells in by_column.items():
         cell_in_row = {cell.place.row: cell for cell in column_cells}
         cells = [cell_in_row.get(row) for row in by_row]
-        scores = Column(title, [_score_entry(cell, table.shape) for cell in cells])
+        scores = Column(title, [_score_entry(cell, table.shape, text_only_rows) for cell in cells])
         groups.append([scores, *_detail_columns(cells, table.shape, alone=len(by_column) == 1)])
     if len(by_column) > 1:
         groups[-1] += _count_columns(list(by_row.values()))
 
     # Published systems go in the last rows, and have nothing but their scores.
-    names = _extended(_row_names(list(by_row)), [f"{name} (published)" for name in quoted])
+    names = _row_names(list(by_row), text_only_rows)
+    names = _extended(names, [f"{name} (published)" for name in quoted])
     for i, (scores, *details) in enumerate(groups):
         groups[i] = [_extended(scores, [figures[i] for figures in quoted.values()])]
         groups[i] += [_extended(column, [""] * len(quoted)) for column in details]
@@ -118,18 +132,24 @@ def _shortened(commands: Sequence[str]) -> list[str]:
 # The names of rows and columns
 
 
-def _row_names(rows: Sequence[Choice]) -> Column:
-    rows = _without_shared(rows, keep="model")
-    keys = list(dict.fromkeys(key for row in rows for key, _ in row))
+def _row_names(rows: Sequence[Choice], text_only_rows: Collection[Choice]) -> Column:
+    shown = _without_shared(rows, keep="model")
+    if not all(shown) and all(data_part(row) == row for row in rows):
+        shown = _without_shared(rows, keep="data")  # or a row would have no name
+    keys = list(dict.fromkeys(key for row in shown for key, _ in row))
     if len(keys) == 1:
         [key] = keys
         as_text = size_text if key == TRAIN_SIZE else short_value
         title = short_key(key)
-        names = [as_text(dict(row)[key]) if row else "" for row in rows]
+        names = [as_text(dict(row)[key]) if row else "" for row in shown]
     else:
         title = "model" if "model" in keys else "setting"
-        names = [describe(row) for row in rows]
-    return Column(title, [Entry(name or _MISSING) for name in names], is_number=False)
+        names = [describe(row) for row in shown]
+    entries = []
+    for row, name in zip(rows, names, strict=True):
+        mark = f" {TEXT_ONLY}" if row in text_only_rows else ""
+        entries.append(Entry((name or _MISSING) + mark))
+    return Column(title, entries, is_number=False)
 
 
 def _cells_by_column(table: Table) -> dict[str, list[Cell]]:
@@ -178,7 +198,7 @@ def _without_shared(choices: Sequence[Choice], keep: str = "") -> list[Choice]:
 # Scores, and the details beside them
 
 
-def _score_entry(cell: Cell | None, shape: TableShape) -> Entry:
+def _score_entry(cell: Cell | None, shape: TableShape, text_only_rows: Collection[Choice]) -> Entry:
     if not cell:
         return Entry(_MISSING)
     metric = cell.metric
@@ -188,6 +208,8 @@ def _score_entry(cell: Cell | None, shape: TableShape) -> Entry:
     marks = RECOMMENDED if cell.recommended else ""
     if shape.against and cell.against and cell.p_value is not None and cell.p_value < ALPHA:
         marks += BETTER if metric.merit(cell.mean) > metric.merit(cell.against.mean) else WORSE
+    if cell.reads_only_text and cell.place.row not in text_only_rows:
+        marks += TEXT_ONLY
     return Entry(text, cell.is_bold, marks)
 
 
@@ -248,8 +270,9 @@ def _reference_name(cells: Sequence[Cell]) -> str:
 def _published_text(cell: Cell) -> str:
     if cell.published is None:
         return ""
-    gap = (cell.mean - cell.published) * cell.metric.scale.unit
-    return f"{cell.metric.text(cell.published)} ({gap:+z.1f})"
+    scale = cell.metric.scale
+    gap = (cell.mean - cell.published) * scale.unit
+    return f"{cell.metric.text(cell.published)} ({gap:+z.{scale.decimals}f})"  # z: never -0.0
 
 
 def _model_size_text(cell: Cell) -> str:
@@ -292,20 +315,28 @@ def _quoted_rows(table: Table, columns: Sequence[Sequence[Cell]]) -> dict[str, l
         return {}
     rows = {}
     for name, figures in table.quoted.items():
-        texts = [_figure_text(cells[0], figures) for cells in columns]
+        texts = [_figures_text(cells, figures) for cells in columns]
         if any(texts):
             rows[name] = [text or _MISSING for text in texts]
     return rows
 
 
-def _figure_text(cell: Cell, figures: Sequence[Figure]) -> str:
-    parts = cell.parts if isinstance(cell, Average) else [cell]
-    return cell.metric.text(mean_if_complete([published_for(part, figures) for part in parts]))
+def _figures_text(column: Sequence[Cell], figures: Sequence[Figure]) -> str:
+    """Return a system's figure in one column. It may have one for each of several training sets."""
+    first = column[0]
+    same_examples = [cell for cell in column if cell.graded_on == first.graded_on]
+    texts = []
+    for cell, *_ in group_by(same_examples, lambda cell: cell.place.source).values():
+        parts = cell.parts if isinstance(cell, Average) else [cell]
+        figure = mean_if_complete([published_for(part, figures) for part in parts])
+        if figure is not None:
+            texts.append(cell.metric.text(figure))
+    return " / ".join(dict.fromkeys(texts))
 
 
 def _slice_grids(table: Table) -> list[Grid]:
     sliced = [cell for cell in table.cells if cell.slices]
-    return [_slice_grid(cells) for cells in group_by(sliced, lambda cell: cell.curve).values()]
+    return [_slice_grid(cells) for cells in group_by(sliced, lambda cell: cell.graded_on).values()]
 
 
 def _slice_grid(cells: Sequence[Cell]) -> Grid:
@@ -323,7 +354,7 @@ def _slice_grid(cells: Sequence[Cell]) -> Grid:
         for i, (cell, part) in enumerate(slice_scores):
             line = [
                 name if i == 0 else "",
-                cell.name,
+                f"{cell.name} {TEXT_ONLY}" if cell.reads_only_text else cell.name,
                 f"{part.examples:,}",
                 metric.text(part.mean) or _MISSING,
                 interval_text(metric, part.interval),

@@ -1,18 +1,30 @@
 """Write the words around a table: its caption, its notes, and its verdict on each data set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from nnexp.evaluation.language import PERPLEXITY
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.uncertainty import ALPHA
-from nnexp.runs.keys import TRAIN_SIZE, describe, size_text, value_of, without
+from nnexp.runs.keys import (
+    INPUT_KEYS,
+    TRAIN_SIZE,
+    canonical_key,
+    describe,
+    differing_data_keys,
+    is_data_key,
+    size_text,
+    value_of,
+    without,
+)
 from nnexp.tables.cell import Cell, at_largest_size
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tables.table import Table
+from nnexp.tracking.run import Run, Tag
 from nnexp.utils.grouping import group_by
 
-RECOMMENDED, BETTER, WORSE = "†", "↑", "↓"
+RECOMMENDED, BETTER, WORSE, TEXT_ONLY = "†", "↑", "↓", "‡"
 
 
 def p_text(p_value: float) -> str:
@@ -51,7 +63,8 @@ def notes(table: Table, bold: str) -> list[str]:
     `bold` is what they call the way that the format marks the best cells.
     """
     cells, shape = table.cells, table.shape
-    lines = _explain_marks(cells, shape.against, bold) + _list_members(cells)
+    lines = _explain_marks(cells, shape.against, bold)
+    lines += _list_differences(cells) + _list_members(cells)
     is_tuned = any(cell.chosen_from > 1 for cell in cells)
     if is_tuned:
         lines.append("Tried: the settings from which mean dev score chose the one shown.")
@@ -62,7 +75,8 @@ def notes(table: Table, bold: str) -> list[str]:
     if any(len({run.seed for run in cell.runs}) == 1 for cell in cells):
         lines.append("With one seed, intervals and tests cannot allow for the luck of the seed.")
     without_dev = [cell for cell in cells if cell.dev is None and not cell.is_added]
-    if any(len(cell.place.row) > len(shape.rows) for cell in without_dev):
+    asked_for = _count_model_keys(map(canonical_key, shape.rows))
+    if any(_count_model_keys(dict(cell.place.row)) > asked_for for cell in without_dev):
         lines.append("With no dev split nothing is chosen: each setting has a row.")
     return lines + caveats(table)
 
@@ -76,6 +90,9 @@ def caveats(table: Table) -> list[str]:
         is_everywhere = all(cell.place.data in data_names for cell in table.cells)
         models = "models" if is_everywhere else f"models for {', '.join(data_names)}"
         lines.append(f"Once dev had chosen, {models} were trained again on train and dev together.")
+    lines += _explain_several_dev_splits(table.cells)
+    if table.shape.split == "test":
+        lines += _explain_moved_cuts(table.cells)
     if table.left_out:
         lines.append(table.omissions())
     return lines + table.warnings
@@ -100,7 +117,61 @@ def _explain_marks(cells: Sequence[Cell], against: str | None, bold: str) -> lis
     if against and any(cell.against for cell in cells):
         reference = "that column's best baseline" if against == BEST_BASELINE else against
         lines.append(f"{BETTER} {WORSE}: significantly better or worse than {reference}.")
+    if any(cell.reads_only_text for cell in cells):
+        lines.append(f"{TEXT_ONLY}: reads only the text, not data.feature_columns.")
     return lines
+
+
+def _count_model_keys(keys: Iterable[str]) -> int:
+    return sum(not is_data_key(key) for key in keys)
+
+
+def _list_differences(cells: Sequence[Cell]) -> list[str]:
+    """Name every key in which a column's data differs. Its rows' names may need only some."""
+    lines = []
+    differing = [cell for cell in cells if cell.place.difference]
+    for column in group_by(differing, lambda cell: cell.graded_on).values():
+        keys = differing_data_keys([cell.runs[0] for cell in column])
+        difference = ", ".join(keys) or "the content of their data"
+        data, split = column[0].place.data, column[0].split
+        lines.append(
+            f"On {data}, the rows share their {split} examples but differ in {difference}."
+        )
+    return list(dict.fromkeys(lines))
+
+
+def _explain_several_dev_splits(cells: Sequence[Cell]) -> list[str]:
+    columns = group_by(cells, lambda cell: cell.graded_on).values()
+    names = [column[0].place.data for column in columns if len({c.curve for c in column}) > 1]
+    return [
+        f"On {name}, the rows have different dev examples, so dev recommends one among each set "
+        "of rows that share theirs. One data.dev for all lets it choose between them."
+        for name in dict.fromkeys(names)
+    ]
+
+
+def _explain_moved_cuts(cells: Sequence[Cell]) -> list[str]:
+    """Say why one file has several columns, where only its input columns differ."""
+
+    def is_cut_from_train(run: Run) -> bool:
+        keys = ("data.train", "data.test", "data.split_column")
+        return [key for key in keys if run.params.get(key, "null") != "null"] == ["data.train"]
+
+    # Runs without test keys stand apart because nothing is known of their examples.
+    known = [cell for cell in cells if Tag.TEST_KEYS in cell.runs[0].tags]
+    variants = {cell.place.source: cell for cell in known if is_cut_from_train(cell.runs[0])}
+    names = []
+    for first, second in combinations(variants.values(), 2):
+        if first.place.examples_id != second.place.examples_id:
+            keys = differing_data_keys([first.runs[0], second.runs[0]])
+            if keys and set(keys).issubset(INPUT_KEYS):
+                names.append(first.runs[0].data)
+    return [
+        f"The test examples of {name} differ with its input columns, since the cut keeps equal "
+        "texts together. To make them the same, give data.test, data.split_column, or the same "
+        "data.group_column on the repeated column."
+        for name in dict.fromkeys(names)
+    ]
 
 
 def _list_members(cells: Sequence[Cell]) -> list[str]:
@@ -128,13 +199,32 @@ class Verdict(NamedTuple):
 
 
 def verdicts(table: Table) -> list[Verdict]:
-    """Return a verdict for each data set. That of a learning curve is about its largest size."""
-    curves = group_by(table.cells, lambda cell: cell.curve).values()
-    return [_verdict(at_largest_size(cells), table.best) for cells in curves]
+    """Return a verdict for each set of cells that share their test and their dev examples.
+
+    That of a learning curve is about its largest size.
+    """
+    result = []
+    for column in group_by(table.cells, lambda cell: cell.graded_on).values():
+        data = describe(without(column[0].data_choice, TRAIN_SIZE))
+        for cells in group_by(column, lambda cell: cell.curve).values():
+            others = [cell for cell in column if cell not in cells]
+            name = f"{data} ({_name_dev_set(cells, others)})" if others else data
+            result.append(_verdict(name, at_largest_size(cells), table.best))
+    return result
 
 
-def _verdict(cells: Sequence[Cell], best_id: str | None) -> Verdict:
-    data = describe(without(cells[0].data_choice, TRAIN_SIZE))
+def _name_dev_set(cells: Sequence[Cell], others: Sequence[Cell]) -> str:
+    """Return words that fit the cells of one dev split, and none of the column's `others`."""
+    differences = [c.place.difference for c in cells if c.place.difference and c.dev is not None]
+    if not differences:
+        return ", ".join(dict.fromkeys(cell.short_name for cell in cells))
+    common = tuple(pair for pair in differences[0] if all(pair in d for d in differences))
+    if any(set(common).issubset(cell.place.difference) for cell in others):
+        return " or ".join(dict.fromkeys(map(describe, differences)))
+    return describe(common)
+
+
+def _verdict(data: str, cells: Sequence[Cell], best_id: str | None) -> Verdict:
     cell = next((cell for cell in cells if cell.recommended), None)
     if cell:
         opening = f"For {data}, use {_name_with_setting(cell)}: it has {_score_phrase(cell)}"

@@ -1,26 +1,30 @@
 """Give each run a row and a column, so that no cell holds runs that do not belong together."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePath
 from typing import NamedTuple
 
+from nnexp.data.sampling import source_of
 from nnexp.evaluation.metric import Metric
 from nnexp.runs.keys import (
+    FOLD,
     TRAIN_SIZE,
+    UNSET,
     Choice,
     canonical_key,
     choice_of,
-    describe,
+    data_part,
     meets_condition,
     natural_order,
     value_of,
     varying_keys,
+    without,
 )
 from nnexp.runs.scores import fill_in, has_score, metric_among
 from nnexp.runs.selection import of_newest_code
 from nnexp.tables.cell import Cell, Place
+from nnexp.tables.data_sets import column_key, data_differences, example_ids, name_columns
 from nnexp.tables.shape import EVERY_SETTING, TableShape
 from nnexp.tracking.run import Run, Status, Tag
 from nnexp.tracking.store import Store
@@ -46,7 +50,10 @@ def arrange(store: Store, runs: Sequence[Run], shape: TableShape) -> Arrangement
     # An added row that was deleted has only been replaced, so it does not count as left out.
     counted = [run for run in wanted if not (run.is_added and run.deleted)]
     left_out = Counter(_why_unfinished(run) for run in counted if not run.finished)
-    placed = _place_runs(store, counted, shape, left_out)
+    # Two runs may be linked only through a third, so this looks at the unwanted ones too.
+    ids = {split: example_ids(runs, split) for split in ("test", "dev")}
+    placed = _place_runs(store, counted, shape, ids, left_out)
+    placed = _add_differences(placed)
     placed = _split_by_setting(placed, always=EVERY_SETTING in shape.rows)
     cells = [Cell(place, shape.split, placed[place]) for place in _row_by_row(placed)]
     return Arrangement(wanted, cells, +left_out)
@@ -84,17 +91,26 @@ def _row_by_row(placed: RunsByPlace) -> list[Place]:
 
 
 def _place_runs(
-    store: Store, runs: Sequence[Run], shape: TableShape, left_out: Counter[str]
+    store: Store,
+    runs: Sequence[Run],
+    shape: TableShape,
+    ids: Mapping[str, Mapping[str, str]],
+    left_out: Counter[str],
 ) -> RunsByPlace:
-    """Return each place's finished, pruned and failed runs, and count the rest in `left_out`."""
+    """Return each place's finished, pruned and failed runs, and count the rest in `left_out`.
+
+    `ids` has the result of `example_ids` for each split.
+    """
     asked_metric = metric_among(runs, shape.metric) if shape.metric else None
     tried = [run for run in runs if run.finished or run.was_pruned or run.failed]
     tried.sort(key=lambda run: run.started)
     row_keys, column_keys = _axes(shape, tried)
-    data_names = _name_data(tried, row_keys + column_keys)
-    # Runs on the same data share the metric last used there, so that they compare.
+    examples = ids[shape.split]
+    dev_examples = _choosing_examples(tried, examples, ids["dev"])
+    data_names = name_columns(tried, examples, row_keys + column_keys, shape.split)
+    # Runs on the same examples share the metric last used there, so that they compare.
     by_use = sorted(tried, key=lambda run: (run.finished, not run.is_added, run.used))
-    last_used = {run.fingerprint: run.metric.name for run in by_use}
+    last_used = {column_key(run, examples): run.metric.name for run in by_use}
     metrics = {data: asked_metric or metric_among(tried, name) for data, name in last_used.items()}
 
     def values(run: Run, keys: Sequence[str]) -> Choice:
@@ -107,7 +123,15 @@ def _place_runs(
         row, column = values(run, row_keys), values(run, column_keys)
         if run.is_added and "model" not in row_keys + column_keys:
             row = (("model", run.model), *row)
-        return Place(row, column, data_names[run.id], metrics[run.fingerprint])
+        return Place(
+            row=row,
+            column=column,
+            data=data_names[run.id],
+            metric=metrics[column_key(run, examples)],
+            examples_id=examples[run.id],
+            dev_id=dev_examples[run.id],
+            source=source_of(run.fingerprint),
+        )
 
     placed = {}
     for row_runs in group_by(tried, lambda run: choice_of(run, row_keys)).values():
@@ -129,6 +153,24 @@ def _axes(shape: TableShape, runs: Sequence[Run]) -> tuple[list[str], list[str]]
     if TRAIN_SIZE not in rows and len({value_of(run, TRAIN_SIZE) for run in runs}) > 1:
         columns.append(TRAIN_SIZE)
     return list(dict.fromkeys(rows)), list(dict.fromkeys(columns))
+
+
+def _choosing_examples(
+    runs: Sequence[Run], examples: Mapping[str, str], dev_examples: Mapping[str, str]
+) -> dict[str, str]:
+    """Return the id of each run's dev examples, by the run's id.
+
+    Where no run has a score on them they choose nothing, so they need no verdict of their own.
+    Such runs join others that were graded on the same examples.
+    """
+    with_dev = [run for run in runs if "dev" in run.splits]
+    scored = {dev_examples[run.id] for run in with_dev}
+    fallback = {examples[run.id]: dev_examples[run.id] for run in with_dev}
+    ids = {}
+    for run in runs:
+        is_scored = dev_examples[run.id] in scored
+        ids[run.id] = dev_examples[run.id] if is_scored else fallback.get(examples[run.id], "")
+    return ids
 
 
 def _candidates(
@@ -175,6 +217,35 @@ def _why_unscored(run: Run, split: str, metric: Metric) -> str:
     return f"with no {split} {metric.name}"
 
 
+def _add_differences(placed: RunsByPlace) -> RunsByPlace:
+    """Record how the data differs between places that share their examples, and name their rows.
+
+    A key that the user put in the rows is there already. Any other difference is added to the row,
+    unless its value is unset, so `svm` stands beside `svm phrases=true`.
+    """
+
+    def data_keys(axis: Choice) -> Choice:
+        return without(data_part(axis), "data", TRAIN_SIZE, FOLD)
+
+    def named_together(place: Place) -> object:
+        # An added row needs telling apart only from another of its name.
+        run = placed[place][0]
+        return data_keys(place.row), run.model if run.is_added else None
+
+    result = {}
+    for column in group_by(placed, lambda p: (p.examples_id, data_keys(p.column))).values():
+        in_every_row = set.intersection(*(set(place.row) for place in column))
+        for places in group_by(column, named_together).values():
+            differences = data_differences([run for place in places for run in placed[place]])
+            for place in places:
+                in_row = tuple(pair for pair in data_keys(place.row) if pair not in in_every_row)
+                unnamed = differences[place.source]
+                suffix = tuple((key, value) for key, value in unnamed if value not in UNSET)
+                named = replace(place, row=place.row + suffix, difference=in_row + unnamed)
+                result[named] = placed[place]
+    return result
+
+
 def _split_by_setting(placed: RunsByPlace, *, always: bool) -> RunsByPlace:
     """Give each setting a row, where that is asked for or no dev score can choose between them."""
 
@@ -207,36 +278,3 @@ def _by_setting(runs: Sequence[Run], keys: Sequence[str]) -> dict[Choice, list[R
             settings.setdefault(name, []).append(run)
     failed = group_by((run for run in runs if run.failed), lambda run: run.setting)
     return {name: group + failed.get(group[0].setting, []) for name, group in settings.items()}
-
-
-def _name_data(runs: Sequence[Run], axes: Sequence[str]) -> dict[str, str]:
-    """Return the name of each run's data, by the run's id.
-
-    Data sets go by their content, so two called `files` may be different data. Those that share a
-    name get what differs between them added to it.
-    """
-    shown_keys = ["data", *(key for key in axes if key.startswith("data."))]
-    names = {}
-    for namesakes in group_by(runs, lambda run: choice_of(run, shown_keys)).values():
-        newest = {run.fingerprint: run for run in namesakes}
-        labels = dict(zip(newest, _tell_apart(list(newest.values())), strict=True))
-        for run in namesakes:
-            label = labels[run.fingerprint]
-            names[run.id] = f"{run.data} ({label})" if label else run.data
-    return names
-
-
-def _tell_apart(runs: Sequence[Run]) -> list[str]:
-    """Return the shortest words that tell the runs' data apart, in the order of the runs."""
-    keys = sorted(varying_keys(runs, data=True), key=lambda key: key != "data.train")
-
-    def path_end(run: Run, key: str, parts: int) -> str:
-        end = PurePath(*PurePath(value_of(run, key) or "").parts[-parts:]).as_posix()
-        return end if key == "data.train" else describe(((key, end),))
-
-    attempts = [[path_end(run, key, parts) for run in runs] for key in keys for parts in (1, 2)]
-    attempts.append([describe(choice_of(run, keys)) for run in runs])
-    for labels in attempts:
-        if len(set(labels)) == len(runs):
-            return labels
-    return [run.fingerprint[:8] for run in runs]

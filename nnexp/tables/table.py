@@ -13,7 +13,7 @@ from nnexp.data.sampling import source_of
 from nnexp.data.settings import SPLIT_KEYS
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.label_metrics import MACRO_F1
-from nnexp.runs.keys import check_keys, has_value
+from nnexp.runs.keys import FOLD, check_keys, describe, has_value
 from nnexp.runs.scores import fill_in, metric_among, stored_scores
 from nnexp.runs.selection import without_reruns
 from nnexp.tables.cell import Average, Cell, at_largest_size, averages_of
@@ -54,8 +54,18 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         """Return a flat dictionary for each cell and slice. Scores are not in percent."""
-        records = [record for cell in [*self.cells, *self.averages] for record in _records(cell)]
-        return [record | {"command": self.command} for record in records]
+        has_differences = any(cell.place.difference for cell in self.cells)
+        has_text_only = any(cell.reads_only_text for cell in self.cells)
+        records = []
+        for cell in [*self.cells, *self.averages]:
+            last_fields: dict[str, Any] = {}
+            if has_differences:
+                last_fields["differs"] = describe(cell.place.difference)
+            if has_text_only:
+                last_fields["text_only"] = cell.reads_only_text
+            last_fields["command"] = self.command
+            records += [record | last_fields for record in _records(cell)]
+        return records
 
     def omissions(self) -> str:
         """Return a sentence that counts the runs left out, or "" if there are none."""
@@ -131,7 +141,7 @@ def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: s
     warnings = compare(store, cells, averages, shape.against) + _missing_folds(cells)
     if shape.average and not averages:
         warnings.append("No average: it needs a row on several data sets, in metrics of one scale.")
-    warnings += dict.fromkeys(f"{cell.place.data}: {cell.leaks}" for cell in cells if cell.leaks)
+    warnings += dict.fromkeys(f"{cell.data_name}: {cell.leaks}" for cell in cells if cell.leaks)
     return Table(
         shape=shape,
         runs=wanted,
@@ -176,11 +186,7 @@ def _missing_folds(cells: Sequence[Cell]) -> list[str]:
         expected = same_data[0].runs[0].params.get("data.folds", "")
         for cell in same_data:
             count = len({run.fold for run in cell.runs})
-            if (
-                expected.isdigit()
-                and count < int(expected)
-                and "data.fold" not in dict(cell.choice)
-            ):
+            if expected.isdigit() and count < int(expected) and FOLD not in dict(cell.choice):
                 gaps.append(f"{cell.name} on {cell.place.data} has {count} of {expected}")
     if not gaps:
         return []
@@ -220,12 +226,12 @@ def _commands_behind(cells: Iterable[Cell]) -> list[str]:
 
 def _data_sources(store: Store, cells: Sequence[Cell]) -> dict[str, str]:
     """Return where each data set is from, by its name."""
-    runs = {cell.place.data: cell.runs[0] for cell in cells}
-    return {
-        name: ", ".join(dict.fromkeys(_origins(store, run)))
-        for name, run in runs.items()
-        if "data.train" in run.params
-    }
+    runs = {(cell.place.data, cell.place.source): cell.runs[0] for cell in cells}
+    origins: dict[str, list[str]] = {}
+    for (name, _), run in runs.items():
+        if "data.train" in run.params:
+            origins.setdefault(name, []).extend(_origins(store, run))
+    return {name: ", ".join(dict.fromkeys(files)) for name, files in origins.items()}
 
 
 def _origins(store: Store, run: Run) -> list[str]:
@@ -356,6 +362,8 @@ def _contenders_for_best(cells: Sequence[Cell], fingerprint: str) -> list[Cell]:
     trained = [cell for cell in cells if not cell.is_added]
     if not trained:
         return []
-    on_data = [cell for cell in trained if cell.source == source_of(fingerprint)]
-    first = (on_data or trained)[0]
-    return at_largest_size([cell for cell in trained if cell.curve == first.curve])
+    # The data may be that of an added row, which shares only its examples with the trained ones.
+    on_data = [cell for cell in cells if cell.place.source == source_of(fingerprint)]
+    curves, graded_on = {c.curve for c in on_data}, {c.graded_on for c in on_data}
+    closest = max(trained, key=lambda cell: (cell.curve in curves, cell.graded_on in graded_on))
+    return at_largest_size([cell for cell in trained if cell.curve == closest.curve])

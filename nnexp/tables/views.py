@@ -6,6 +6,7 @@ from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.runs.keys import canonical_key, known_keys
+from nnexp.tables.data_sets import column_key, example_ids
 from nnexp.tables.shape import EVERY_SETTING, TableShape
 from nnexp.tracking.failures import store_errors
 from nnexp.tracking.run import Artifact, Run, Tag
@@ -44,21 +45,25 @@ def runs_with_views(store: Store, experiments: Sequence[str]) -> list[Run]:
 
 
 def runs_in_view(store: Store, view: View, runs: Sequence[Run]) -> list[Run]:
-    """Return those of `runs` that the view showed, and the added runs on the same data."""
+    """Return those of `runs` that the view showed, and the added runs on their test examples.
+
+    An added run must have one of their training sizes too, or it would start a learning curve.
+    """
     ids = set(view.runs)
     shown = [run for run in runs if run.id in ids]
     if not shown:
         return []
     added = store.runs([shown[0].experiment], f"tags.`{Tag.ADDED}` LIKE '%'")
-    fingerprints = {run.fingerprint for run in shown}
-    return shown + [run for run in added if run.fingerprint in fingerprints]
+    examples = example_ids([*shown, *added], "test")
+    columns = {column_key(run, examples) for run in shown}
+    return shown + [run for run in added if column_key(run, examples) in columns]
 
 
 @store_errors()
 def keep_view(store: Store, experiment: str, fingerprint: str) -> None:
     """Make the experiment's last view the current one again, after a row was added on this data.
 
-    Nothing changes if the view lacks the data, or if the user has trained other runs since.
+    Nothing changes if the view would not show that row, or if the user has trained since.
     """
     view_run = next(filter(is_own, runs_with_views(store, [experiment])), None)
     if not view_run:
@@ -67,7 +72,8 @@ def keep_view(store: Store, experiment: str, fingerprint: str) -> None:
     if any(run.started > _last_active(view_run) for run in trained if is_own(run)):
         return
     view = view_of(store, view_run)
-    if view and any(run.fingerprint == fingerprint and run.id in view.runs for run in trained):
+    shown = runs_in_view(store, view, trained) if view else []
+    if any(run.fingerprint == fingerprint for run in shown):
         _mark_shown(store, view_run.id)
 
 

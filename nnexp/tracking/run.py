@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from nnexp.data.sampling import source_of
 from nnexp.evaluation import own_metrics
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
@@ -33,6 +34,9 @@ class Tag(StrEnum):
     ADDED = "nnexp.added"
     MEMBERS = "nnexp.members"
     LEAKS = "nnexp.leaks"
+    TEST_KEYS = "nnexp.test_keys"
+    DEV_KEYS = "nnexp.dev_keys"
+    TEXT_ONLY = "nnexp.text_only"
     USER = "mlflow.user"
     # MLflow's UI acts on these:
     PARENT = "mlflow.parentRunId"
@@ -149,6 +153,21 @@ class Run:
     def fingerprint(self) -> str:
         """A hash of the data's content and how it was cut, the same for all folds."""
         return self.tags[Tag.DATA]
+
+    @property
+    def test_keys(self) -> frozenset[str]:
+        """Return hashes of its test examples. Runs that share one were graded on the same."""
+        return frozenset([*self.tags.get(Tag.TEST_KEYS, "").split(), source_of(self.fingerprint)])
+
+    @property
+    def dev_keys(self) -> frozenset[str]:
+        """Return hashes of its dev examples, as `test_keys` does for test."""
+        return frozenset([*self.tags.get(Tag.DEV_KEYS, "").split(), source_of(self.fingerprint)])
+
+    @property
+    def reads_only_text(self) -> bool:
+        """Tell whether its data has `data.feature_columns` that its model ignores."""
+        return Tag.TEXT_ONLY in self.tags
 
     @property
     def metric(self) -> Metric:
