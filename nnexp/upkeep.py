@@ -192,21 +192,21 @@ def plan_pruning(store: Store, experiments: Sequence[str]) -> RemovalPlan:
 def _runs_in_no_table(store: Store, experiment: str) -> list[Run]:
     """Return the ended runs that neither the experiment's table nor a sweep's last table shows."""
     # Here and in `restore`, importing late spares `nnexp runs` half a second as it lists runs.
-    from nnexp.tables.arranging import arrange
+    from nnexp.tables.pivot import arrange
     from nnexp.tables.shape import TableShape
-    from nnexp.tables.views import holders, runs_in_view, sweep_shapes, view_of
+    from nnexp.tables.views import runs_in_view, runs_with_views, sweep_shapes, view_of
 
     runs = store.runs([experiment])
     shown_ids = set()
     try:
         tables = [(runs, TableShape())]
-        for holder in holders(store, [experiment]):
+        for holder in runs_with_views(store, [experiment]):
             if view := view_of(store, holder):
                 tables.append((runs_in_view(store, view, runs), view.shape))
         # A sweep of format 1 kept only its table's shape, and a report still takes that shape.
         tables += [(runs, shape) for shape in sweep_shapes(store, [experiment])]
         for table_runs, shape in tables:
-            _, cells, _ = arrange(store, table_runs, shape)
+            cells = arrange(store, table_runs, shape).cells
             shown_ids |= {run.id for cell in cells for run in cell.runs}
     except NnexpError as error:
         log.warning("%s is left alone, since it has no table. %s", experiment, error)

@@ -16,7 +16,7 @@ from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Confusion, Predictions
 from nnexp.evaluation.uncertainty import score_with_interval
 from nnexp.tasks.task import LabelTask
-from nnexp.utils.plain import columns
+from nnexp.utils.text_tables import aligned
 from nnexp.utils.wording import listing, printable
 
 log = logging.getLogger(__name__)
@@ -112,15 +112,15 @@ def _paragraphs(said: Predictions, scores: Scores) -> Iterator[str]:
 
     yield "\n".join(map(line, scores))
     intervals = ([m.heading, "–".join(map(m.text, ends))] for m, (_, *ends) in scores.items())
-    yield columns([["metric", "95% CI"], *intervals])
+    yield aligned([["metric", "95% CI"], *intervals])
     per_class = [
         [label, *(f"{100 * share:.2f}" for share in (s.precision, s.recall, s.f1)), s.support]
         for label, s in said.per_class().items()
     ]
     if per_class:
-        yield columns([["class", "precision", "recall", "F1", "examples"], *per_class])
+        yield aligned([["class", "precision", "recall", "F1", "examples"], *per_class])
     if said.confusion:
-        yield columns(_matrix(said.confusion))
+        yield aligned(_matrix(said.confusion))
 
 
 def _matrix(confusion: Confusion) -> list[list[object]]:

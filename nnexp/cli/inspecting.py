@@ -62,7 +62,7 @@ def run_gradcheck(args: argparse.Namespace) -> None:
     from nnexp.config.composer import single_config
     from nnexp.data.loading import load_dataset
     from nnexp.models.gradcheck import check_gradients
-    from nnexp.utils.plain import columns
+    from nnexp.utils.text_tables import aligned
 
     config = single_config(["model=mlp", *args.overrides], args.config_dir)
     train = load_dataset(config.each_fold()[0].data, config.task).train
@@ -72,6 +72,6 @@ def run_gradcheck(args: argparse.Namespace) -> None:
     rows = [["block", "worst relative error", ""]]
     for block, error in errors.items():
         rows.append([block, f"{error:.1e}", "WRONG" if block in wrong else "ok"])
-    print(columns(rows))
+    print(aligned(rows))
     if wrong:
         raise NnexpError(f"The gradient of {', '.join(wrong)} is off by over {args.tolerance:g}.")

@@ -11,9 +11,9 @@ from nnexp.runs.spec import RunSpec
 from nnexp.runs.storing import Destination
 from nnexp.sweeping.execution import Outcome
 from nnexp.tables.formats import render
+from nnexp.tables.notes import verdicts
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table
-from nnexp.tables.verdict import verdicts
 from nnexp.tables.views import View
 from nnexp.tracking import pages
 from nnexp.tracking.recording import Recorder, record

@@ -100,7 +100,7 @@ class Sweep:
         from nnexp.sweeping.execution import open_destination, run_specs
         from nnexp.sweeping.publishing import open_parent_run, publish, view_for
         from nnexp.tables.table import table_of_view
-        from nnexp.tables.views import remember
+        from nnexp.tables.views import store_view
 
         experiment = self.specs[0].experiment
         destination = open_destination(experiment, {Tag.COMMAND: self.command}, force=force)
@@ -120,7 +120,7 @@ class Sweep:
                 runs = outcome.runs + [run for run in self.trials if run not in outcome.runs]
                 view = view_for(runs, outcome, self.specs, self.shape, self.command)
                 table = table_of_view(destination.store, runs, view)
-                remember(destination.store, parent.run_id if parent else finished[0].id, view)
+                store_view(destination.store, parent.run_id if parent else finished[0].id, view)
                 if parent:
                     publish(table, self.shape, parent, destination)
         except (NnexpError, OSError) as error:

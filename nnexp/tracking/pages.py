@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, compress
 from statistics import median
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from nnexp.data.loading import Dataset
 from nnexp.evaluation.predictions import Confusion, Predictions
 from nnexp.tracking.run import Artifact
+from nnexp.utils.text_tables import markdown_table
 from nnexp.utils.wording import printable
 
 # Without this the UI opens in its view for generative AI, which shows no runs.
@@ -66,7 +67,7 @@ def confusion_page(said: Predictions) -> str:
     )
     parts = _confusions(said.confusion) if said.confusion else []
     header = ["Class", "Precision (%)", "Recall (%)", "F1 (%)", "Examples"]
-    return "\n\n".join([*parts, "## By class", _table(header, by_class)]) + "\n"
+    return "\n\n".join([*parts, "## By class", markdown_table([header, *by_class])]) + "\n"
 
 
 def _confusions(confusion: Confusion) -> list[str]:
@@ -75,16 +76,13 @@ def _confusions(confusion: Confusion) -> list[str]:
     if len(labels) > _WIDEST_MATRIX:
         pairs = [[*map(escaped, pair), n] for pair, n in counts.most_common() if len(set(pair)) > 1]
         header = ["Gold", "Predicted", "Examples"]
-        return ["## The commonest confusions", _table(header, pairs[:_MOST_PAIRS], names=2)]
+        table = markdown_table([header, *pairs[:_MOST_PAIRS]], left=(0, 1))
+        return ["## The commonest confusions", table]
 
     def cell(gold: str, predicted: str) -> object:
         count = counts[gold, predicted]
         return f"**{count}**" if gold == predicted else count or "·"
 
     rows = ([escaped(gold), *(cell(gold, label) for label in labels)] for gold in labels)
-    return ["## Confusion matrix", _table(["Gold ↓ Predicted →", *map(escaped, labels)], rows)]
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> str:
-    rule = ["---"] * names + ["--:"] * (len(header) - names)
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, rule, *rows])
+    header = ["Gold ↓ Predicted →", *map(escaped, labels)]
+    return ["## Confusion matrix", markdown_table([header, *rows])]

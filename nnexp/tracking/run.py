@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from nnexp.data.loading import source_of
 from nnexp.evaluation import own_metrics
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
@@ -161,6 +162,21 @@ class Run:
     def task(self) -> Task:
         has_several_labels = self.params.get("data.multi_label") == "true"
         return task_named(self.params.get("data.task", ONE_LABEL), multi_label=has_several_labels)
+
+    @property
+    def test_keys(self) -> frozenset[str]:
+        """Return hashes of its test examples. Runs that share one were graded on the same."""
+        return frozenset([*self.tags.get(Tag.TEST_KEYS, "").split(), source_of(self.fingerprint)])
+
+    @property
+    def dev_keys(self) -> frozenset[str]:
+        """Return hashes of its dev examples, as `test_keys` does for test."""
+        return frozenset([*self.tags.get(Tag.DEV_KEYS, "").split(), source_of(self.fingerprint)])
+
+    @property
+    def reads_only_text(self) -> bool:
+        """Tell whether its data has `data.feature_columns` that its model ignores."""
+        return Tag.TEXT_ONLY in self.tags
 
     @property
     def metric(self) -> Metric:

@@ -200,7 +200,7 @@ LAYOUTS = [
     {},
     {"columns": ("text", "label")},
     {"columns": ("label", "text", "b"), "pair_column": "b", "quote_char": "none"},
-    {"multi_label": True, "delimiter": ";"},
+    {"task": SEVERAL_LABELS, "delimiter": ";"},
     {"id_column": "label", "text_column": ("text", "x")},
 ]
 
