@@ -15,6 +15,11 @@ grids:
     model.tol: 0.3
   - {model: svm, model/features: words_chars, model.C: [0.1, 0.5], model.tol: 0.3}
   - {model: logreg, model/features: words_chars, model.lowercase: false, model.solver: saga}
+  - only_if: data.task=regression
+    model: ridge
+    model/features: words_chars
+    model.features.pair: similarity
+    model.alpha: [0.3, 1, 3, 10]
   - model: mlp
     model/features: words_chars
     model.hidden_size: 32

@@ -72,6 +72,8 @@ def _print_jobs(sweep: "Sweep", *, force: bool) -> None:
         else:
             to_do += 1
             print(f"to do  {printable(spec.name)}")
+    for note in sweep.request.notes():
+        print(printable(note))
     print(f"{done + to_do} jobs: {done} done, {to_do} to do")
 
 

@@ -5,7 +5,7 @@ A grid is a mapping of axes, and an axis is a config key with the values to try 
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -21,7 +21,7 @@ from nnexp.config.workspace import Workspace
 from nnexp.data.loading import suitable_sizes
 from nnexp.data.settings import ABOUT_ONE_DATA_SET
 from nnexp.errors import NnexpError
-from nnexp.runs.config import RunConfig, as_text
+from nnexp.runs.config import RunConfig, UnsuitedModel, as_text, dotted
 from nnexp.runs.keys import TRAIN_SIZE
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.tasks import task_named
@@ -63,13 +63,9 @@ class Request:
 
     def points(self) -> list[GridPoint]:
         """Return every run's config, so that a bad one stops the sweep before anything trains."""
-        grids = _expand(self.file, self.axes, self.composer)
-        self._check_grids(grids)
-        points = []
-        for grid in grids:
-            for choices in _combinations(grid):
-                points += _points_for(choices, self.composer)
-                _check_job_count(len(points))
+        points, unsuited = self._points_and_unsuited
+        if unsuited and not points:
+            raise unsuited[0]
         if not points:
             raise NnexpError(f"No grid of this sweep applies to this data: see their {ONLY_IF}.")
         if len({point.config.experiment for point in points}) > 1:
@@ -77,6 +73,15 @@ class Request:
         if "model" not in self.axes:  # which may leave out the models that have the table's keys
             self._check_table_keys(points)
         return points
+
+    def notes(self) -> list[str]:
+        """Return a sentence for each task that some of the models cannot do."""
+        _, unsuited = self._points_and_unsuited
+        notes = []
+        for task, errors in group_by(unsuited, lambda error: error.task).items():
+            models = ", ".join(dict.fromkeys(error.model for error in errors))
+            notes.append(f"Left out, since this data needs {task.description}: {models}.")
+        return notes
 
     def specs(self, points: Sequence[GridPoint] | None = None) -> list[RunSpec]:
         """Return a spec for each distinct run among `points`, which are by default the request's.
@@ -140,6 +145,22 @@ class Request:
                 *overrides,
             ]
         return self.composer.hydra_config(overrides)
+
+    @cached_property
+    def _points_and_unsuited(self) -> tuple[list[GridPoint], list[UnsuitedModel]]:
+        """Return a point for each run, and an error for each model that cannot do its task."""
+        grids = _expand(self.file, self.axes, self.composer)
+        self._check_grids(grids)
+        points: list[GridPoint] = []
+        unsuited = []
+        for grid in grids:
+            for choices in _combinations(grid):
+                try:
+                    points += _points_for(choices, self.composer)
+                except UnsuitedModel as error:
+                    unsuited.append(error)
+                _check_job_count(len(points))
+        return points, unsuited
 
     def _nnexp_overrides(self) -> list[str]:
         return [override for override in self.overrides if not is_hydra_key(override)]
@@ -208,16 +229,22 @@ def _each_train_size(point: GridPoint, maker: SpecMaker) -> list[GridPoint]:
 
 def _points_for(choices: Choices, composer: Composer) -> list[GridPoint]:
     """Return a point for each fold, or none if the grid is for another kind of data."""
-    required_key = choices.get(ONLY_IF)
+    condition = choices.get(ONLY_IF)
     choices = {key: value for key, value in choices.items() if key != ONLY_IF}
-    config = composer.config(choices)
-    if required_key:
-        params = config.params()
-        if required_key not in params:
-            raise NnexpError(f"{ONLY_IF}: {unknown_key(required_key, list(params))}")
-        if params[required_key] in ("null", "false"):
-            return []
-    return [GridPoint(choices, fold) for fold in config.each_fold()]
+    if condition and not _holds(str(condition), composer.values(choices)):
+        return []
+    return [GridPoint(choices, fold) for fold in composer.config(choices).each_fold()]
+
+
+def _holds(condition: str, config_values: Mapping[str, Any]) -> bool:
+    """Return whether a config meets `KEY=VALUE`, or has set the key if only `KEY` is given."""
+    values = {key: as_text(value) for key, value in dotted(config_values)}
+    key, _, wanted = condition.partition("=")
+    if key not in values:
+        raise NnexpError(f"{ONLY_IF}: {unknown_key(key, list(values))}")
+    if wanted:
+        return values[key] == wanted
+    return values[key] not in ("null", "false")
 
 
 def _expand(file: SweepFile, overrides: Axes, composer: Composer) -> list[Axes]:

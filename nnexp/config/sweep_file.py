@@ -23,7 +23,7 @@ from nnexp.tables.shape import TableShape
 from nnexp.utils.settings import Settings, validate
 
 ONLY_IF = "only_if"
-"""In a grid, this names a config key that must be set for the grid to run."""
+"""In a grid, this names a config key that must be set for the grid to run, or gives `KEY=VALUE`."""
 
 
 def _config_key(key: str) -> str:

@@ -12,7 +12,7 @@ from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.numeric import Numeric, NumericSettings
-from nnexp.features.pairs import ComparedPair, OneOfPair
+from nnexp.features.pairs import ComparedPair, OneOfPair, SimilarPair
 from nnexp.features.sources import revision_of
 from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
@@ -45,6 +45,8 @@ def make_featurizer(settings: FeatureSettings, tokenizer: Tokenizer, *, pairs: b
             return OneOfPair(settings, tokenizer)
         case TermSettings(pair="compare") if pairs:
             return ComparedPair(settings, tokenizer)
+        case TermSettings(pair="similarity") if pairs:
+            return SimilarPair(settings, tokenizer)
         case TermSettings():
             return Terms(settings, tokenizer)
         case NumericSettings():

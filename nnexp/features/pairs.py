@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from scipy.sparse import csr_matrix
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
 
 from nnexp.data.examples import Pair
 from nnexp.features.terms import Bag, CharacterBag, Terms
-from nnexp.features.tokens import character_ngrams
+from nnexp.features.tokens import Tokenizer, character_ngrams
 
 # Only so many unmatched words of each text are paired, since their pairs grow as the square.
 _MOST_SWAPPED = 12
 _OVERLAP_BINS = 10
+# A cosine says more than any one term, and a larger value is held back less by a penalty.
+_COSINE_SCALE = 3
 
 
 class OneOfPair(Terms):
@@ -59,15 +62,67 @@ class ComparedPair(Terms):
         return terms
 
     def _only_first(self, pair: Pair) -> list[str]:
-        return self._unmatched(pair.first, pair.second)
+        return _unmatched(pair.first, pair.second, self.tokenizer)
 
     def _only_second(self, pair: Pair) -> list[str]:
-        return self._unmatched(pair.second, pair.first)
-
-    def _unmatched(self, text: str, other: str) -> list[str]:
-        matched = set(self.tokenizer(other))
-        return [word for word in dict.fromkeys(self.tokenizer(text)) if word not in matched]
+        return _unmatched(pair.second, pair.first, self.tokenizer)
 
     def _trigrams(self, text: str) -> list[str]:
         """Of characters, so that a word still matches with another ending."""
         return [part for word in self._spaced_words(text) for part in character_ngrams(word, 3, 3)]
+
+
+class SimilarPair(Terms):
+    """These features measure how alike two texts are, whichever of them comes first.
+
+    Each kind of term gives the texts the vectors u and v, and the pair gets |u − v|, u ⊙ v, their
+    cosine and its square root. The last bag has the words that may stand in for each other.
+    """
+
+    def fit(self, texts: Sequence[Any]) -> csr_matrix:
+        *term_bags, swap_bag = self._bags
+        vectors = [bag.fit(_both_texts(texts)) for bag in term_bags]
+        return hstack([*map(_similarities, vectors), swap_bag.fit(texts)], format="csr")
+
+    def transform(self, texts: Sequence[Any]) -> csr_matrix:
+        *term_bags, swap_bag = self._bags
+        vectors = [bag.transform(_both_texts(texts)) for bag in term_bags]
+        return hstack([*map(_similarities, vectors), swap_bag.transform(texts)], format="csr")
+
+    def names(self) -> list[str]:
+        *term_bags, swap_bag = self._bags
+        names = []
+        for bag, unit in zip(term_bags, ["words", "characters"], strict=False):
+            terms = [bag.name(term) for term in bag.vocabulary.terms]
+            names += [f"GAP:{term}" for term in terms]
+            names += [f"BOTH:{term}" for term in terms]
+            names += [f"COSINE:{unit}", f"ROOT OF COSINE:{unit}"]
+        return names + swap_bag.vocabulary.terms
+
+    def _make_bags(self) -> list[Bag]:
+        return [*super()._make_bags(), Bag(self.settings, self._swaps)]
+
+    def _swaps(self, pair: Pair) -> list[str]:
+        first = _unmatched(pair.first, pair.second, self.tokenizer)[:_MOST_SWAPPED]
+        second = _unmatched(pair.second, pair.first, self.tokenizer)[:_MOST_SWAPPED]
+        return [f"SWAP:{min(a, b)} {max(a, b)}" for a in first for b in second]
+
+
+def _unmatched(text: str, other: str, tokenizer: Tokenizer) -> list[str]:
+    """Return the distinct words of `text` that `other` lacks."""
+    matched = set(tokenizer(other))
+    return [word for word in dict.fromkeys(tokenizer(text)) if word not in matched]
+
+
+def _both_texts(pairs: Sequence[Pair]) -> list[str]:
+    return [text for pair in pairs for text in (pair.first, pair.second)]
+
+
+def _similarities(vectors: csr_matrix) -> csr_matrix:
+    """Compare each even row, a pair's first text, with the row after it."""
+    u, v = vectors[0::2], vectors[1::2]
+    product = u.multiply(v)
+    lengths = np.sqrt(vectors.power(2).sum(axis=1).A)
+    cosine = product.sum(axis=1).A / np.maximum(lengths[0::2] * lengths[1::2], 1e-12)
+    cosines = csr_matrix(_COSINE_SCALE * np.hstack([cosine, np.sqrt(cosine)]))
+    return hstack([abs(u - v), product, cosines], format="csr", dtype=vectors.dtype)

@@ -24,7 +24,7 @@ class TermSettings(Settings):
     characters: tuple[Length, Length] | None = None
     weighting: Literal["count", "binary", "tfidf"] = "count"
     min_count: PositiveInt = 1
-    pair: Literal["compare", "joined", "first", "second"] = "compare"
+    pair: Literal["compare", "similarity", "joined", "first", "second"] = "compare"
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

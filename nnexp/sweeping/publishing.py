@@ -1,7 +1,6 @@
 """A sweep publishes its table in a parent run, under which MLflow's UI shows its other runs."""
 
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,15 +8,13 @@ from dataclasses import replace
 from nnexp.runs.identity import digest
 from nnexp.runs.spec import RunSpec
 from nnexp.runs.storing import Destination
-from nnexp.sweeping.execution import Outcome
 from nnexp.tables.formats import render
 from nnexp.tables.notes import verdicts
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table
-from nnexp.tables.views import View
 from nnexp.tracking import pages
 from nnexp.tracking.recording import Recorder, record
-from nnexp.tracking.run import Artifact, Run, Tag
+from nnexp.tracking.run import Artifact, Tag
 from nnexp.tracking.store import is_own
 from nnexp.tracking.ui import describe_experiment, runs_page, save_view
 
@@ -38,24 +35,6 @@ def open_parent_run(
     ) as parent:
         parent.tags[Tag.DESCRIPTION] = earlier.tags.get(Tag.DESCRIPTION, "") if earlier else ""
         yield parent
-
-
-def view_for(
-    runs: Sequence[Run], outcome: Outcome, specs: Sequence[RunSpec], shape: TableShape, command: str
-) -> View:
-    """Return the record of a sweep's table, with a note of the runs that there was no time for."""
-    notes = []
-    if outcome.left_out:
-        counts = Counter(spec.model for spec in outcome.left_out)
-        listed = ", ".join(f"{count} of {model}" for model, count in counts.items())
-        notes.append(f"Runs that there was no time for: {listed}. Run the sweep again to go on.")
-    return View(
-        command=command,
-        shape=shape,
-        runs=[run.id for run in runs],
-        data=specs[-1].dataset.fingerprint,
-        notes=notes,
-    )
 
 
 def publish(table: Table, shape: TableShape, parent: Recorder, destination: Destination) -> None:

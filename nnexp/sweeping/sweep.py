@@ -6,6 +6,7 @@ they and this process import it at the same time.
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
@@ -98,9 +99,9 @@ class Sweep:
         self, executor: Executor, *, force: bool, deadline: float
     ) -> "tuple[Table | None, Outcome]":
         from nnexp.sweeping.execution import open_destination, run_specs
-        from nnexp.sweeping.publishing import open_parent_run, publish, view_for
+        from nnexp.sweeping.publishing import open_parent_run, publish
         from nnexp.tables.table import table_of_view
-        from nnexp.tables.views import store_view
+        from nnexp.tables.views import View, store_view
 
         experiment = self.specs[0].experiment
         destination = open_destination(experiment, {Tag.COMMAND: self.command}, force=force)
@@ -118,7 +119,13 @@ class Sweep:
                 if not finished:
                     return None, outcome
                 runs = outcome.runs + [run for run in self.trials if run not in outcome.runs]
-                view = view_for(runs, outcome, self.specs, self.shape, self.command)
+                view = View(
+                    command=self.command,
+                    shape=self.shape,
+                    runs=[run.id for run in runs],
+                    data=self.specs[-1].dataset.fingerprint,
+                    notes=self._notes(outcome),
+                )
                 table = table_of_view(destination.store, runs, view)
                 store_view(destination.store, parent.run_id if parent else finished[0].id, view)
                 if parent:
@@ -128,3 +135,12 @@ class Sweep:
                 raise
             log.warning("The table could not be stored. %s", error)
         return table, outcome
+
+    def _notes(self, outcome: "Outcome") -> list[str]:
+        """Return the sentences that tell which runs the table lacks, and why."""
+        notes = self.request.notes()
+        if outcome.left_out:
+            counts = Counter(spec.model for spec in outcome.left_out)
+            runs = ", ".join(f"{count} of {model}" for model, count in counts.items())
+            notes.append(f"Runs that there was no time for: {runs}. Run the sweep again to go on.")
+        return notes

@@ -204,7 +204,7 @@ def _score_entry(cell: Cell | None, shape: TableShape, text_only_rows: Collectio
     metric = cell.metric
     text = metric.text(cell.mean)
     if cell.std is not None:
-        text += f" ± {metric.text(cell.std)}"
+        text += f" ± {metric.text(cell.std, like=cell.mean)}"
     marks = RECOMMENDED if cell.recommended else ""
     if shape.against and cell.against and cell.p_value is not None and cell.p_value < ALPHA:
         marks += BETTER if metric.signed(cell.mean) > metric.signed(cell.against.mean) else WORSE
@@ -272,7 +272,8 @@ def _published_text(cell: Cell) -> str:
         return ""
     scale = cell.metric.scale
     gap = (cell.mean - cell.published) * scale.unit
-    return f"{cell.metric.text(cell.published)} ({gap:+z.{scale.decimals}f})"  # z: never -0.0
+    decimals = scale.decimals_for(cell.published)
+    return f"{cell.metric.text(cell.published)} ({gap:+z.{decimals}f})"  # z: never -0.0
 
 
 def _model_size_text(cell: Cell) -> str:

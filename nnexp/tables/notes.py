@@ -5,7 +5,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.score_metrics import PERPLEXITY
 from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.runs.keys import (
     INPUT_KEYS,
@@ -32,7 +31,11 @@ def p_text(p_value: float) -> str:
 
 
 def interval_text(metric: Metric, interval: tuple[float, float] | None) -> str:
-    return "–".join(map(metric.text, interval)) if interval else ""
+    if not interval:
+        return ""
+    low, high = interval
+    dash = " to " if low < 0 else "–"  # a dash beside a minus sign is hard to read
+    return f"{metric.text(low, like=high)}{dash}{metric.text(high)}"
 
 
 # The caption and the notes
@@ -304,4 +307,4 @@ def _growth_sentence(cell: Cell) -> str:
 
 def _command_to_use(cell: Cell, best_id: str | None) -> str:
     run = "best" if cell.runs[0].id == best_id else cell.runs[0].id
-    return f"nnexp generate {run}" if cell.metric == PERPLEXITY else f"nnexp predict {run} FILE"
+    return cell.runs[0].task.usage.format(run=run)
