@@ -2,3 +2,4 @@
 every: {seed: [0, 1, 2]}
 grids:
   - {model: [majority, perceptron, svm, logreg, mlp, dan]}
+  - {only_if: data.task=regression, model: ridge}

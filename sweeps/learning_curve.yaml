@@ -8,3 +8,4 @@ grids:
   - {model: naive_bayes}
   - {model: nbsvm, model.C: 0.1, model.tol: 0.3}
   - {model: svm, model/features: words_chars, model.C: 0.5, model.tol: 0.3}
+  - {only_if: data.task=regression, model: ridge, model/features: words_chars, model.features.pair: similarity, model.alpha: 3}

@@ -20,11 +20,26 @@ grids:
     model/features: words_chars
     model.features.pair: similarity
     model.alpha: [0.3, 1, 3, 10]
+  - only_if: data.task=regression
+    model: ridge
+    model.name: ridge_scaled
+    model/features: words_chars
+    model.features.pair: similarity
+    model.scale_terms: true
+    model.alpha: [1, 3, 10]
   - model: mlp
     model/features: words_chars
     model.hidden_size: 32
     model.loss: log
-    model.lr: [0.03, 0.3]
+    model.lr: 0.03
+    model.epochs: 7
+  # Squared error would diverge at this rate.
+  - only_if: data.task=classification
+    model: mlp
+    model/features: words_chars
+    model.hidden_size: 32
+    model.loss: log
+    model.lr: 0.3
     model.epochs: 7
   - model: dan
     model.bigrams: true

@@ -6,5 +6,6 @@ defaults:
 name: ridge
 _target_: nnexp.models.scikit.Ridge
 alpha: 1.0
+scale_terms: false
 tokenizer: whitespace
 lowercase: false

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, diags
 
 from nnexp.features.choice import FeatureSettings
 from nnexp.features.terms import TermSettings
@@ -63,10 +63,14 @@ class LogregSettings(SvmSettings):
 
 
 class RidgeSettings(FeaturedModelSettings):
-    """`alpha` is the penalty on the squares of the weights."""
+    """`alpha` is the penalty on the squares of the weights.
+
+    With `scale_terms`, a term whose texts have unusual labels is penalized less, as in NBSVM.
+    """
 
     features: FeatureSettings = TermSettings(name="tfidf", ngrams=2, weighting="tfidf")
     alpha: PositiveFloat = 1.0
+    scale_terms: bool = False
 
 
 class ScikitClassifier(LinearClassifier[F]):
@@ -185,8 +189,24 @@ class Ridge(LinearModel[RidgeSettings], Regressor[RidgeSettings]):
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self.fit_features(train.texts)
+        scale = np.ones(rows.shape[1])
+        if self.settings.scale_terms:
+            scale = _term_scales(rows, train.targets)
         with _scikit_learn(type(self).__name__):
-            self._keep(*solve_ridge(self.settings.alpha, rows, train))
+            W, b = solve_ridge(self.settings.alpha, rows @ diags(scale), train)
+        self._keep(W * scale[:, None], b)
+
+
+def _term_scales(rows: csr_matrix, targets: Array) -> Array:
+    """Return the root of how far the mean label of each term's texts lies from that of all texts.
+
+    The scaled rows keep their total length, so that the same penalty suits them.
+    """
+    totals = abs(rows).sum(axis=0).A1
+    gaps = abs((targets - targets.mean()) @ rows) / np.maximum(totals, 1e-12)
+    if not gaps.any():
+        return np.ones_like(gaps)
+    return np.sqrt(gaps / np.average(gaps, weights=rows.power(2).sum(axis=0).A1))
 
 
 def solve_ridge(alpha: float, rows: csr_matrix | Array, train: TrainingSet) -> Solution:
