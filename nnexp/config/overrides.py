@@ -12,6 +12,7 @@ from hydra.errors import HydraException
 
 from nnexp.config.workspace import GROUPS
 from nnexp.data import settings as data
+from nnexp.data.options import name_list
 from nnexp.errors import NnexpError
 
 MAX_JOBS = 100_000
@@ -23,6 +24,8 @@ PATH_KEYS = data.PATH_KEYS | {"model.embeddings", "model.encoder", "model.featur
 _METRIC_KEYS = {"select_by", "data.metric"}
 # Their values are plain text, whatever Hydra's syntax would make of them.
 _LITERAL_KEYS = PATH_KEYS | data.LITERAL_KEYS | _METRIC_KEYS | {"experiment"}
+_COLUMN_LIST_KEYS = {"data.text_column", "data.feature_columns"}
+_NAME_OR_LIST = re.compile(r"\[[^][]*\]|[^][,]+")
 _RELABEL = "data.relabel"
 # This matches each label of {OLD:NEW,...}, in single quotes, in double quotes or bare.
 _LABEL = re.compile(
@@ -41,11 +44,31 @@ def for_hydra(argument: str) -> str:
     is_quoted = re.fullmatch(r"""(choice\()?(['"]).*\2\)?""", value, re.DOTALL)
     if is_quoted or value == "null":
         return f"{key}={value}"
-    if name in _LITERAL_KEYS:
+    if name in _COLUMN_LIST_KEYS and _is_sweep_of_lists(value):
+        value = ",".join(map(_columns_for_hydra, _NAME_OR_LIST.findall(value)))
+    elif name in _LITERAL_KEYS:
         value = ",".join(_quoted(part) for part in _split_at_commas(name, value))
     elif name == _RELABEL:  # Hydra's own syntax has no way to write most labels as keys
         value = _quoted(value)
     return f"{key}={value}"
+
+
+def _is_sweep_of_lists(value: str) -> bool:
+    """Return whether a list stands beside other values, as in `title,[title,body]`.
+
+    Without a list, a comma may be part of a column's name.
+    """
+    parts = _NAME_OR_LIST.findall(value)
+    has_list = any(part.startswith("[") for part in parts)
+    return has_list and len(parts) > 1 and ",".join(parts) == value
+
+
+def _columns_for_hydra(typed: str) -> str:
+    if typed in ("null", "[]"):
+        return "null"
+    if typed.startswith("["):
+        return f"[{','.join(map(_quoted, name_list(typed)))}]"
+    return _quoted(typed)
 
 
 def _split_at_commas(key: str, value: str) -> list[str]:

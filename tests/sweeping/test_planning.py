@@ -1,6 +1,7 @@
 import pytest
 
 import nnexp
+from nnexp.config.overrides import parse_axes
 from nnexp.config.request import Request
 from nnexp.errors import NnexpError
 from nnexp.utils import bundled
@@ -189,6 +190,49 @@ def test_a_sweep_can_include_another_and_have_grids_for_one_kind_of_data(jobs, h
     assert names(jobs(study=study)) == ["svm seed=4"]
     pairs = ["data=files", "data.train=pairs.csv", "data.pair_column=b"]
     assert names(jobs(*pairs, study=study)) == ["svm seed=4", "logreg seed=4"]
+
+
+def ratings(here):
+    rows = "".join(f"w{i % 5} x{i},b{i},{i % 5 + i % 3 / 10}\n" for i in range(60))
+    here.write("ratings.csv", f"text,body,label\n{rows}")
+    return ["data=files", "data.train=ratings.csv", "data.task=regression"]
+
+
+def test_a_grid_can_be_for_one_value_of_a_key(jobs, here):
+    study = "grids: [{model: svm}, {model: ridge, only_if: data.task=regression}]"
+    assert names(jobs(study=study)) == ["svm seed=0"]
+    assert names(jobs(*ratings(here), study=study)) == ["svm seed=0", "ridge seed=0"]
+    with pytest.raises(NnexpError, match=r"only_if: .*data\.task"):
+        jobs(study="grids: [{model: svm, only_if: data.tsak=regression}]")
+
+
+def test_a_sweep_leaves_out_the_models_that_cannot_do_the_task_and_says_so(command, here):
+    sweep = ["sweep", "baselines", *ratings(here), "model=logreg,ridge,nbsvm", "seed=0"]
+    note = "Left out, since this data needs a regressor: logreg, nbsvm."
+    assert note in command(*sweep, "--dry-run")
+    assert note in command(*sweep, "hydra/launcher=basic")
+    assert note in command("table")
+    assert [run.model for run in here.runs()] == ["ridge"]
+
+
+@pytest.mark.parametrize("sweep", ["strong", "baselines", "learning_curve"])
+def test_the_general_sweeps_have_ridge_for_numbers_alone(here, sweep):
+    for_numbers = Request.of_sweep(sweep, ratings(here), None)
+    assert "ridge" in {point.config.model.name for point in for_numbers.points()}
+    assert Request.of_sweep(sweep, [], None).notes() == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("data.text_column=title,[title, full text]", ["title", ["title", "full text"]]),
+        ("data.feature_columns=null,[age],[age,plan]", [None, ["age"], ["age", "plan"]]),
+        ("data.text_column=size, in [cm]", ["size, in [cm]"]),
+        ("data.text_column=last,first", ["last,first"]),
+    ],
+)
+def test_lists_of_columns_can_be_swept(typed, meant):
+    assert list(parse_axes([typed]).values()) == [meant]
 
 
 def test_a_model_that_cannot_learn_several_labels_is_refused(jobs):
