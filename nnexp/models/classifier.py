@@ -7,6 +7,9 @@ from nnexp.models.predictor import Predictor
 from nnexp.models.predictor import TrainingSet as TrainingSet
 from nnexp.utils.settings import Settings
 
+# Models from notebooks hold a hash of the names that they use, with the module of each.
+TrainingSet.__module__ = __name__
+
 
 class ClassifierSettings(Settings):
     """A classifier's settings are the fields of a subclass of this.

@@ -12,6 +12,7 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
+from nnexp.models.model import require_examples
 from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
 from nnexp.tasks.task import dev_parts
@@ -69,9 +70,13 @@ class Ensemble(Classifier[EnsembleSettings]):
     ) -> Self:
         if not dev:
             raise NnexpError("An ensemble is weighed on dev: set data.dev_fraction above 0.")
+        require_examples(train)
+        require_examples(dev)
         self._begin(train)
+        # Labels alone may not tell the task, and `weigh` sees only dev.
+        dev = Examples.from_clean(dev.texts, dev.labels, dev.metadata, self.task.name)
         if any(self.task not in member.tasks for member in self.settings.members):
-            self.settings = ModelSpec.of(self).for_task(self.task).build(self.seed).settings
+            self.settings = ModelSpec.of(self).for_task(self.task).settings  # type: ignore[assignment]
             self.members = self._untrained_members()
         for member in self.members:
             member.fit(train, dev, select_by=select_by)

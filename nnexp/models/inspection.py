@@ -18,7 +18,6 @@ from nnexp.utils.wording import printable
 
 SMALL_NET = 500
 _MOST_UNITS_SHOWN = 4
-_DIRECTIONS = "lower", "higher"  # in place of classes, for a number
 
 
 def describe(model: Model[Any], top: int) -> str:
@@ -30,7 +29,8 @@ def describe(model: Model[Any], top: int) -> str:
     if isinstance(model, Predictor) and model.classes:
         parts[0] += f"; classes {printable(', '.join(model.classes))}"
     if isinstance(model, LinearModel):
-        parts += _strongest_features(model, top)
+        strongest = _strongest_features if model.classes else _strongest_effects
+        parts += strongest(model, top)
     elif isinstance(model, Ensemble):
         parts.append(aligned(_members(model)))
     elif parameters <= SMALL_NET and "W0" in weights:
@@ -117,7 +117,7 @@ def _strongest_features(model: LinearModel[Any], top: int) -> list[str]:
     if model.output_count == 1:
         W, b = np.hstack([-W, W]), np.hstack([-b, b])
     tables = []
-    for label, w, bias in zip(model.classes or _DIRECTIONS, W.T, b.tolist(), strict=True):
+    for label, w, bias in zip(model.classes, W.T, b.tolist(), strict=True):
         strongest = [
             [names[i], float(w[i])] for i in np.argsort(-w, kind="stable")[:top] if w[i] > 0
         ]
@@ -125,11 +125,22 @@ def _strongest_features(model: LinearModel[Any], top: int) -> list[str]:
     return tables
 
 
+def _strongest_effects(model: LinearModel[Any], top: int) -> list[str]:
+    """Return tables of the features that most raise and lower a number, in the number's unit."""
+    names, w = model.feature_names(), model.W[:, 0]
+    tables = []
+    for heading, sign in ("raises the number", 1), ("lowers the number", -1):
+        strongest = np.argsort(-sign * w, kind="stable")[:top]
+        rows = [[names[i], f"{w[i]:.7g}"] for i in strongest if sign * w[i] > 0]
+        tables.append(aligned([[heading, "weight"], *rows]))
+    return [*tables, f"(bias)  {model.b[0]:.7g}"]
+
+
 def _weighted_sum(model: FeaturedModel[Any], text: str) -> str:
     weights, names, row = model.weights(), model.feature_names(), model.features([text])
     if isinstance(model, LinearModel):
         W, b = model.W, model.b
-        sums = [f"for {label}" for label in (model.classes or _DIRECTIONS)[-model.output_count :]]
+        sums = [f"for {label}" for label in model.classes[-model.output_count :]]
     else:
         W, b = weights["W0"][:, :_MOST_UNITS_SHOWN], weights["b0"][:_MOST_UNITS_SHOWN]
         sums = [f"unit {unit} of {len(weights['b0'])}" for unit in range(len(b))]
@@ -140,4 +151,9 @@ def _weighted_sum(model: FeaturedModel[Any], text: str) -> str:
     ]
     total = (terms.sum(axis=0) + b).tolist()
     header = ["feature", "φ", *(f"w·φ {name}" for name in sums)]
-    return aligned([header, *rows, ["(bias)", "", *b.tolist()], ["sum", "", *total]])
+    rows += [["(bias)", "", *b.tolist()], ["sum", "", *total]]
+    if isinstance(model, LinearModel) and not model.classes:
+        # The terms are in the labels' unit, for which six decimals may be too few or too many.
+        header = ["feature", "φ", "w·φ"]
+        rows = [[name, phi, f"{term:.7g}"] for name, phi, term in rows]
+    return aligned([header, *rows])

@@ -26,8 +26,8 @@ class LinearModel(FeaturedModel[F]):
         self.W, self.b = weights["W"], weights["b"]
 
     def _keep(self, W: Array, b: Array) -> None:
-        """In single precision, which halves what is stored."""
-        self.W, self.b = np.ascontiguousarray(W, np.float32), b.astype(np.float32)
+        """Keep W in single precision, which halves what is stored. A large mean in b needs more."""
+        self.W, self.b = np.ascontiguousarray(W, np.float32), b.astype(self.task.stored_dtype)
 
 
 class LinearClassifier(LinearModel[F], FeaturedClassifier[F]):

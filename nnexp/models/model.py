@@ -139,7 +139,10 @@ class Model(ABC, Generic[S]):
         tasks = self.tasks_with(self.settings)
         self.task = task_of(train, tasks)
         if self.task not in tasks:
-            raise NnexpError(f"{type(self).__name__} is not {self.task.description}.")
+            raise NnexpError(f"{self._display_name()} is not {self.task.description}.")
+
+    def _display_name(self) -> str:
+        return type(self).__name__
 
     def _finish(self, dev: Examples, metric: Metric) -> None:
         """Fit on dev whatever comes after learning."""

@@ -53,7 +53,7 @@ class Predictor(Model[S]):
 
     reads_features: ClassVar[bool] = False
     """A model that says so must be given the feature columns that it was trained with."""
-    standardizes_targets: ClassVar[bool] = False
+    standardizes_targets = False
     """A model that says so learns numbers at mean 0 and spread 1, and ends with `to_scores`."""
 
     task: LabelTask = ONE_LABEL

@@ -50,6 +50,14 @@ class ModelSpec:
         return self.family(seed, **dict(self.settings))
 
     @property
+    def description(self) -> str:
+        """Its config keys, for an error that says what kind of model it is."""
+        estimator = getattr(self.settings, "estimator", None)
+        if isinstance(estimator, str):
+            return f"model={self.name} with model.estimator={estimator}"
+        return f"model={self.name}"
+
+    @property
     def members(self) -> tuple["ModelSpec", ...]:
         return getattr(self.settings, "members", ())
 

@@ -23,8 +23,9 @@ class UnsuitedModel(NnexpError):
 
     def __init__(self, model: ModelSpec, data: DataSettings, task: Task) -> None:
         super().__init__(
-            f"model={model.name} is {TASKS[model.tasks[0]].description}, but data={data.name} is "
-            f"for {task.description}. Try model={task.usual_model}, or see: nnexp list"
+            f"{model.description} is {TASKS[model.tasks[0]].description}, "
+            f"but data={data.name} is for {task.description}. "
+            f"Try model={task.usual_model}, or see: nnexp list"
         )
         self.model, self.task = model.name, task
 

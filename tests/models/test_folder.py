@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+import nnexp
 from nnexp.errors import NnexpError
+from nnexp.models.definitions import digest_of
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.mlp import Mlp
 from tests.support import topics
@@ -54,3 +56,8 @@ def test_edited_settings_are_damage(folder, key, value):
     edit_manifest(folder, lambda manifest: manifest["model"].update({key: value}))
     with pytest.raises(NnexpError, match=r"is damaged.*settings"):
         load_model(folder)
+
+
+def test_the_public_names_hash_as_in_the_models_that_notebooks_have_stored():
+    names = "Classifier ClassifierSettings Examples NnexpError Supervision TrainingSet"
+    assert digest_of([getattr(nnexp, name) for name in names.split()]) == "c42a55fb9a638b41"

@@ -1,12 +1,14 @@
 """A user's scikit-learn estimator: finding it, naming it, and learning what it can take."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -16,6 +18,8 @@ from nnexp.models import code
 from nnexp.models.definitions import digest_of
 
 _LONGEST_DESCRIPTION = 500
+# These occur in the names of losses and scorers that take logarithms or ratios of the targets.
+_RATIO_LOSSES = re.compile("poisson|gamma|tweedie|log_?error|percentage|mape", re.IGNORECASE)
 
 TASKS_BY_TYPE: dict[str | None, tuple[str, ...]] = {
     "classifier": ("classification",),
@@ -117,6 +121,18 @@ def needs_dense_rows(estimator: Any) -> bool:
     """Only scikit-learn's own are sure to have said whether they take sparse ones."""
     is_own = type(estimator).__module__.startswith("sklearn.")
     return is_own and not get_tags(estimator).input_tags.sparse
+
+
+def needs_raw_targets(estimator: Any) -> bool:
+    """Say whether it transforms its targets itself, or has a loss that needs their true zero."""
+    for part in [estimator, *estimator.get_params().values()]:
+        if isinstance(part, TransformedTargetRegressor):
+            return True
+        if isinstance(part, BaseEstimator) and get_tags(part).target_tags.positive_only:
+            return True
+        if isinstance(part, str) and _RATIO_LOSSES.search(part):
+            return True
+    return False
 
 
 def sample_weight_key(estimator: Any) -> str | None:

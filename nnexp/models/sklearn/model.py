@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from nnexp.data.cells import as_text, plain
+from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError, suggest
 from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.models.featured import FeaturedClassifier
@@ -17,6 +18,7 @@ from nnexp.models.sklearn import storage
 from nnexp.models.sklearn.estimators import (
     TASKS_BY_TYPE,
     needs_dense_rows,
+    needs_raw_targets,
     reads_texts,
     require_predictor,
     sample_weight_key,
@@ -72,7 +74,7 @@ class _EstimatorModel(Classifier[E]):
     def scores(self, texts: Sequence[str]) -> Array:
         estimator, inputs = self.estimator, self._inputs(texts)
         if not self.classes:
-            return np.asarray(estimator.predict(inputs), float).ravel()
+            return self.to_scores(np.asarray(estimator.predict(inputs)).ravel())
         chosen = np.arange(len(texts)), np.asarray(estimator.predict(inputs), int).ravel()
         if hasattr(estimator, "predict_proba"):
             scores = np.asarray(estimator.predict_proba(inputs), float)
@@ -106,6 +108,9 @@ class _EstimatorModel(Classifier[E]):
         with storage.finding_definitions_of(self.settings.given):
             self.estimator = storage.load(self._stored, state["definitions"])
 
+    def _display_name(self) -> str:
+        return type(self.settings.build()).__name__
+
     def _untrained(self) -> Any:
         estimator = self.settings.build()
         for key, value in estimator.get_params().items():
@@ -130,6 +135,11 @@ class _EstimatorModel(Classifier[E]):
 
 class Sklearn(_EstimatorModel[SklearnSettings], FeaturedClassifier[SklearnSettings]):
     schema = SklearnSettings
+
+    def _begin(self, train: Examples) -> None:
+        super()._begin(train)
+        # Many regressors' defaults, such as SVR's margin and SGD's rate, suit only unit targets.
+        self.standardizes_targets = not needs_raw_targets(self.settings.build())
 
     def _inputs(self, texts: Any, *, to_learn: bool = False) -> Array | csr_matrix:
         rows = self.fit_features(texts) if to_learn else self.features(texts)
