@@ -18,14 +18,13 @@ def configure_inspect(parser: argparse.ArgumentParser) -> None:
 def run_inspect(args: argparse.Namespace) -> None:
     """Show a trained model's weights, or how they add up for one text."""
     from nnexp.lookup import open_model
-    from nnexp.models.inspection import describe, explain
-    from nnexp.models.weight_files import export
+    from nnexp.models.inspection import describe, explain, export_weights
 
     if args.pair is not None and args.text is None:
         raise NnexpError("--pair is the second text: give the first with --text.")
     model = open_model(args.run, trust_code=args.trust_code)
     if args.export:
-        print(*export(model, args.export), sep="\n")
+        print(*export_weights(model, args.export), sep="\n")
     if args.text is not None:
         print(explain(model, args.text, args.pair))
     elif not args.export:
@@ -41,8 +40,8 @@ def run_trace(args: argparse.Namespace) -> None:
     """Show every φ, δ and weight change in the first updates of a small numpy MLP."""
     from nnexp.config.composer import single_config
     from nnexp.data.loading import load_dataset
+    from nnexp.models.inspection import trace
     from nnexp.models.mlp import Mlp
-    from nnexp.models.tracing import trace
 
     config = single_config(["model=mlp", *args.overrides], args.config_dir)
     model = config.model.build(config.seed)
@@ -61,7 +60,7 @@ def run_gradcheck(args: argparse.Namespace) -> None:
     """Compare a model's gradients with central finite differences, in float64."""
     from nnexp.config.composer import single_config
     from nnexp.data.loading import load_dataset
-    from nnexp.models.gradcheck import check_gradients
+    from nnexp.models.inspection import check_gradients
     from nnexp.utils.text_tables import aligned
 
     config = single_config(["model=mlp", *args.overrides], args.config_dir)

@@ -155,8 +155,8 @@ def _config_of(name: str, model: Any) -> dict[str, Any]:
     if isinstance(model, type) and issubclass(model, Model):
         return ModelSpec.parse({"name": name, "_target_": model}).dump(mode="python")
 
-    from nnexp.models.sklearn.estimators import sample_weight_key
     from nnexp.models.sklearn.model import estimator_config
+    from nnexp.models.sklearn.settings import sample_weight_key
 
     values = ModelSpec.parse(estimator_config(name, model)).dump(mode="python")
     if not sample_weight_key(model):

@@ -24,7 +24,12 @@ class ClassifierSettings(Settings):
 class Classifier(Predictor[S]):
     """A classifier gives each text a class. Implement `learn`, `scores`, `weights` and `restore`.
 
-    It may list further `tasks` that it can learn: "multi_label" and "regression".
+    It may list further `tasks` that it can learn: "multi_label" and "regression". Once it is
+    trained, `classes` has the names of its classes, in the order of the columns of `scores`.
+
+    Args:
+        seed: The seed of `self.rng`, from which the model draws its random numbers.
+        **values: The values of its settings, whose class is `schema`. They become `self.settings`.
     """
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
@@ -38,6 +43,10 @@ class Regressor(Predictor[S]):
     """A regressor gives each text a number. Implement `learn`, `scores`, `weights` and `restore`.
 
     `learn` gets the numbers as `train.targets`, and `scores` returns one for each text.
+
+    Args:
+        seed: The seed of `self.rng`, from which the model draws its random numbers.
+        **values: The values of its settings, whose class is `schema`. They become `self.settings`.
     """
 
     tasks: ClassVar[tuple[str, ...]] = ("regression",)

@@ -23,6 +23,9 @@ from nnexp.models.predictor import Predictor
 from nnexp.models.toy_data import as_pairs, rated, skewed, tagged, topics
 from nnexp.utils.arrays import Array
 
+MakeExamples = Callable[[int, int, int], Examples]
+"""Such a function takes a count, a number of classes and a seed."""
+
 _AWKWARD_TEXTS = ("", "never seen", "数据 😀", "c1x0 c1x1 " * 500)
 
 
@@ -32,7 +35,7 @@ class Trial:
 
     family: type[Model[Any]]
     settings: dict[str, Any]
-    make: Callable[[int, int, int], Examples]  # takes a count, a number of classes and a seed
+    make: MakeExamples
     classes: int = 3
 
     def __post_init__(self) -> None:
@@ -53,19 +56,21 @@ class Trial:
         """One trained model, which the rules that do not change it share."""
         return self.trained()
 
-    def numbers(self, model: Any) -> Array:
-        """Return the numbers behind a model's answers on test."""
+    def scores(self, model: Any) -> Array:
+        """Return the scores behind a model's answers on test."""
         graded = model.grade(self.test)
         return graded.model_scores() if isinstance(model, Predictor) else graded.log_probability
 
-    def gives_the_same(self, model: Any) -> bool:
+    def matches(self, model: Any) -> bool:
+        """Say whether a model gives the answers and the scores that `self.model` does."""
         texts = self.test.texts
         if getattr(model, "classes", None) and model.predict(texts) != self.model.predict(texts):
             return False
-        return _is_close(self.numbers(model), self.numbers(self.model))
+        return _is_close(self.scores(model), self.scores(self.model))
 
 
 Rule = Callable[[Trial], None]
+"""A rule raises an error if it is broken. The user sees its function's name."""
 
 
 def check_model(model: Any, /, **settings: Any) -> None:
@@ -84,16 +89,16 @@ def check_model(model: Any, /, **settings: Any) -> None:
         tasks = model.tasks_with(model(**settings).settings)
     task = next(task for task in _TOY_DATA if task in tasks)
     trial = Trial(model, settings, _TOY_DATA[task])
-    broken = _broken([training], trial)
+    broken = _broken_rules([training], trial)
     if not broken:
-        broken = _broken([seed, ignores_seed, saving, refit, *_RULES[task]], trial)
+        broken = _broken_rules([seed, ignores_seed, saving, refit, *_RULES[task]], trial)
     if broken:
         lines = (f"- {rule}: {_reason(error)}" for rule, error in broken.items())
         message = "\n".join([f"{model.__name__} breaks the contract of a model:", *lines])
         raise NnexpError(message) from next(iter(broken.values()))
 
 
-def _broken(rules: list[Rule], trial: Trial) -> dict[str, Exception]:
+def _broken_rules(rules: list[Rule], trial: Trial) -> dict[str, Exception]:
     broken = {}
     for rule in rules:
         try:
@@ -107,9 +112,9 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, NnexpError) else f"{type(error).__name__}: {error}"
 
 
-def _require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise NnexpError(otherwise)
+def _require(condition: object, message: str) -> None:
+    if not condition:
+        raise NnexpError(message)
 
 
 def _is_refused(method: Callable[..., object], *arguments: Any) -> bool:
@@ -125,14 +130,14 @@ def _is_close(ours: Array, theirs: Array) -> bool:
 
 
 def training(trial: Trial) -> None:
-    _require(np.isfinite(trial.numbers(trial.model)).all(), "its scores must be finite.")
+    _require(np.isfinite(trial.scores(trial.model)).all(), "its scores must be finite.")
 
 
 def seed(trial: Trial) -> None:
     before = _global_generators()
     again = trial.trained()
     fix = "Draw random numbers from self.rng, or from a generator seeded with self.seed."
-    _require(trial.gives_the_same(again), f"one seed gave two different models. {fix}")
+    _require(trial.matches(again), f"one seed gave two different models. {fix}")
     _require(before == _global_generators(), f"training moved a global random generator. {fix}")
 
 
@@ -145,24 +150,25 @@ def _global_generators() -> list[Any]:
 
 def ignores_seed(trial: Trial) -> None:
     if vars(trial.family).get("ignores_seed"):
-        same = trial.gives_the_same(trial.trained(seed=1))
+        same = trial.matches(trial.trained(seed=1))
         _require(same, "another seed gave another model, so ignores_seed must be False.")
 
 
 def saving(trial: Trial) -> None:
     model = trial.model
-    settings, state = model.settings.model_dump(mode="json"), json.loads(json.dumps(model.state()))
+    settings = model.settings.model_dump(mode="json")
+    state = json.loads(json.dumps(model.state()))
     arrays = {name: np.ascontiguousarray(block) for name, block in model.weights().items()}
     loaded = trial.family(model.seed, **settings)
     loaded.restore(state, safetensors.numpy.load(safetensors.numpy.save(arrays)))
-    _require(trial.gives_the_same(loaded), "restore() must put back all that the model learnt.")
+    _require(trial.matches(loaded), "restore() must put back all that the model learnt.")
 
 
 def refit(trial: Trial) -> None:
     model = trial.trained()
     model.refit(trial.train + trial.dev)
     model.refit(trial.train)
-    _require(trial.gives_the_same(model), "learn() must start from scratch each time.")
+    _require(trial.matches(model), "learn() must start from scratch each time.")
 
 
 def proper_scores(trial: Trial) -> None:
@@ -182,8 +188,10 @@ def input_kinds(trial: Trial) -> None:
 
     model, texts = trial.model, list(trial.test.texts[:4])
     series = pd.Series(texts, index=[7, 5, 3, 1])
-    for_classes = [model.predict_proba] if model.classes else []
-    for method in model.scores, *for_classes, model.predict:
+    methods = [model.scores, model.predict_proba, model.predict]
+    if not model.classes:
+        methods.remove(model.predict_proba)
+    for method in methods:
         expected = list(map(str, method(texts)))
         for given in tuple(texts), np.array(texts), series, series.to_frame("text"):
             same = list(map(str, method(given))) == expected
@@ -208,28 +216,29 @@ def unseen_label(trial: Trial) -> None:
 def class_weight(trial: Trial) -> None:
     if "class_weight" not in type(trial.model.settings).model_fields:
         return
-    if _is_refused(_rare_share_found, trial, "balanced"):
+    if _is_refused(_rare_recall, trial, "balanced"):
         return
     for data_seed in range(3):  # A noisy learner can miss once.
-        weighed = _rare_share_found(trial, "balanced", data_seed)
-        plain = _rare_share_found(trial, None, data_seed)
-        repeated = _rare_share_found(trial, None, data_seed, copies=9)
-        if weighed >= (plain + repeated) / 2 - 0.1:
+        weighted = _rare_recall(trial, "balanced", data_seed)
+        plain = _rare_recall(trial, None, data_seed)
+        repeated = _rare_recall(trial, None, data_seed, copies=9)
+        if weighted >= (plain + repeated) / 2 - 0.1:
             return
     raise NnexpError(
-        f"with balanced weights it finds {weighed:.0%} of a rare class, and with that class's rows "
-        f"repeated, {repeated:.0%}. Let each example count by train.sample_weight."
+        f"with balanced weights it finds {weighted:.0%} of a rare class, and with that class's "
+        f"rows repeated, {repeated:.0%}. Let each example count by train.sample_weight."
     )
 
 
-def _rare_share_found(trial: Trial, weight: str | None, seed: int = 0, copies: int = 1) -> float:
+def _rare_recall(trial: Trial, weight: str | None, seed: int = 0, copies: int = 1) -> float:
+    """Return the recall of a rare class, whose training rows each come in `copies`."""
     model = trial.untrained(class_weight=weight)
     dev = skewed(180, 20, 10, copies) if getattr(model.settings, "needs_dev", False) else None
     model.fit(skewed(180, 20, seed, copies), dev)
     return model.predict(skewed(0, 100, 11).texts).count("rare") / 100
 
 
-def _holds_for(trial: Trial, make: Callable[[int, int, int], Examples], classes: int = 3) -> None:
+def _holds_for(trial: Trial, make: MakeExamples, classes: int = 3) -> None:
     """Try the rules on scores and on saving with another kind of data."""
     other = Trial(trial.family, trial.settings, make, classes)
     proper_scores(other)
@@ -252,7 +261,7 @@ def regression(trial: Trial) -> None:
     _holds_or_is_refused(trial, rated)
 
 
-def _holds_or_is_refused(trial: Trial, make: Callable[[int, int, int], Examples]) -> None:
+def _holds_or_is_refused(trial: Trial, make: MakeExamples) -> None:
     model, examples = trial.untrained(), make(30, 2, 0)
     if examples.task in model.tasks_with(model.settings):
         _holds_for(trial, make)
@@ -279,10 +288,10 @@ _TOY_DATA = {
 }
 _RULES: dict[str, list[Rule]] = {
     "classification": [
-        *(proper_scores, input_kinds, calibration, unseen_label, class_weight),
-        *(two_classes, pairs, several_labels, regression),
+        proper_scores, input_kinds, calibration, unseen_label, class_weight,
+        two_classes, pairs, several_labels, regression,
     ],
     "multi_label": [proper_scores, input_kinds, unseen_label, two_classes, regression],
     "regression": [proper_scores, input_kinds, pairs],
     "language_model": [distribution],
-}
+}  # fmt: skip

@@ -57,8 +57,8 @@ class Ensemble(Classifier[EnsembleSettings]):
 
     @classmethod
     def tasks_with(cls, settings: EnsembleSettings) -> Sequence[str]:
-        of_members = [member.tasks for member in settings.members]
-        return [task for task in cls.tasks if any(task in tasks for tasks in of_members)]
+        member_tasks = {task for member in settings.members for task in member.tasks}
+        return [task for task in cls.tasks if task in member_tasks]
 
     def fit(
         self,
@@ -92,8 +92,8 @@ class Ensemble(Classifier[EnsembleSettings]):
         """Fit the weights to what each member predicted for dev, before it learnt from dev."""
         self._begin(dev)
         task, metric = self.task, self.task.metric(select_by)
-        read = (name for member in self.members for name in member.feature_columns)
-        self.feature_columns = list(dict.fromkeys(read))
+        columns = (name for member in self.members for name in member.feature_columns)
+        self.feature_columns = list(dict.fromkeys(columns))
         self.classes = list(member_predictions[0].classes)
         logits = self._logits([predictions.model_scores() for predictions in member_predictions])
         gold_scores = task.gold_scores(dev.labels, self.classes)
@@ -107,14 +107,14 @@ class Ensemble(Classifier[EnsembleSettings]):
         # Each dev example is graded by weights that were fitted without it.
         mixed = logits.mean(axis=2)
         if len(dev) > 1:
-            for held, kept in dev_parts(len(dev)):
-                mix, shift = fit_mix(kept)
-                mixed[held] = logits[held] @ mix + shift
+            for held_out, rest in dev_parts(len(dev)):
+                mix, shift = fit_mix(rest)
+                mixed[held_out] = logits[held_out] @ mix + shift
 
-        def merit(predictions: LabelledPredictions) -> float:
+        def signed_score(predictions: LabelledPredictions) -> float:
             return metric.signed(metric.value(predictions))
 
-        best = int(np.argmax([merit(predictions) for predictions in member_predictions]))
+        best = int(np.argmax([signed_score(predictions) for predictions in member_predictions]))
 
         def scores(shrinkage: float) -> Array:
             return task.to_scores((1 - shrinkage) * mixed + shrinkage * logits[..., best])
@@ -122,9 +122,10 @@ class Ensemble(Classifier[EnsembleSettings]):
         def graded(shrinkage: float) -> LabelledPredictions:
             return self._graded_on_dev(dev, scores(shrinkage), metric)
 
+        # A mix that is clearly worse than the best member shrinks towards that member.
         shrinkage = 0.0
-        if _trails(graded(shrinkage), member_predictions[best], metric):
-            shrinkage = max(_SHRINKAGES, key=lambda share: merit(graded(share)))
+        if _is_clearly_worse(graded(shrinkage), member_predictions[best], metric):
+            shrinkage = max(_SHRINKAGES, key=lambda share: signed_score(graded(share)))
         self._decide_on(dev, scores(shrinkage), metric)
         mix, shift = fit_mix(slice(None))
         self.mix = (1 - shrinkage) * mix + shrinkage * np.eye(len(mix))[best]
@@ -158,11 +159,10 @@ class Ensemble(Classifier[EnsembleSettings]):
         return {"parameters": sum(member.facts().get("parameters", 0) for member in self.members)}
 
     def weights(self) -> dict[str, Array]:
-        return {"mix": self.mix} | {
-            f"{i}/{name}": block
-            for i, member in enumerate(self.members)
-            for name, block in member.weights().items()
-        }
+        weights = {"mix": self.mix}
+        for i, member in enumerate(self.members):
+            weights |= {f"{i}/{name}": block for name, block in member.weights().items()}
+        return weights
 
     def state(self) -> dict[str, Any]:
         members = [member.state() for member in self.members]
@@ -172,29 +172,31 @@ class Ensemble(Classifier[EnsembleSettings]):
         super().restore(state, weights)
         self.mix, self.shift = weights["mix"], state.get("shift", 0.0)
         for i, member in enumerate(self.members):
-            own = {k.partition("/")[2]: w for k, w in weights.items() if k.startswith(f"{i}/")}
-            member.restore(state["members"][i], own)
+            prefix = f"{i}/"
+            blocks = {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}
+            member.restore(state["members"][i], blocks)
 
     def _untrained_members(self) -> list[Any]:
-        return [self._weighted(member).build(self.seed) for member in self.settings.members]
+        return [self._with_class_weight(spec).build(self.seed) for spec in self.settings.members]
 
-    def _weighted(self, member: ModelSpec) -> ModelSpec:
-        """The ensemble's `class_weight` holds for each member that takes the key."""
+    def _with_class_weight(self, member: ModelSpec) -> ModelSpec:
+        """Give a member the ensemble's `class_weight`, if it takes that key."""
         weight = self.settings.class_weight
         if not (weight and hasattr(member.settings, "class_weight")):
             return member
         return replace(member, settings=member.settings.model_copy(update={"class_weight": weight}))
 
-    def _logits(self, scores: Sequence[Array]) -> Array:
-        """Texts × classes × members."""
-        return np.stack([self.task.to_logits(own) for own in scores], axis=-1)
+    def _logits(self, member_scores: Sequence[Array]) -> Array:
+        """Return the members' logits as one array of texts × scores × members."""
+        return np.stack([self.task.to_logits(scores) for scores in member_scores], axis=-1)
 
-    def _combine(self, scores: Sequence[Array]) -> Array:
-        return self.task.to_scores(self._logits(scores) @ self.mix + self.shift)
+    def _combine(self, member_scores: Sequence[Array]) -> Array:
+        return self.task.to_scores(self._logits(member_scores) @ self.mix + self.shift)
 
 
-def _trails(ours: LabelledPredictions, theirs: LabelledPredictions, metric: Metric) -> bool:
-    """Say whether our predictions score clearly worse than theirs."""
+def _is_clearly_worse(
+    ours: LabelledPredictions, theirs: LabelledPredictions, metric: Metric
+) -> bool:
     link = metric.scale.link.forward
     gap = metric.signed(link(metric.value(theirs))) - metric.signed(link(metric.value(ours)))
     if gap <= 0:

@@ -28,7 +28,7 @@ F = TypeVar("F", bound=FeaturedModelSettings)
 
 
 class FeaturedModel(Predictor[F]):
-    """Such a model sees each example as a row: the text's features, and then the columns'."""
+    """A featured model sees each example as a row: the text's features, and then the columns'."""
 
     reads_features = True
 
@@ -43,7 +43,7 @@ class FeaturedModel(Predictor[F]):
         return isinstance(settings.features, EncoderSettings) or super().uses_gpu(settings)
 
     def fit_features(self, texts: tuple[str, ...]) -> csr_matrix:
-        """The training rows. They are shared with other jobs: never write to them."""
+        """Fit the features, and return the rows. Other jobs share them, so never write to them."""
         settings = self.settings
         inputs = texts if isinstance(texts, Inputs) else Inputs(texts)
         self.featurizer, rows = fit_featurizer(settings.features, settings.tokenize, inputs)
@@ -59,8 +59,9 @@ class FeaturedModel(Predictor[F]):
         return self.featurizer.names() + self.column_features.names()
 
     def requirements(self) -> set[str]:
-        is_encoder = self.settings.features.name == "encoder"
-        return {"torch", "transformers", "sentence-transformers"} if is_encoder else set()
+        if self.settings.features.name == "encoder":
+            return {"torch", "transformers", "sentence-transformers"}
+        return set()
 
     def state(self) -> dict[str, Any]:
         learnt = {"features": self.featurizer.state(), "encoders": self.column_features.state()}

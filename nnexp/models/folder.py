@@ -1,4 +1,4 @@
-"""A saved model: a folder of JSON and safetensors, with a format version and checksums."""
+"""A saved model is a folder of JSON and safetensors, with a format version and checksums."""
 
 import hashlib
 import json
@@ -17,13 +17,15 @@ from nnexp.models.model import Model
 from nnexp.models.spec import ModelSpec, refuse_foreign_code
 
 MODEL_FORMAT = 3
-MODEL_FILES = MANIFEST, _STATE, _WEIGHTS = "model.json", "state.json", "weights.safetensors"
-_OWN_CODE = "own-code.zip"
+MANIFEST, _STATE, _WEIGHTS = "model.json", "state.json", "weights.safetensors"
+MODEL_FILES = MANIFEST, _STATE, _WEIGHTS
+_USER_CODE = "own-code.zip"
 _CODE_IN_FORMAT_1 = "code/source.zip"
+_SIGNS_OF_DAMAGE = OSError, ValueError, LookupError, TypeError, RecursionError, zipfile.BadZipFile
 
 
 def save_model(model: Model[Any], folder: Path, sources: code.Sources | None = None) -> None:
-    """`sources` are the user's modules that define it, which it will be loaded with."""
+    """Save a model, with the user's `sources` that define it, from which it will be loaded."""
     arrays = {name: np.ascontiguousarray(block) for name, block in model.weights().items()}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _STATE).write_bytes(json.dumps(model.state(), ensure_ascii=False).encode())
@@ -32,11 +34,13 @@ def save_model(model: Model[Any], folder: Path, sources: code.Sources | None = N
     except safetensors.SafetensorError as error:
         raise NnexpError(f"The model's weights cannot be written: {error}") from error
     (folder / _WEIGHTS).chmod((folder / _STATE).stat().st_mode)  # safetensors makes it private
+    files = [_STATE, _WEIGHTS]
     if sources:
-        with zipfile.ZipFile(folder / _OWN_CODE, "w", zipfile.ZIP_DEFLATED) as archive:
+        files.append(_USER_CODE)
+        with zipfile.ZipFile(folder / _USER_CODE, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, content in sources.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
-    spec, files = ModelSpec.of(model), [_STATE, _WEIGHTS, *[_OWN_CODE] * bool(sources)]
+    spec = ModelSpec.of(model)
     manifest = {
         "format_version": MODEL_FORMAT,
         "seed": model.seed,
@@ -48,12 +52,12 @@ def save_model(model: Model[Any], folder: Path, sources: code.Sources | None = N
 
 
 def set_seed(folder: Path, seed: int) -> None:
-    """For the copy of a model that no seed affects."""
+    """Change the seed that is recorded in the copy of a model that no seed affects."""
     _write_manifest(folder, json.loads((folder / MANIFEST).read_bytes()) | {"seed": seed})
 
 
 def load_model(folder: Path, *, trust_code: bool = False) -> Model[Any]:
-    """Nothing in the folder is run. A class from outside nnexp is imported only on trust."""
+    """Load a saved model. Without `trust_code`, no code from outside nnexp is imported or run."""
     with _opened(folder) as manifest, code.trusting(trust_code):
         if not trust_code:
             refuse_foreign_code(manifest["model"], f"The model in {folder}")
@@ -77,17 +81,18 @@ def restore_model(model: Model[Any], folder: Path) -> Model[Any]:
 
 
 def logged_sources(folder: Path) -> code.Sources:
-    for name in _OWN_CODE, _CODE_IN_FORMAT_1:
+    """Return the user's files that were saved with a model."""
+    for name in _USER_CODE, _CODE_IN_FORMAT_1:
         if (folder / name).is_file():
             with zipfile.ZipFile(folder / name) as archive:
-                return {
-                    n: archive.read(n) for n in archive.namelist() if not n.startswith("nnexp/")
-                }
+                files = [file for file in archive.namelist() if not file.startswith("nnexp/")]
+                return {file: archive.read(file) for file in files}
     return {}
 
 
 @contextmanager
 def _opened(folder: Path) -> Iterator[dict[str, Any]]:
+    """Yield a model's manifest, and report whatever then fails to be read as damage."""
     if not (folder / MANIFEST).is_file():
         raise NnexpError(f"{folder} is not a saved model: it has no {MANIFEST}.")
     try:
@@ -98,14 +103,7 @@ def _opened(folder: Path) -> Iterator[dict[str, Any]]:
                 f"nnexp; this one reads up to {MODEL_FORMAT}. Upgrade nnexp."
             )
         yield manifest
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        RecursionError,
-        zipfile.BadZipFile,
-    ) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise NnexpError(
             f"The model in {folder} is damaged ({type(error).__name__}: {error}). "
             "Copy it again, or train it again."
@@ -116,7 +114,10 @@ def _verify(folder: Path, manifest: dict[str, Any]) -> None:
     if manifest["format_version"] > 1 and manifest["model_sha256"] != _checksum(manifest["model"]):
         raise ValueError(f"the settings in {MANIFEST} do not match their checksum")
     checksums = manifest["sha256"]
-    for name in _STATE, _WEIGHTS, *[_OWN_CODE] * (_OWN_CODE in checksums):
+    files = [_STATE, _WEIGHTS]
+    if _USER_CODE in checksums:
+        files.append(_USER_CODE)
+    for name in files:
         if _file_checksum(folder / name) != checksums[name]:
             raise ValueError(f"{name} does not match its checksum")
 

@@ -42,7 +42,7 @@ class Frozen(Logreg):
         return self._on_unit_vectors(rows, lambda vectors: solve(vectors, targets, sample_weight))
 
     def regress(self, rows: csr_matrix, train: TrainingSet) -> Solution:
-        """Squared error curves four times as much as log loss, so this C means about the same."""
+        # Squared error curves four times as much as log loss, so this C means about the same.
         alpha = 4 / self.settings.C
         return self._on_unit_vectors(rows, lambda vectors: solve_ridge(alpha, vectors, train))
 

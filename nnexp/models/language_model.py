@@ -1,4 +1,4 @@
-"""The contract of a language model. Its base class owns the vocabulary, so perplexities compare."""
+"""The base class of the language models owns the vocabulary, so that their perplexities compare."""
 
 from abc import abstractmethod
 from collections import Counter
@@ -22,19 +22,23 @@ T = TypeVar("T", bound=TextSettings)
 
 # The boundary both starts and ends a sentence. No token holds a space, so none collides with it.
 BOUNDARY, UNKNOWN = 0, 1
+_PADDING = -1
 _SPECIAL = ["<end of sentence>", "<unk>"]
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Each word to predict, after the words before it; BOUNDARY fills in before a sentence."""
+    """These are words to predict, each with its history. BOUNDARY fills in before a sentence."""
 
     histories: Array
     words: Array
 
 
 class LanguageModel(Model[T]):
-    """Implement `history`, `learn`, `log_probabilities` and `weights`."""
+    """A language model predicts the next word.
+
+    Implement `history`, `learn`, `log_probabilities` and `weights`.
+    """
 
     task = LANGUAGE_MODEL
     tasks = (task.name,)
@@ -51,7 +55,7 @@ class LanguageModel(Model[T]):
     def log_probabilities(self, windows: Windows) -> Array: ...
 
     def next_word(self, history: Array) -> Array:
-        """Every word's probability after one history."""
+        """Return every word's probability after one history."""
         words = np.arange(len(self.vocabulary))
         return np.exp(self.log_probabilities(Windows(np.tile(history, (len(words), 1)), words)))
 
@@ -69,8 +73,9 @@ class LanguageModel(Model[T]):
     def generate(self, rng: np.random.Generator, max_words: int = 100) -> str:
         ids = [BOUNDARY] * self.history
         for _ in range(max_words):
-            chances = self.next_word(np.array(ids[len(ids) - self.history :], np.int64))
-            if (word := rng.choice(len(chances), p=chances / chances.sum())) == BOUNDARY:
+            probabilities = self.next_word(np.array(ids[len(ids) - self.history :], np.int64))
+            word = rng.choice(len(probabilities), p=probabilities / probabilities.sum())
+            if word == BOUNDARY:
                 break
             ids.append(word)
         return " ".join(self.vocabulary.terms[i] for i in ids[self.history :])
@@ -85,14 +90,15 @@ class LanguageModel(Model[T]):
         self.vocabulary = Vocabulary(state["terms"])
 
     def _begin(self, train: Examples) -> None:
-        """It learns from any texts, whatever their labels are for."""
+        """Accept any texts, whatever their labels are for."""
 
     def _fit(self, train: Examples, supervision: Supervision) -> None:
         self.learn(self._training_windows(train), supervision)
 
     def _training_windows(self, train: Examples) -> Windows:
-        """Words seen once stand in for unknown ones, unless the text marks its own with <unk>."""
+        """Fit the vocabulary, and return the windows to learn from."""
         counts = Counter(word for text in train.texts for word in self.settings.tokenize(text))
+        # Words seen once stand in for unknown ones, unless the text marks its own with <unk>.
         fewest = 1 if counts.pop(_SPECIAL[UNKNOWN], 0) else 2
         self.vocabulary = Vocabulary(_SPECIAL + [w for w, n in counts.items() if n >= fewest])
         return self._windows(train.texts)
@@ -101,11 +107,12 @@ class LanguageModel(Model[T]):
         ids, tokenize = self.vocabulary.ids, self.settings.tokenize
         stream: list[int] = []
         for text in texts:
-            stream += [-1] * self.history
+            stream += [_PADDING] * self.history
             stream += [ids.get(word, UNKNOWN) for word in tokenize(text)]
             stream.append(BOUNDARY)
         spans = np.lib.stride_tricks.sliding_window_view(np.array(stream), self.history + 1)
-        spans = np.maximum(spans[spans[:, -1] >= 0], BOUNDARY)
+        spans = spans[spans[:, -1] != _PADDING]
+        spans[spans == _PADDING] = BOUNDARY
         return Windows(spans[:, :-1], spans[:, -1])
 
     def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade:

@@ -1,4 +1,4 @@
-"""What the linear models share once trained: W, b and a weighted sum."""
+"""Once trained, every linear model is just W, b and a weighted sum."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -33,6 +33,6 @@ class LinearModel(FeaturedModel[F]):
 class LinearClassifier(LinearModel[F], FeaturedClassifier[F]):
     tasks: ClassVar[tuple[str, ...]] = ("classification", "multi_label")
 
-    def _sides(self, targets: Array) -> Array:
+    def _indicators(self, targets: Array) -> Array:
         """Return, by example and by column of `W`, whether the example is in its class."""
         return self.task.target_scores(targets)[:, -self.output_count :]

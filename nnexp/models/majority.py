@@ -1,4 +1,4 @@
-"""The floor ignores the text: it always answers the commonest class, or the mean number."""
+"""This baseline ignores the text: it always answers the commonest class, or the mean number."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The tutorial's multi-layer perceptron as a model."""
+"""This makes a model of the tutorial's multi-layer perceptron."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from nnexp.training.schedules import Linear, Schedule
 from nnexp.utils import stopwatch
 from nnexp.utils.arrays import Array
 
-_OUTPUTS = {
+_OUTPUT_FOR_LOSS = {
     "cross_entropy": "softmax",
     "binary_cross_entropy": "sigmoid",
     "squared_error": "identity",
@@ -37,7 +37,7 @@ class MlpSettings(FeaturedSettings, NetworkSettings):
 
 @dataclass(frozen=True)
 class Step:
-    """One update, with everything that went into it."""
+    """A step is one update, with everything that went into it."""
 
     examples: Array
     y: Array
@@ -55,7 +55,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         rows = self._start(train, np.float32)
         with stopwatch.paused():
-            self._take_steps(rows, train, np.arange(0), 0.0)  # compiles
+            self._take_steps(rows, train, np.arange(0), 0.0)  # This compiles the loop.
         self.kept_epochs = train_epochs(
             self.settings,
             supervision,
@@ -70,7 +70,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         return self.target_scale.restore(self.task.normalized(output))
 
     def outputs(self, texts: Sequence[str]) -> Array:
-        """φ_J."""
+        """Return φ_J, the last layer's output, for each of `texts`."""
         return self.network.forward(Batch(slice(None), self.features(texts)))[-1]
 
     def weights(self) -> dict[str, Array]:
@@ -86,9 +86,8 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         self._begin(examples)
         train = self._training_set(examples)
         rows = self._start(train, np.float64)
-        return self._steps(
-            rows, train, self.settings.order(len(examples), self.rng), self.settings.lr
-        )
+        order = self.settings.order(len(examples), self.rng)
+        return self._steps(rows, train, order, self.settings.lr)
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
         self._begin(examples)
@@ -102,21 +101,22 @@ class Mlp(FeaturedClassifier[MlpSettings]):
             return float((train.sample_weight * errors).mean()) + l2 * network.penalty(batch)
 
         def gradients() -> dict[str, Array]:
-            """Read off a real update at λ = 1, so that `update` is checked too."""
+            """Read them off a real update at λ = 1, so that `update` is checked too."""
             before = {name: block.copy() for name, block in network.blocks().items()}
             restore = snapshot_of(network.parameters)
             phi = network.forward(batch)
-            network.update(batch, phi, network.backward(phi, y)[1], train.sample_weight, 1.0, l2)
-            found = {name: before[name] - block for name, block in network.blocks().items()}
+            _, delta_prime = network.backward(phi, y)
+            network.update(batch, phi, delta_prime, train.sample_weight, 1.0, l2)
+            changes = {name: before[name] - block for name, block in network.blocks().items()}
             restore()
-            return found
+            return changes
 
         return GradientProblem(network.blocks(), loss, gradients)
 
     @property
     def _output(self) -> str:
         """The last layer's function, which suits the task's loss unless `model.loss` is squared."""
-        output = _OUTPUTS[self.task.loss]
+        output = _OUTPUT_FOR_LOSS[self.task.loss]
         if output == "identity":  # Its error is squared already.
             return output
         is_binary = self.output_count == 1
@@ -125,12 +125,13 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         return "sigmoid" if is_binary else output
 
     def _start(self, train: TrainingSet, dtype: type) -> csr_matrix:
+        """Fit the features, set the first weights, and return the training rows."""
         rows = self.fit_features(train.texts)
         sizes = [rows.shape[1], *self.settings.hidden_sizes, self.output_count]
-        guess = self.task.initial_logits(train.targets, train.sample_weight)
+        output_bias = self.task.initial_logits(train.targets, train.sample_weight)
         if self._output == "tanh":
-            guess /= 2  # tanh(z) = 2 · sigmoid(2z) - 1
-        layers = self.settings.first_layers(sizes, self.rng, guess)
+            output_bias /= 2  # tanh(z) = 2 · sigmoid(2z) - 1
+        layers = self.settings.first_layers(sizes, self.rng, output_bias)
         self.network = Network(layers, self.settings.activation, self._output, dtype)
         return rows
 
@@ -140,7 +141,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         return loss / rows.shape[0] if np.isfinite(self.network.parameters).all() else math.nan
 
     def _take_steps(self, rows: csr_matrix, train: TrainingSet, order: Array, lr: float) -> float:
-        """Returns the examples' summed loss."""
+        """Learn from the examples in `order`, and return their summed loss."""
         if self.settings.engine == "numba" and self.settings.batch_size == 1:
             from nnexp.models.mlp_compiled import take_steps
 

@@ -1,4 +1,4 @@
-"""`Network`'s forward, backward and update for one example at a time, compiled by numba.
+"""This is `Network`'s forward, backward and update for one example at a time, compiled by numba.
 
 Tests hold it to `Network`, step for step.
 """
@@ -58,31 +58,30 @@ def _take_steps(
     lr: Any,
     decay: Any,
 ) -> float:
-    (activation, output), (ends, features, values), (targets, sample_weight) = (
-        functions,
-        rows,
-        labels,
-    )
+    activation, output = functions
+    indptr, indices, values = rows
+    targets, sample_weight = labels
     J = len(sizes) - 1
     W, b = _layers(parameters, sizes)
     # phi[i] and delta[i] belong to layer i's units: they are φᵢ₊₁ and δ'ᵢ₊₁.
     phi = [np.empty(units, np.float32) for units in sizes[1:]]
     delta = [np.empty(units, np.float32) for units in sizes[1:]]
-    every_unit = np.arange(sizes[1:].max()).astype(features.dtype)
+    every_unit = np.arange(sizes[1:].max()).astype(indices.dtype)
     loss = 0.0
     for example in order:
-        own = features[ends[example] : ends[example + 1]]
-        phi_0 = values[ends[example] : ends[example + 1]]
+        features = indices[indptr[example] : indptr[example + 1]]
+        phi_0 = values[indptr[example] : indptr[example + 1]]
         for i in range(J):
-            _weighted_sum(W[i], b[i], every_unit if i else own, phi[i - 1] if i else phi_0, phi[i])
+            inputs = phi[i - 1] if i else phi_0
+            _weighted_sum(W[i], b[i], every_unit if i else features, inputs, phi[i])
             _activate(phi[i], output if i == J - 1 else activation)
-        loss += sample_weight[example] * _compare(phi[-1], targets[example], output, delta[-1])
+        loss += sample_weight[example] * _output_error(phi[-1], targets[example], output, delta[-1])
         for i in range(J - 1, 0, -1):
             _pass_back(W[i], delta[i], phi[i - 1], activation, delta[i - 1])
         step = float32(lr * sample_weight[example])
         for i in range(J):
             inputs = phi[i - 1] if i else phi_0
-            _update(W[i], b[i], every_unit if i else own, inputs, delta[i], step, decay)
+            _update(W[i], b[i], every_unit if i else features, inputs, delta[i], step, decay)
     return loss
 
 
@@ -126,27 +125,28 @@ def _activate(z: Array, function: int) -> None:
 
 @_compiled
 def _tanh(z: float) -> float:
-    """Lambert's continued fraction, exact to float32. Unlike the library's tanh, it vectorizes."""
+    """Use Lambert's continued fraction, which is exact to float32 and, unlike tanh, vectorizes."""
     x = -10.0 if z < -10 else 10.0 if z > 10 else float(z)
-    above, below = 35.0, 1.0
+    numerator, denominator = 35.0, 1.0
     for odd in range(33, 0, -2):
-        above, below = odd * above + x * x * below, above
-    return x * below / above
+        numerator, denominator = odd * numerator + x * x * denominator, numerator
+    return x * denominator / numerator
 
 
 @_compiled
-def _compare(phi: Array, target: Array, output: int, delta: Array) -> float:
+def _output_error(phi: Array, target: Array, output: int, delta: Array) -> float:
     """Fill in the output's δ', and return the loss."""
     loss = 0.0
     for unit in range(len(phi)):
+        # The target has a value for each output, or else is the index of its only 1.
         is_on = target[unit] == 1 if len(target) == len(phi) else target[0] == unit
         if output == IDENTITY:
             delta[unit] = target[unit] - phi[unit]
             loss += delta[unit] ** 2 / 2
         elif output == TANH:
-            miss = (1 if is_on else -1) - phi[unit]
-            delta[unit] = miss * (1 - phi[unit] ** 2)
-            loss += miss**2 / 2
+            error = (1 if is_on else -1) - phi[unit]
+            delta[unit] = error * (1 - phi[unit] ** 2)
+            loss += error**2 / 2
         else:
             delta[unit] = is_on - phi[unit]
             if is_on or output == SIGMOID:
@@ -156,6 +156,7 @@ def _compare(phi: Array, target: Array, output: int, delta: Array) -> float:
 
 @_compiled
 def _pass_back(W: Array, above: Array, phi: Array, activation: int, delta: Array) -> None:
+    """Fill in a layer's δ', from the δ' of the layer `above` it."""
     for row in range(len(phi)):
         total = float32(0)
         for unit in range(len(above)):

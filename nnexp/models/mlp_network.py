@@ -1,4 +1,4 @@
-"""The tutorial's network in numpy, for a batch of any size.
+"""This is the tutorial's network in numpy, for a batch of any size.
 
 Examples are rows here, so each W is the transpose of the tutorial's: a row per input.
 """
@@ -31,12 +31,10 @@ SLOPES: dict[str, Callable[[Array], Array]] = {
     "sigmoid": lambda phi: phi * (1 - phi),
 }
 
-_ALL = slice(None)
-
 
 @dataclass(frozen=True)
 class Batch:
-    """φ₀ of some examples, cut down to the features that they have."""
+    """A batch has φ₀ of some examples, cut down to the features that they have."""
 
     features: Array | slice
     phi: csr_matrix
@@ -68,7 +66,7 @@ class Network:
             self.W[-1][:], self.b[-1][:] = W, b
 
     def forward(self, batch: Batch) -> list[Array]:
-        """φ₀ … φ_J, where φᵢ₊₁ = f(φᵢ Wᵢ + bᵢ)."""
+        """Return φ₀ … φ_J, where φᵢ₊₁ = f(φᵢ Wᵢ + bᵢ)."""
         phi = [batch.phi]
         for i, (W, b) in enumerate(zip(self.W, self.b, strict=True)):
             f = FUNCTIONS[self.output if i == len(self.W) - 1 else self.activation]
@@ -76,7 +74,7 @@ class Network:
         return phi
 
     def backward(self, phi: list[Array], y: Array) -> tuple[dict[int, Array], dict[int, Array]]:
-        """δᵢ and δ'ᵢ for i = J … 1: how the error falls with φᵢ, and with the sum beneath φᵢ."""
+        """Return δᵢ and δ'ᵢ for i = J … 1: how the error falls with φᵢ, and with the sum in φᵢ."""
         J = len(self.W)
         delta = {J: y - phi[J]}
         # The identity's slope is 1. Under log loss, the output's cancels against the loss's own.
@@ -95,7 +93,7 @@ class Network:
         lr: float,
         l2: float,
     ) -> None:
-        """Wᵢ += λ · outer(φᵢ, δ'ᵢ₊₁) and bᵢ += λ · δ'ᵢ₊₁, averaged over the batch."""
+        """Do Wᵢ += λ · outer(φᵢ, δ'ᵢ₊₁) and bᵢ += λ · δ'ᵢ₊₁, averaged over the batch."""
         share = sample_weight[:, None] / len(sample_weight)
         for i, (W, b) in enumerate(zip(self.W, self.b, strict=True)):
             rows, signal = _rows(i, batch), share * delta_prime[i + 1]
@@ -107,14 +105,14 @@ class Network:
 
         Each example is `given` a value for each output, or else the index of its only 1.
         """
-        outputs, wanted = self.sizes[-1], given.reshape(len(given), -1)
+        outputs, values = self.sizes[-1], given.reshape(len(given), -1)
         if self.output == "identity":
-            return wanted.astype(self.b[0].dtype)
-        is_on = wanted if wanted.shape[1] == outputs else wanted == np.arange(outputs)
+            return values.astype(self.b[0].dtype)
+        is_on = values if values.shape[1] == outputs else values == np.arange(outputs)
         return np.where(is_on, 1, -1 if self.output == "tanh" else 0).astype(self.b[0].dtype)
 
     def errors(self, output: Array, y: Array) -> Array:
-        """Each example's loss."""
+        """Return each example's loss."""
         if self.output in ("tanh", "identity"):
             return ((y - output) ** 2 / 2).sum(axis=1)
         if self.output == "sigmoid":
@@ -122,13 +120,16 @@ class Network:
         return -(y * np.log(np.maximum(output, SMALLEST_SCORE))).sum(axis=1)
 
     def penalty(self, batch: Batch) -> float:
-        """What L2 multiplies: half the squares of the weights that the batch touches."""
+        """Return what L2 multiplies: half the squares of the weights that the batch touches."""
         return sum(float((W[_rows(i, batch)] ** 2).sum()) for i, W in enumerate(self.W)) / 2
 
     def blocks(self) -> dict[str, Array]:
-        pairs = enumerate(zip(self.W, self.b, strict=True))
-        return {name: block for i, (W, b) in pairs for name, block in [(f"W{i}", W), (f"b{i}", b)]}
+        blocks = {}
+        for i, (W, b) in enumerate(zip(self.W, self.b, strict=True)):
+            blocks[f"W{i}"], blocks[f"b{i}"] = W, b
+        return blocks
 
 
 def _rows(layer: int, batch: Batch) -> Array | slice:
-    return batch.features if layer == 0 else _ALL
+    """Return the rows of a layer's W that the batch touches."""
+    return batch.features if layer == 0 else slice(None)

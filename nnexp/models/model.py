@@ -1,4 +1,4 @@
-"""What every model is: typed settings, a seed, and a state that can be saved."""
+"""Every model has typed settings, a seed, and a state that can be saved."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -22,13 +22,14 @@ S = TypeVar("S", bound=Settings)
 
 
 class NotStorable(NnexpError):
-    """Raised by `weights`. The run is logged all the same, with no model."""
+    """`weights` may raise this. The run is logged all the same, with no model."""
 
 
 def require_examples(given: object) -> None:
-    if not (isinstance(given, Examples) and given):
-        kind = "no texts" if isinstance(given, Examples) else f"a {type(given).__name__}"
-        raise NnexpError(f"Give nnexp.Examples(texts, labels), not {kind}.")
+    if not isinstance(given, Examples):
+        raise NnexpError(f"Give nnexp.Examples(texts, labels), not a {type(given).__name__}.")
+    if not given:
+        raise NnexpError("Give nnexp.Examples(texts, labels), not no texts.")
 
 
 class TextSettings(Settings):
@@ -41,11 +42,15 @@ class TextSettings(Settings):
 
 
 class Model(ABC, Generic[S]):
-    """Sees train and dev, never test. Subclass `Classifier`, `Regressor` or `LanguageModel`.
+    """A model sees train and dev, and never test. This is the base of every model.
 
-    `tasks` are those that the class can learn, and `task` the one that this model has learnt.
-    `files` are those that its results depend on, by their path from its module's folder.
-    With `ignores_seed`, which no subclass inherits, a sweep fits it once for all its seeds.
+    Attributes:
+        schema: The class of its settings.
+        tasks: The names of the tasks that the class can learn.
+        task: The task that this model has learnt.
+        files: The files that its results depend on, by their path from its module's folder.
+        ignores_seed: If true, a sweep fits it once for all its seeds. No subclass inherits this.
+        feature_columns: The columns that it reads beside the text.
     """
 
     schema: type[S]
@@ -53,7 +58,7 @@ class Model(ABC, Generic[S]):
     tasks: ClassVar[tuple[str, ...]]
     files: ClassVar[Sequence[str]] = ()
     ignores_seed: ClassVar[bool] = False
-    feature_columns: Sequence[str] = ()  # those that it reads beside the text
+    feature_columns: Sequence[str] = ()
 
     def __init__(self, seed: int = 0, **values: Any) -> None:
         self.seed = seed
@@ -70,7 +75,14 @@ class Model(ABC, Generic[S]):
         select_by: Metric | str | None = None,
         on_epoch: OnEpoch | None = None,
     ) -> Self:
-        """Learn from scratch. A model with epochs keeps the best one on dev, by `select_by`."""
+        """Learn from scratch, and return the model itself.
+
+        Args:
+            train: The examples to learn from.
+            dev: The examples on which to choose the best epoch, calibrate and set thresholds.
+            select_by: The metric that makes those choices. The default is the task's own.
+            on_epoch: A function to call with the record of each epoch as it ends.
+        """
         require_examples(train)
         if dev is not None and len(dev):
             require_examples(dev)
@@ -84,55 +96,60 @@ class Model(ABC, Generic[S]):
         return self
 
     def refit(self, examples: Examples) -> None:
-        """Learn from scratch again, for the epochs and at the rates that `fit` kept."""
+        """Learn from scratch from `examples`, for the epochs and at the rates that `fit` kept."""
         self.rng = np.random.default_rng(self.seed)
         self._fit(examples, Supervision(replay=self.kept_epochs))
 
     @abstractmethod
-    def grade(self, examples: Examples) -> Predictions: ...
+    def grade(self, examples: Examples) -> Predictions:
+        """Return its predictions for `examples`, whose `scores()` gives each metric's value."""
 
     def grade_dev(self, dev: Examples) -> Predictions:
-        """For the dev split that `fit` saw. A model that fits anything on it must override this."""
+        """Grade the `dev` that `fit` saw. A model that fits anything on it must override this."""
         return self.grade(dev)
 
     def facts(self) -> dict[str, float]:
-        """Figures about the trained model, logged under train/."""
+        """Return figures about the trained model, which are logged under train/."""
         facts: dict[str, float] = {"parameters": sum(w.size for w in self.weights().values())}
         if self.kept_epochs:
             facts["kept_epoch"] = len(self.kept_epochs)
         return facts
 
     def requirements(self) -> set[str]:
-        """The packages that it needs to predict, beyond those that every model does."""
+        """Return the packages that it needs to predict, beyond those that every model does."""
         return set()
 
     @classmethod
     def tasks_with(cls, settings: S) -> Sequence[str]:
-        """Return those of its `tasks` that it can learn with these settings."""
+        """Return those of its `tasks` that it can learn with these `settings`."""
         return cls.tasks
 
     @classmethod
     def effort(cls, settings: S, train: Examples) -> float:
-        """A rough guess of the seconds that one core takes to fit it. A sweep learns better."""
+        """Guess the seconds that one core takes to fit `train` with these `settings`.
+
+        A sweep goes by this only until it has timed some runs.
+        """
         classes = len(task_of(train, cls.tasks).classes(train.labels))
         passes = 5 + getattr(settings, "epochs", 0)
         return sum(map(len, train.texts)) * passes * (1 + min(classes, 1000) / 20) / 5e6
 
     @classmethod
     def uses_gpu(cls, settings: S) -> bool:
-        """Whether it would, if there were one."""
+        """Say whether it would use a GPU with these `settings`, if there were one."""
         return getattr(settings, "device", "cpu") in ("auto", "cuda")
 
     @abstractmethod
     def weights(self) -> dict[str, Array]:
-        """The learnt numbers."""
+        """Return the arrays that it has learnt, by name."""
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """Whatever else it learnt, as JSON values."""
+        """Return whatever else it has learnt, as JSON values."""
 
     @abstractmethod
-    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None: ...
+    def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
+        """Put back the `state` and the `weights` that the methods of those names returned."""
 
     def _begin(self, train: Examples) -> None:
         """Take note of the kind of examples that it is about to learn from."""

@@ -1,4 +1,4 @@
-"""Multinomial naive Bayes, and NBSVM (Wang and Manning 2012), which builds on its counts."""
+"""These are multinomial naive Bayes, and NBSVM (Wang and Manning 2012), which uses its counts."""
 
 from typing import Annotated
 
@@ -36,7 +36,7 @@ class NaiveBayes(ScikitClassifier[NaiveBayesSettings]):
         W, b = bayes.feature_log_prob_.T, bayes.class_log_prior_
         if len(b) == 2:
             return W[:, 1:] - W[:, :1], b[1:] - b[:1]
-        # The same predictions, with weights that say what sets a class apart.
+        # Centred weights give the same predictions, and say what sets a class apart.
         W -= W.mean(axis=1, keepdims=True)
         return W, b
 
@@ -48,7 +48,8 @@ class Nbsvm(ScikitClassifier[NbsvmSettings]):
 
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         rows, smoothing, beta = _as_counts(rows), self.settings.smoothing, self.settings.beta
-        p, q = (smoothing + (sample_weight * side) @ rows for side in (targets, ~targets))
+        p = smoothing + (sample_weight * targets) @ rows
+        q = smoothing + (sample_weight * ~targets) @ rows
         ratio = np.log(p / p.sum()) - np.log(q / q.sum())
         rows.data *= ratio[rows.indices]
         w, b = solve_svm(self.settings, rows, targets, sample_weight)
@@ -57,7 +58,7 @@ class Nbsvm(ScikitClassifier[NbsvmSettings]):
 
 
 def _as_counts(rows: csr_matrix) -> csr_matrix:
-    """With values of its own, which may be changed."""
+    """Refuse negative features, and return a copy whose values may be changed."""
     if (rows.data < 0).any():
         raise NnexpError(
             "Naive Bayes needs counts, and these features have negative values. "

@@ -1,4 +1,4 @@
-"""Interpolated Kneser-Ney, with Chen and Goodman's three discounts per order.
+"""This is interpolated Kneser-Ney, with Chen and Goodman's three discounts per order.
 
 The tables form a trie that grows leftwards. A history of k words is numbered by its place in
 `histories{k}`, where its key is (the number of its last k-1 words) · V + (its first word), and an
@@ -31,17 +31,18 @@ class NgramLm(LanguageModel[NgramSettings]):
     def learn(self, train: Windows, supervision: Supervision) -> None:
         self.tables: dict[str, Array] = {}
         size = len(self.vocabulary)
-        live = np.arange(len(train.words))
-        history, ngram = np.zeros_like(live), np.zeros_like(live)
+        active = np.arange(len(train.words))  # the windows that have k words of history
+        # These hold each window's number in the tables of the order that was last built.
+        history, ngram = np.zeros_like(active), np.zeros_like(active)
         counts: list[Array] = []
         for k in range(self.settings.order):
             if k:
-                live = live[_reaches_back(train.histories[live], k)]
-                keys = history[live] * size + train.histories[live, -k]
-                self.tables[f"histories{k}"], history[live] = np.unique(keys, return_inverse=True)
-            shorter = ngram[live]
-            self.tables[f"ngrams{k}"], first, ngram[live], seen = np.unique(
-                history[live] * size + train.words[live],
+                active = active[_reaches_back(train.histories[active], k)]
+                keys = history[active] * size + train.histories[active, -k]
+                self.tables[f"histories{k}"], history[active] = np.unique(keys, return_inverse=True)
+            shorter = ngram[active]
+            self.tables[f"ngrams{k}"], first, ngram[active], seen = np.unique(
+                history[active] * size + train.words[active],
                 return_index=True,
                 return_inverse=True,
                 return_counts=True,
@@ -55,6 +56,7 @@ class NgramLm(LanguageModel[NgramSettings]):
             self._smooth(k, count)
 
     def _smooth(self, k: int, counts: Array) -> None:
+        """Store each n-gram's discounted probability, and each history's backoff weight."""
         history = self.tables[f"ngrams{k}"] // len(self.vocabulary)
         discounts = _discounts(counts)[np.minimum(counts, 3) - 1]
         totals = np.bincount(history, counts)
@@ -64,16 +66,18 @@ class NgramLm(LanguageModel[NgramSettings]):
     def log_probabilities(self, windows: Windows) -> Array:
         size = len(self.vocabulary)
         probability = np.full(len(windows.words), 1 / size)
-        live = np.arange(len(windows.words))
-        history = np.zeros_like(live)
+        active = np.arange(len(windows.words))  # the windows whose k words of history were seen
+        history = np.zeros_like(active)
         for k in range(self.settings.order):
             if k:
-                keys = history * size + windows.histories[live, -k]
-                history, found = _find(self.tables[f"histories{k}"], keys)
-                live, history = live[found], history[found]
-            ngram, found = _find(self.tables[f"ngrams{k}"], history * size + windows.words[live])
-            probability[live] *= self.tables[f"backoff{k}"][history]
-            probability[live[found]] += self.tables[f"own{k}"][ngram[found]]
+                keys = history * size + windows.histories[active, -k]
+                history, is_seen = _find(self.tables[f"histories{k}"], keys)
+                active, history = active[is_seen], history[is_seen]
+            ngram, is_seen = _find(
+                self.tables[f"ngrams{k}"], history * size + windows.words[active]
+            )
+            probability[active] *= self.tables[f"backoff{k}"][history]
+            probability[active[is_seen]] += self.tables[f"own{k}"][ngram[is_seen]]
         return np.log(probability)
 
     def weights(self) -> dict[str, Array]:
@@ -89,12 +93,12 @@ class NgramLm(LanguageModel[NgramSettings]):
 
 
 def _reaches_back(histories: Array, k: int) -> Array:
-    """Whether k words of history lie within the sentence and its one opening boundary."""
+    """Say whether k words of history lie within the sentence and its one opening boundary."""
     return histories[:, 1 - k] != BOUNDARY if k > 1 else np.ones(len(histories), bool)
 
 
 def _discounts(counts: Array) -> Array:
-    """For n-grams seen once, twice and more often."""
+    """Return the discounts for n-grams that were seen once, twice and more often."""
     n = np.bincount(np.minimum(counts, 5), minlength=6)[1:5]
     times = np.arange(1, 4)
     if n.all():
@@ -105,5 +109,6 @@ def _discounts(counts: Array) -> Array:
 
 
 def _find(table: Array, keys: Array) -> tuple[Array, Array]:
-    places = table.searchsorted(keys)
-    return places, places < table.searchsorted(keys, side="right")
+    """Return each key's position in a sorted table, and whether it is there."""
+    positions = table.searchsorted(keys)
+    return positions, positions < table.searchsorted(keys, side="right")

@@ -1,4 +1,4 @@
-"""The tutorial's perceptron: no bias, file order, and w += y·φ on each mistake."""
+"""The tutorial's perceptron has no bias, reads in file order, and does w += y·φ on each mistake."""
 
 from typing import Annotated
 
@@ -39,23 +39,24 @@ class OnlinePerceptron(LinearClassifier[OnlinePerceptronSettings]):
         self._keep(self.W, self.b)
 
     def _run_epoch(self, rows: csr_matrix, train: TrainingSet, lr: float) -> float:
-        """Returns the share of mistakes."""
-        sides, mistakes = self._sides(train.targets).astype(np.int8), 0
+        """Learn from each example once, and return the share of mistakes."""
+        indicators = self._indicators(train.targets).astype(np.int8)
         outputs_compete = self.task.loss == "cross_entropy" and self.output_count > 1
-        says = _best_class if outputs_compete else _each_side
+        predict = _is_best if outputs_compete else _is_positive
+        mistakes = 0
         for i in self.settings.order(rows.shape[0], self.rng):
             span = slice(rows.indptr[i], rows.indptr[i + 1])
             features, phi = rows.indices[span], rows.data[span]
-            y = sides[i] - says(phi @ self.W[features])  # ±1 in a column that is wrong, else 0
+            y = indicators[i] - predict(phi @ self.W[features])  # ±1 where it is wrong, else 0
             if np.count_nonzero(y):
                 mistakes += 1
                 self.W[features] += np.outer(lr * train.sample_weight[i] * phi, y)
         return mistakes / rows.shape[0]
 
 
-def _each_side(sums: Array) -> Array:
+def _is_positive(sums: Array) -> Array:
     return sums >= 0
 
 
-def _best_class(sums: Array) -> Array:
+def _is_best(sums: Array) -> Array:
     return np.arange(len(sums)) == best_columns(sums)

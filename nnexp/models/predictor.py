@@ -52,9 +52,9 @@ class Predictor(Model[S]):
     """
 
     reads_features: ClassVar[bool] = False
-    """A model that says so must be given the feature columns that it was trained with."""
+    """If true, the model must be given the feature columns that it was trained with."""
     standardizes_targets = False
-    """A model that says so learns numbers at mean 0 and spread 1, and ends with `to_scores`."""
+    """If true, it learns numbers at mean 0 and deviation 1, and `to_scores` scales them back."""
 
     task: LabelTask = ONE_LABEL
     classes: list[str]
@@ -67,7 +67,7 @@ class Predictor(Model[S]):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "scores" in vars(cls):
-            cls.scores = _taking_any_texts(cls.scores)  # type: ignore[method-assign]
+            cls.scores = _with_checks(cls.scores)  # type: ignore[method-assign]
 
     @abstractmethod
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
@@ -209,10 +209,8 @@ class Predictor(Model[S]):
 
     def _grade_dev(self, dev: Examples, metric: Metric) -> DevGrade:
         task, scores = self.task, self.scores(dev.inputs)
-        gold_scores, sample_weight = (
-            task.gold_scores(dev.labels, self.classes),
-            self._sample_weight(dev),
-        )
+        gold_scores = task.gold_scores(dev.labels, self.classes)
+        sample_weight = self._sample_weight(dev)
         loss = float((sample_weight * task.losses(scores, gold_scores)).mean())
         if not np.isfinite(loss):
             return DevGrade(np.nan, loss)
@@ -227,19 +225,22 @@ class Predictor(Model[S]):
         return grade
 
 
-def _taking_any_texts(scores: Callable[..., Array]) -> Callable[..., Array]:
+def _with_checks(scores: Callable[..., Array]) -> Callable[..., Array]:
     """Wrap a model's `scores`, so that it never scores a string's letters or a table's header."""
 
     @wraps(scores)
     def checked(self: Predictor[Any], texts: Texts) -> Array:
         inputs = self.inputs_in(texts)
-        needed = len(inputs), self.task.score_count(self.classes)
-        found = np.asarray(scores(self, inputs)) if inputs else np.empty(needed)
-        if found.ndim == 1 and needed[1] == 1:
-            found = found[:, None].astype(float)
-        if found.shape != needed:
-            what = "texts × classes" if self.classes else "a number for each text"
-            raise NnexpError(f"scores() must give {what}, {needed}, not {found.shape}.")
-        return found
+        score_count = self.task.score_count(self.classes)
+        shape = len(inputs), score_count
+        if not inputs:
+            return np.empty(shape)
+        result = np.asarray(scores(self, inputs))
+        if result.ndim == 1 and score_count == 1:
+            result = result[:, None].astype(float)
+        if result.shape != shape:
+            expected = "texts × classes" if self.classes else "a number for each text"
+            raise NnexpError(f"scores() must give {expected}, {shape}, not {result.shape}.")
+        return result
 
     return checked

@@ -26,7 +26,7 @@ from nnexp.utils.stopwatch import paused
 log = logging.getLogger(__name__)
 
 Solution = tuple[Array, Array]
-"""Columns of `W`, and their part of `b`."""
+"""A solution has columns of `W`, and their part of `b`."""
 
 _EXACT_TOL = 1e-4
 _SAGA_TOL = 0.03
@@ -75,7 +75,8 @@ class ScikitClassifier(LinearClassifier[F]):
     solves_many_classes: ClassVar[bool] = True
 
     @abstractmethod
-    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution: ...
+    def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
+        """Fit classes. `targets` has each example's class, or whether it is in one class."""
 
     def regress(self, rows: csr_matrix, train: TrainingSet) -> Solution:
         """Fit numbers. A subclass that has regression among its `tasks` implements this."""
@@ -100,7 +101,7 @@ class ScikitClassifier(LinearClassifier[F]):
     def _solve_each_against_the_rest(self, rows: csr_matrix, train: TrainingSet) -> Solution:
         W = np.zeros((rows.shape[1], self.output_count), np.float32, order="F")
         b = np.zeros(self.output_count)
-        for i, is_member in enumerate(self._sides(train.targets).T):
+        for i, is_member in enumerate(self._indicators(train.targets).T):
             if is_member.all():  # there is no rest, so only the odds are learnt
                 b[i] = np.log(len(is_member) + 1)
             else:
@@ -125,7 +126,7 @@ class Perceptron(ScikitClassifier[PerceptronSettings]):
             tol=None,
             random_state=self.seed,
         )
-        return _solution(perceptron, rows.astype(float), targets, sample_weight)
+        return _fit_linear(perceptron, rows.astype(float), targets, sample_weight)
 
 
 class Svm(ScikitClassifier[SvmSettings]):
@@ -137,7 +138,7 @@ class Svm(ScikitClassifier[SvmSettings]):
         return solve_svm(self.settings, rows, targets, sample_weight)
 
     def regress(self, rows: csr_matrix, train: TrainingSet) -> Solution:
-        """The targets are standardized, since the margin, the tolerance and the bias have units."""
+        """Fit standardized targets, since the margin, the tolerance and the bias have units."""
         from sklearn.svm import LinearSVR
 
         settings, scale = self.settings, self.task.target_scale(train.targets)
@@ -167,7 +168,7 @@ class Logreg(ScikitClassifier[LogregSettings]):
         else:
             require_memory(size, _LBFGS_BYTES_PER_WEIGHT)
             solver, tol, rows = "lbfgs", _EXACT_TOL, rows.astype(float)
-        # The same loss with no weight above 1, since SAGA's step does not allow for more.
+        # This is the same loss with no weight above 1, since SAGA's step does not allow for more.
         heaviest = sample_weight.max()
         regression = LogisticRegression(
             C=settings.C * heaviest,
@@ -176,7 +177,7 @@ class Logreg(ScikitClassifier[LogregSettings]):
             max_iter=settings.max_iter,
             random_state=0,
         )
-        return _solution(regression, rows, targets, sample_weight / heaviest)
+        return _fit_linear(regression, rows, targets, sample_weight / heaviest)
 
 
 class Ridge(LinearModel[RidgeSettings], Regressor[RidgeSettings]):
@@ -206,17 +207,17 @@ def solve_svm(
     # Only the dual solver is near the answer at a loose tolerance.
     dual = True if tol > _EXACT_TOL else "auto"
     svm = LinearSVC(C=settings.C, tol=tol, dual=dual, max_iter=settings.max_iter, random_state=0)
-    return _solution(svm, rows, targets, sample_weight)
+    return _fit_linear(svm, rows, targets, sample_weight)
 
 
-def _solution(estimator: Any, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
+def _fit_linear(estimator: Any, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
     estimator.fit(rows, targets, sample_weight=sample_weight)
     return estimator.coef_.T, estimator.intercept_
 
 
 @contextmanager
 def _scikit_learn(model: str) -> Iterator[None]:
-    """Imported off the clock, and with one warning for all that does not converge."""
+    """Import scikit-learn off the clock, and give one warning for all that does not converge."""
     with paused():
         import sklearn.linear_model
         import sklearn.naive_bayes

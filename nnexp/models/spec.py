@@ -1,4 +1,4 @@
-"""A config's `model` section: a name, a class and that class's checked settings."""
+"""A config's `model` section has a name, a class and that class's checked settings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,15 +9,15 @@ from pydantic_core import CoreSchema, PydanticSerializationError, core_schema
 
 from nnexp.errors import NnexpError
 from nnexp.models import code
-from nnexp.models.definitions import digest_of, is_importable
+from nnexp.models.code import digest_of, is_importable
 from nnexp.models.model import Model
 from nnexp.utils.settings import Settings, validate
-
-_OWN_MODELS = "nnexp.models."
 
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """A spec says how to build a model. Its `family` is the model's class."""
+
     name: str
     family: type[Model[Any]]
     settings: Settings
@@ -28,18 +28,18 @@ class ModelSpec:
             return values
         if not isinstance(values, Mapping) or not {"name", "_target_"} <= values.keys():
             raise NnexpError("A model's config needs `name`, and `_target_`, its class's path.")
-        family = _family(values["_target_"])
-        rest = {key: value for key, value in values.items() if key not in ("name", "_target_")}
-        return cls(str(values["name"]), family, validate(family.schema, rest, "model"))
+        family = _model_class(values["_target_"])
+        settings = {key: value for key, value in values.items() if key not in ("name", "_target_")}
+        return cls(str(values["name"]), family, validate(family.schema, settings, "model"))
 
     @classmethod
     def of(cls, model: Model[Any]) -> "ModelSpec":
         return cls(type(model).__name__, type(model), model.settings)
 
     def dump(self, context: Any = None, mode: str = "json") -> dict[str, Any]:
-        """In Python mode, a class that no worker could import stands for itself."""
-        is_named = mode == "json" or is_importable(self.family)
-        target = code.path_of(self.family) if is_named else self.family
+        """Return the config section. In Python mode, it holds a class that cannot be imported."""
+        has_path = mode == "json" or is_importable(self.family)
+        target = code.path_of(self.family) if has_path else self.family
         try:
             values = self.settings.model_dump(mode=mode, context=context)
         except PydanticSerializationError as error:
@@ -74,11 +74,11 @@ class ModelSpec:
         return replace(self, settings=self.settings.model_copy(update={"members": members}))
 
     def families(self) -> set[type[Model[Any]]]:
-        """Its own class, and its members' if it has any."""
+        """Return its class, and its members' if it has any."""
         return {self.family, *(member.family for member in self.members)}
 
     def definitions(self) -> dict[str, str]:
-        """The digest of each of its classes that has no file, as in a notebook."""
+        """Return the digest of each of its classes that has no file, as in a notebook."""
         return {code.path_of(f): digest_of(f) for f in self.families() if not is_importable(f)}
 
     @classmethod
@@ -93,17 +93,18 @@ class ModelSpec:
 def refuse_foreign_code(values: Any, origin: str) -> None:
     """Stop at any `_target_`, at any depth, that names code other than nnexp's own models."""
     if isinstance(values, dict):
-        if not (target := str(values.get("_target_", _OWN_MODELS))).startswith(_OWN_MODELS):
+        if "_target_" in values and not str(values["_target_"]).startswith("nnexp.models."):
             raise NnexpError(
-                f"{origin} names code outside nnexp: {target}. Importing it runs it. "
+                f"{origin} names code outside nnexp: {values['_target_']}. Importing it runs it. "
                 "If you trust it, pass --trust-code (in Python, trust_code=True)."
             )
         values = list(values.values())
-    for value in values if isinstance(values, list) else ():
-        refuse_foreign_code(value, origin)
+    if isinstance(values, list):
+        for value in values:
+            refuse_foreign_code(value, origin)
 
 
-def _imported(target: str) -> Any:
+def _import_class(target: str) -> Any:
     module, _, name = target.rpartition(".")
     try:
         return getattr(code.import_module(module), name)
@@ -114,13 +115,13 @@ def _imported(target: str) -> Any:
         raise NnexpError(f"Cannot import the model class {target} ({error}). {fix}") from error
 
 
-def _family(target: Any) -> type[Model[Any]]:
-    family = target if isinstance(target, type) else _imported(str(target))
+def _model_class(target: Any) -> type[Model[Any]]:
+    family = target if isinstance(target, type) else _import_class(str(target))
     if not (isinstance(family, type) and issubclass(family, Model)):
         raise NnexpError(f"{target} is not a model: subclass nnexp.Classifier or nnexp.Regressor.")
-    if missing := [
-        *sorted(family.__abstractmethods__),
-        *["schema"] * (not hasattr(family, "schema")),
-    ]:
+    missing = sorted(family.__abstractmethods__)
+    if not hasattr(family, "schema"):
+        missing.append("schema")
+    if missing:
         raise NnexpError(f"The model class {target} must define {', '.join(missing)}.")
     return family

@@ -1,4 +1,4 @@
-"""Small seeded data sets of each kind, to try a model on."""
+"""These make small seeded data sets of each kind, to try a model on."""
 
 import random
 
@@ -6,22 +6,22 @@ from nnexp.data.examples import Examples, Pair
 
 
 def topics(count: int, classes: int = 2, seed: int = 0) -> Examples:
-    """Texts of common words, each with two that belong to its class."""
+    """Make texts of common words, each with two that belong to its class."""
     rng = random.Random(seed)
     labels = tuple(f"c{i % classes}" for i in range(count))
     return Examples(tuple(_text([label], rng) for label in labels), labels)
 
 
 def tagged(count: int, classes: int = 2, seed: int = 0) -> Examples:
-    """Like `topics`, with one, two or no labels for each text."""
+    """Make texts like those of `topics`, with one, two or no labels for each text."""
     rng = random.Random(seed)
     names = [f"c{i}" for i in range(classes)]
     labels = tuple(tuple(sorted(rng.sample(names, (i + 1) % 3))) for i in range(count))
-    return Examples(tuple(_text(list(own), rng) for own in labels), labels, task="multi_label")
+    return Examples(tuple(_text(list(tags), rng) for tags in labels), labels, task="multi_label")
 
 
 def rated(count: int, classes: int = 2, seed: int = 0) -> Examples:
-    """Like `topics`, with a number for each text: ten times that of its topic, and some noise."""
+    """Make the texts of `topics`, each with ten times its topic's number and some noise."""
     rng, texts = random.Random(seed), topics(count, classes, seed).texts
     numbers = [10 * (i % classes) + rng.gauss(0, 1) for i in range(count)]
     return Examples(texts, numbers, task="regression")
@@ -40,11 +40,11 @@ def paired(count: int, classes: int = 2, seed: int = 0) -> Examples:
 
 
 def skewed(common: int, rare: int, seed: int = 0, copies: int = 1) -> Examples:
-    """Two classes that use the same words, though not as often. Each rare row has `copies`."""
+    """Make two classes that use the same words, though not as often. A rare row has `copies`."""
     rng = random.Random(seed)
-    words, leanings = ["p", "q", "r", "s"], {"common": [3, 3, 2, 2], "rare": [2, 2, 3, 3]}
+    weights = {"common": [3, 3, 2, 2], "rare": [2, 2, 3, 3]}
     labels = ["common"] * common + ["rare"] * rare
-    rows = [(" ".join(rng.choices(words, leanings[label], k=8)), label) for label in labels]
+    rows = [(" ".join(rng.choices("pqrs", weights[label], k=8)), label) for label in labels]
     rows += rows[common:] * (copies - 1)
     rng.shuffle(rows)
     return Examples(*zip(*rows, strict=True))

@@ -16,8 +16,7 @@ from typing import Any
 from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
 from nnexp.features.sources import BY_CONTENT
-from nnexp.models.code import Sources, import_root
-from nnexp.models.definitions import digest_of, is_importable
+from nnexp.models.code import Sources, digest_of, import_root, is_importable
 from nnexp.models.model import Model
 from nnexp.runs.config import RunConfig
 from nnexp.utils.bundled import IMPORTED_AT, PACKAGE

@@ -4,7 +4,7 @@ import pytest
 
 import nnexp
 from nnexp.errors import NnexpError
-from nnexp.models.definitions import digest_of
+from nnexp.models.code import digest_of
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.mlp import Mlp
 from tests.support import topics

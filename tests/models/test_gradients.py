@@ -2,7 +2,7 @@ import pytest
 
 from nnexp.errors import NnexpError
 from nnexp.models import mlp_network
-from nnexp.models.gradcheck import check_gradients
+from nnexp.models.inspection import check_gradients
 from nnexp.models.mlp import Mlp
 from nnexp.models.pytorch import modules
 from nnexp.models.pytorch.dan import Dan

@@ -3,9 +3,8 @@ import pytest
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.models.folder import save_model
-from nnexp.models.inspection import describe, explain
+from nnexp.models.inspection import describe, explain, export_weights
 from nnexp.models.toy_data import paired, tagged, topics
-from nnexp.models.weight_files import export
 from tests.support import configured
 
 NAMES = ["svm", "mlp", "dan", "ensemble"]
@@ -39,7 +38,9 @@ def test_an_ensemble_shows_each_members_answer_and_exports_their_features(tmp_pa
     model = trained("ensemble", topics)
     members = explain(model, "c1x0 c1x1").split("\n\n")[0].splitlines()
     assert [row.split()[::2] for row in members[1:]] == [[n, "c1"] for n in ("nbsvm", "svm", "mlp")]
-    assert {"mix", "0-W", "0-feature_ids", "2-W0"} <= {p.stem for p in export(model, tmp_path)}
+    assert {"mix", "0-W", "0-feature_ids", "2-W0"} <= {
+        p.stem for p in export_weights(model, tmp_path)
+    }
 
 
 def test_a_scikit_learn_model_shows_its_estimator(tmp_path):
@@ -47,14 +48,14 @@ def test_a_scikit_learn_model_shows_its_estimator(tmp_path):
     assert describe(model, 3).startswith("LogisticRegression(")
     assert explain(model, "c1x0 c1x1").endswith("Answer: c1")
     with pytest.raises(NnexpError, match="no weights"):
-        export(model, tmp_path)
+        export_weights(model, tmp_path)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_users_text_cannot_steer_a_terminal(name, tmp_path):
     examples = Examples(["\x1b[2J a", "b \u202e"] * 10, ["\x1b[31mred", "plain"] * 10)
     model = configured(f"model={name}").fit(examples, examples)
-    files = "".join(path.read_text() for path in export(model, tmp_path))
+    files = "".join(path.read_text() for path in export_weights(model, tmp_path))
     for shown in describe(model, 3), explain(model, examples.texts[0]), files:
         assert r"\x1b[31mred" in shown
         assert not {"\x1b", "\u202e"} & set(shown)

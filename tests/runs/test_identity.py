@@ -13,7 +13,7 @@ import pytest
 import nnexp
 from nnexp.config.request import Request
 from nnexp.errors import NnexpError
-from nnexp.models.definitions import digest_of
+from nnexp.models.code import digest_of
 from nnexp.models.scikit import Svm
 from nnexp.runs.identity import Code
 from nnexp.sweeping.execution import attempt, open_destination
@@ -143,7 +143,7 @@ def test_classes_in_a_notebook_go_by_their_definition(own, monkeypatch):
 def test_a_definition_keeps_its_digest_on_the_way_to_a_worker(monkeypatch):
     family = define(monkeypatch, 0.25)
     script = (
-        "import pickle, sys; from nnexp.models.definitions import digest_of;"
+        "import pickle, sys; from nnexp.models.code import digest_of;"
         "print(digest_of(pickle.load(sys.stdin.buffer)))"
     )
     there = subprocess.run(

@@ -1,6 +1,7 @@
 """Any scikit-learn classifier or regressor is a model, over `model/features` or over texts."""
 
 import logging
+import re
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.utils import get_tags
 
 from nnexp.data.cells import as_text, plain
 from nnexp.data.examples import Examples
@@ -15,16 +19,15 @@ from nnexp.errors import NnexpError, suggest
 from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.models.featured import FeaturedClassifier
 from nnexp.models.sklearn import storage
-from nnexp.models.sklearn.estimators import (
+from nnexp.models.sklearn.settings import (
     TASKS_BY_TYPE,
-    needs_dense_rows,
-    needs_raw_targets,
+    EstimatorSettings,
+    SklearnSettings,
     reads_texts,
     require_predictor,
     sample_weight_key,
     tasks_of,
 )
-from nnexp.models.sklearn.settings import EstimatorSettings, SklearnSettings
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array, require_memory
 
@@ -34,17 +37,19 @@ E = TypeVar("E", bound=EstimatorSettings)
 
 # A forest's or a vote's score of 0 is no certainty, and calibration could not soften it.
 _DOUBT = 1e-4
+# These occur in the names of losses and scorers that take logarithms or ratios of the targets.
+_RATIO_LOSSES = re.compile("poisson|gamma|tweedie|log_?error|percentage|mape", re.IGNORECASE)
 
 
 def estimator_config(name: str, estimator: Any) -> dict[str, Any]:
-    """The `model` section for an estimator object, which is cloned and never changed."""
+    """Return the `model` section for an estimator object, which is cloned and never changed."""
     require_predictor(estimator)
     family = SklearnPipeline if reads_texts(estimator) else Sklearn
     return {"name": name, "_target_": f"{__name__}.{family.__name__}", "estimator": estimator}
 
 
 class _EstimatorModel(Classifier[E]):
-    """A classifier learns the indices of `classes`, which every library takes."""
+    """This wraps an estimator. A classifier learns indices of `classes`, as every library can."""
 
     tasks = TASKS_BY_TYPE[None]
     estimator: Any = None
@@ -55,17 +60,17 @@ class _EstimatorModel(Classifier[E]):
         return tasks_of(settings.build()) if settings.can_build else cls.tasks
 
     @abstractmethod
-    def _inputs(self, texts: Any, *, to_learn: bool = False) -> Any: ...
+    def _inputs(self, texts: Any, *, to_learn: bool = False) -> Any:
+        """Return what the estimator is handed for `texts`."""
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.estimator, self._stored = self._untrained(), None
         inputs, name = self._inputs(train.texts, to_learn=True), type(self.estimator).__name__
-        key = self.settings.class_weight and sample_weight_key(self.estimator)
+        weight_key = sample_weight_key(self.estimator) if self.settings.class_weight else None
+        options = {weight_key: train.sample_weight} if weight_key else {}
         with warnings.catch_warnings(record=True) as caught:
             try:
-                self.estimator.fit(
-                    inputs, train.targets, **{key: train.sample_weight} if key else {}
-                )
+                self.estimator.fit(inputs, train.targets, **options)
             except (ValueError, TypeError) as error:
                 raise NnexpError(f"{name} cannot be trained: {error}") from error
         for message in dict.fromkeys(str(warning.message) for warning in caught):
@@ -75,7 +80,8 @@ class _EstimatorModel(Classifier[E]):
         estimator, inputs = self.estimator, self._inputs(texts)
         if not self.classes:
             return self.to_scores(np.asarray(estimator.predict(inputs)).ravel())
-        chosen = np.arange(len(texts)), np.asarray(estimator.predict(inputs), int).ravel()
+        predicted = np.asarray(estimator.predict(inputs), int).ravel()
+        chosen = np.arange(len(texts)), predicted
         if hasattr(estimator, "predict_proba"):
             scores = np.asarray(estimator.predict_proba(inputs), float)
         elif hasattr(estimator, "decision_function"):
@@ -112,20 +118,22 @@ class _EstimatorModel(Classifier[E]):
         return type(self.settings.build()).__name__
 
     def _untrained(self) -> Any:
+        """Return a new estimator, adapted to the run's seed and to classes that are indices."""
         estimator = self.settings.build()
         for key, value in estimator.get_params().items():
-            match key.rpartition("__")[2], value:
-                case "random_state", _ if key not in self.settings.params:
-                    estimator.set_params(**{key: self.seed})
-                case "decision_function_shape", _:
-                    estimator.set_params(**{key: "ovr"})  # a column for each class
-                case "class_weight", Mapping():
-                    weights = {self._index(label): weight for label, weight in value.items()}
-                    estimator.set_params(**{key: weights})
+            name = key.rpartition("__")[2]
+            if name == "random_state" and key not in self.settings.params:
+                estimator.set_params(**{key: self.seed})
+            elif name == "decision_function_shape":
+                estimator.set_params(**{key: "ovr"})  # a column for each class
+            elif name == "class_weight" and isinstance(value, Mapping):
+                weights = {self._class_index(label): weight for label, weight in value.items()}
+                estimator.set_params(**{key: weights})
         return estimator
 
-    def _index(self, label: Any) -> int:
-        if (name := as_text(plain(label))) not in self.classes:
+    def _class_index(self, label: Any) -> int:
+        name = as_text(plain(label))
+        if name not in self.classes:
             raise NnexpError(
                 f"The estimator's class_weight names {name!r}, which is no class. "
                 + suggest(name, self.classes)
@@ -139,11 +147,11 @@ class Sklearn(_EstimatorModel[SklearnSettings], FeaturedClassifier[SklearnSettin
     def _begin(self, train: Examples) -> None:
         super()._begin(train)
         # Many regressors' defaults, such as SVR's margin and SGD's rate, suit only unit targets.
-        self.standardizes_targets = not needs_raw_targets(self.settings.build())
+        self.standardizes_targets = not _needs_raw_targets(self.settings.build())
 
     def _inputs(self, texts: Any, *, to_learn: bool = False) -> Array | csr_matrix:
         rows = self.fit_features(texts) if to_learn else self.features(texts)
-        if not needs_dense_rows(self.estimator):
+        if not _needs_dense_rows(self.estimator):
             return rows.astype(float)  # a copy, which the estimator may change
         require_memory(rows.shape[0] * rows.shape[1])
         return rows.astype(float).toarray()
@@ -154,3 +162,21 @@ class SklearnPipeline(_EstimatorModel[EstimatorSettings]):
 
     def _inputs(self, texts: Any, *, to_learn: bool = False) -> list[str]:
         return list(texts)
+
+
+def _needs_dense_rows(estimator: Any) -> bool:
+    # Only scikit-learn's own estimators are sure to have said whether they take sparse rows.
+    is_built_in = type(estimator).__module__.startswith("sklearn.")
+    return is_built_in and not get_tags(estimator).input_tags.sparse
+
+
+def _needs_raw_targets(estimator: Any) -> bool:
+    """Say whether it transforms its targets itself, or has a loss that needs their true zero."""
+    for part in [estimator, *estimator.get_params().values()]:
+        if isinstance(part, TransformedTargetRegressor):
+            return True
+        if isinstance(part, BaseEstimator) and get_tags(part).target_tags.positive_only:
+            return True
+        if isinstance(part, str) and _RATIO_LOSSES.search(part):
+            return True
+    return False

@@ -1,41 +1,73 @@
-"""The settings of a scikit-learn model, which refuse a wrong estimator before any training."""
+"""These settings find, name and check a user's scikit-learn estimator, before any training."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from textwrap import shorten
 from typing import Annotated, Any, Self
 
 from pydantic import JsonValue, PlainSerializer, PlainValidator, SerializationInfo, model_validator
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import all_estimators, get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from nnexp.errors import NnexpError
 from nnexp.features.choice import FeatureSettings
 from nnexp.features.sources import BY_CONTENT
 from nnexp.features.terms import TermSettings
+from nnexp.models import code
 from nnexp.models.classifier import ClassifierSettings
-from nnexp.models.definitions import digest_of
 from nnexp.models.featured import FeaturedSettings
-from nnexp.models.sklearn.estimators import Given, find_maker, make, reads_texts, sample_weight_key
 from nnexp.utils.settings import unknown_key
 
+_LONGEST_DESCRIPTION = 500
 
-def _read(value: Any) -> str | Given:
-    if isinstance(value, str | Given):
+TASKS_BY_TYPE: dict[str | None, tuple[str, ...]] = {
+    "classifier": ("classification",),
+    "regressor": ("regression",),
+    None: ("classification", "regression"),
+}
+
+
+@dataclass(frozen=True)
+class EstimatorObject:
+    """This is an estimator that came as an object. A stored config keeps all but `object`."""
+
+    description: str
+    digest: str
+    object: Any = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        require_predictor(estimator)
+        untrained = clone(estimator)
+        description = shorten(_describe(untrained), _LONGEST_DESCRIPTION)
+        return cls(description, code.digest_of(untrained, by_syntax=True), untrained)
+
+
+def _parse_estimator(value: Any) -> str | EstimatorObject:
+    if isinstance(value, str | EstimatorObject):
         return value
     if isinstance(value, Mapping) and value.keys() - {"object"} == {"description", "digest"}:
-        return Given(**value)
-    return Given.of(value)
+        return EstimatorObject(**value)
+    return EstimatorObject.of(value)
 
 
-def _dump(value: str | Given, info: SerializationInfo) -> Any:
+def _dump_estimator(value: str | EstimatorObject, info: SerializationInfo) -> Any:
     if isinstance(value, str):
         if info.context != BY_CONTENT:
             return value
-        return [value, digest_of(find_maker(value), by_syntax=True)]
-    named = {"description": value.description, "digest": value.digest}
-    return named if info.mode == "json" else named | {"object": value.object}
+        return [value, code.digest_of(_find_factory(value), by_syntax=True)]
+    stored = {"description": value.description, "digest": value.digest}
+    return stored if info.mode == "json" else stored | {"object": value.object}
 
 
-Estimator = Annotated[str | Given, PlainValidator(_read), PlainSerializer(_dump)]
-"""An estimator object, or the dotted path of a class or of a function that returns one."""
+Estimator = Annotated[
+    str | EstimatorObject, PlainValidator(_parse_estimator), PlainSerializer(_dump_estimator)
+]
+"""It is an estimator object, or the dotted path of a class or of a function that returns one."""
 
 
 class EstimatorSettings(ClassifierSettings):
@@ -48,7 +80,7 @@ class EstimatorSettings(ClassifierSettings):
     @property
     def given(self) -> Any:
         """The estimator as it came, if it came as an object."""
-        return self.estimator.object if isinstance(self.estimator, Given) else None
+        return self.estimator.object if isinstance(self.estimator, EstimatorObject) else None
 
     @property
     def can_build(self) -> bool:
@@ -56,9 +88,9 @@ class EstimatorSettings(ClassifierSettings):
         return isinstance(self.estimator, str) or self.given is not None
 
     def build(self) -> Any:
-        """A new estimator that has `params`."""
+        """Return a new estimator that has `params`."""
         if isinstance(self.estimator, str):
-            estimator = make(self.estimator)
+            estimator = _from_path(self.estimator)
         elif self.given is None:
             raise NnexpError(
                 f"{self.estimator.description} was given as an object, and a stored config only "
@@ -98,3 +130,108 @@ class SklearnSettings(EstimatorSettings, FeaturedSettings):
     features: FeatureSettings = TermSettings(name="tfidf", ngrams=2, weighting="tfidf")
 
     __hash__ = EstimatorSettings.__hash__
+
+
+def _find_factory(path: str) -> Callable[[], Any]:
+    """Return the class, or the function that makes an estimator, at a dotted path."""
+    module, _, name = path.rpartition(".")
+    distrust = NnexpError(
+        f"The model names code outside nnexp and scikit-learn's estimators: {path}. Importing it "
+        "runs it. If you trust it, pass --trust-code (in Python, trust_code=True)."
+    )
+    if not (code.is_trusted() or module.startswith("sklearn.")):
+        raise distrust
+    try:
+        factory = getattr(code.import_module(module), name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise NnexpError(
+            f"Cannot import model.estimator={path} ({error}). {_suggest_path(name)}"
+        ) from error
+    if not (
+        code.is_trusted() or (isinstance(factory, type) and issubclass(factory, BaseEstimator))
+    ):
+        raise distrust
+    return factory
+
+
+def _suggest_path(name: str) -> str:
+    paths = {
+        class_name.casefold(): f"{family.__module__.partition('._')[0]}.{class_name}"
+        for class_name, family in all_estimators(["classifier", "regressor"])
+    }
+    if name.casefold() in paths:
+        return f"Did you mean {paths[name.casefold()]}?"
+    if nearest := get_close_matches(name.casefold(), paths, n=2):
+        return f"Did you mean {' or '.join(paths[key] for key in nearest)}?"
+    return "Give a class's whole path, such as sklearn.svm.LinearSVC."
+
+
+def _from_path(path: str) -> Any:
+    try:
+        estimator = _find_factory(path)()
+    except TypeError as error:
+        raise NnexpError(
+            f"model.estimator={path} must be a class or a function that needs no arguments "
+            f"({error}). Name a function of your own that returns the estimator."
+        ) from error
+    require_predictor(estimator)
+    return clone(estimator)
+
+
+def require_predictor(estimator: Any) -> None:
+    if isinstance(estimator, type):
+        raise NnexpError(f"Give an estimator, not its class: {estimator.__name__}().")
+    has_methods = all(hasattr(estimator, name) for name in ("get_params", "fit", "predict"))
+    if not has_methods or not tasks_of(estimator):
+        raise NnexpError(
+            f"{type(estimator).__name__} is not a scikit-learn classifier or regressor. Give one, "
+            "such as LinearSVC(), or a pipeline that ends in one."
+        )
+
+
+def tasks_of(estimator: Any) -> tuple[str, ...]:
+    """Return the tasks it can learn. One that forgets its mixin has no type, so may try any."""
+    kind = get_tags(estimator).estimator_type if isinstance(estimator, BaseEstimator) else None
+    return TASKS_BY_TYPE.get(kind, ())
+
+
+def reads_texts(estimator: Any) -> bool:
+    """Say whether it is or holds a pipeline, or anything else that says that it reads texts."""
+    parts = [estimator, *estimator.get_params().values()]
+    input_tags = (get_tags(part).input_tags for part in parts if isinstance(part, BaseEstimator))
+    is_pipeline = any(isinstance(part, Pipeline) for part in parts)
+    return is_pipeline or any(tags.string and not tags.two_d_array for tags in input_tags)
+
+
+def sample_weight_key(estimator: Any) -> str | None:
+    """Return the argument of `fit` that carries sample weights to the last step, if one does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        key = sample_weight_key(last)
+        return f"{name}__{key}" if key else None
+    if {"estimator", "refit", "cv", "error_score"} <= estimator.get_params(deep=False).keys():
+        return sample_weight_key(estimator.estimator)  # a search, which passes them on
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _describe(value: Any) -> str:
+    """Do as `repr` does, but the same in every process: with no addresses, and sets in order."""
+    match value:
+        case _ if hasattr(value, "__name__"):
+            return value.__name__
+        case _ if hasattr(value, "get_params"):
+            defaults = {k: p.default for k, p in inspect.signature(type(value)).parameters.items()}
+            params = {k: _describe(v) for k, v in value.get_params(deep=False).items()}
+            changed = (f"{k}={v}" for k, v in params.items() if v != _describe(defaults.get(k)))
+            return f"{type(value).__name__}({', '.join(changed)})"
+        case list():
+            return f"[{', '.join(map(_describe, value))}]"
+        case tuple():
+            return f"({', '.join(map(_describe, value))})"
+        case set() | frozenset():
+            return f"{{{', '.join(sorted(map(_describe, value)))}}}"
+        case Mapping():
+            return f"{{{', '.join(f'{_describe(k)}: {_describe(v)}' for k, v in value.items())}}}"
+        case None | str() | int() | float():
+            return repr(value)
+    return type(value).__name__

@@ -1,4 +1,4 @@
-"""A trained estimator as bytes, by skops, which unlike pickle runs only what is trusted."""
+"""skops stores a trained estimator as bytes, and unlike pickle runs only what is trusted."""
 
 import inspect
 import json
@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from nnexp.errors import NnexpError
 from nnexp.models import code
-from nnexp.models.definitions import digest_of, is_importable
+from nnexp.models.code import digest_of, is_importable
 from nnexp.models.model import NotStorable
 from nnexp.utils.wording import listing
 
@@ -26,8 +26,9 @@ log = logging.getLogger(__name__)
 
 
 def dump(estimator: Any) -> bytes:
-    """Only of one that will load again."""
-    if nameless := [d.__name__ for path, d in _definitions(estimator).items() if "<" in path]:
+    """Return an estimator as bytes, having made sure that they will load again."""
+    nameless = [d.__name__ for path, d in _definitions(estimator).items() if "<" in path]
+    if nameless:
         raise NotStorable(
             f"No other process could find its {listing(nameless)}. "
             "Use functions and classes from the top level of a module."
@@ -49,7 +50,7 @@ def dump(estimator: Any) -> bytes:
 
 
 def load(data: bytes, trained_with: Mapping[str, str]) -> Any:
-    """`trained_with` is what `digests` gave."""
+    """Load an estimator, whose user's code must still have the `digests` it was `trained_with`."""
     untrusted = _skops().get_untrusted_types(data=data)
     if untrusted and not code.is_trusted():
         raise NnexpError(
@@ -63,8 +64,9 @@ def load(data: bytes, trained_with: Mapping[str, str]) -> Any:
             f"The model needs code that this process lacks ({error}). Install its module, or "
             "define it as it was in training."
         ) from error
-    now = digests(estimator)
-    if changed := [path for path, digest in trained_with.items() if now.get(path) != digest]:
+    current = digests(estimator)
+    changed = [path for path, digest in trained_with.items() if current.get(path) != digest]
+    if changed:
         raise NnexpError(
             f"The model was trained with another definition of {listing(changed)} than this "
             "process has. Define it as it was, or train the model again."
@@ -76,36 +78,40 @@ def load(data: bytes, trained_with: Mapping[str, str]) -> Any:
 
 @contextmanager
 def finding_definitions_of(estimator: Any) -> Iterator[None]:
-    """skops looks for a notebook's functions in `__main__`, which in a worker has none of them."""
+    """Lend a notebook's functions to a worker's `__main__`, where skops looks for them."""
     script, definitions = vars(sys.modules["__main__"]), _in_script(estimator)
-    lacking = {name: definition for name, definition in definitions.items() if name not in script}
-    script.update(lacking)
+    missing = {name: definition for name, definition in definitions.items() if name not in script}
+    script.update(missing)
     try:
         yield
     finally:
-        for name in lacking:
+        for name in missing:
             del script[name]
 
 
 def digests(estimator: Any) -> dict[str, str]:
-    """Of the user's own functions and classes in it, which skops stores only by name."""
+    """Hash the user's own functions and classes in it, which skops stores only by name."""
     return {
         path: digest_of(inspect.getsource(definition) if is_importable(definition) else definition)
         for path, definition in _definitions(estimator).items()
-        if path.partition(".")[0] not in {"nnexp", *_installed()}
+        if _package(path) not in {"nnexp", *_installed()}
     }
 
 
 def requirements(estimator: Any) -> set[str]:
-    modules = {path.partition(".")[0] for path in _definitions(estimator)} - {"nnexp"}
+    modules = {_package(path) for path in _definitions(estimator)} - {"nnexp"}
     return {"scikit-learn", "skops"}.union(*(_installed().get(module, ()) for module in modules))
 
 
 def _definitions(estimator: Any) -> dict[str, Any]:
-    """Its functions and classes by path, less those of Python and of scikit-learn's own stack."""
-    found = (p if isinstance(p, type | FunctionType) else type(p) for p in _parts(estimator))
-    usual = {*sys.stdlib_module_names, "numpy", "scipy", "sklearn"}
-    return {code.path_of(d): d for d in found if d.__module__.partition(".")[0] not in usual}
+    """Return its functions and classes by path, less those of Python and scikit-learn's stack."""
+    definitions = (p if isinstance(p, type | FunctionType) else type(p) for p in _parts(estimator))
+    standard = {*sys.stdlib_module_names, "numpy", "scipy", "sklearn"}
+    return {code.path_of(d): d for d in definitions if _package(d.__module__) not in standard}
+
+
+def _package(path: str) -> str:
+    return path.partition(".")[0]
 
 
 def _in_script(estimator: Any) -> dict[str, Any]:
@@ -118,7 +124,7 @@ def _vectorizers(estimator: Any) -> list[Any]:
 
 
 def _parts(estimator: Any) -> list[Any]:
-    """Every object that it holds, at any depth."""
+    """Return every object that it holds, at any depth."""
     seen, waiting = {}, [estimator]
     while waiting:
         part = waiting.pop()
@@ -134,7 +140,7 @@ def _parts(estimator: Any) -> list[Any]:
 
 @contextmanager
 def _packed_vocabularies(estimator: Any) -> Iterator[None]:
-    """skops would spend 600 bytes on each term, and seconds on them all."""
+    """Hold vocabularies as JSON bytes, since skops spends 600 bytes a term, and seconds in all."""
     vocabularies = {vectorizer: vectorizer.vocabulary_ for vectorizer in _vectorizers(estimator)}
     try:
         for vectorizer, vocabulary in vocabularies.items():
@@ -151,7 +157,7 @@ _installed = cache(packages_distributions)
 
 @cache
 def _skops() -> Any:
-    """It looks through all of scikit-learn, one corner of which would import torch."""
+    """Import skops, hiding the one corner of scikit-learn that would make it import torch."""
     corner = "sklearn.externals.array_api_compat.torch"
     sys.modules.setdefault(corner, None)  # type: ignore[arg-type]
     try:
