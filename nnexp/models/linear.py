@@ -1,4 +1,4 @@
-"""What the linear models share once trained: W, b and a weighted sum."""
+"""Once trained, every linear model is just W, b and a weighted sum."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -26,13 +26,13 @@ class LinearModel(FeaturedModel[F]):
         self.W, self.b = weights["W"], weights["b"]
 
     def _keep(self, W: Array, b: Array) -> None:
-        """In single precision, which halves what is stored."""
-        self.W, self.b = np.ascontiguousarray(W, np.float32), b.astype(np.float32)
+        """Keep W in single precision, which halves what is stored. A large mean in b needs more."""
+        self.W, self.b = np.ascontiguousarray(W, np.float32), b.astype(self.task.stored_dtype)
 
 
 class LinearClassifier(LinearModel[F], FeaturedClassifier[F]):
     tasks: ClassVar[tuple[str, ...]] = ("classification", "multi_label")
 
-    def _sides(self, targets: Array) -> Array:
+    def _indicators(self, targets: Array) -> Array:
         """Return, by example and by column of `W`, whether the example is in its class."""
         return self.task.target_scores(targets)[:, -self.output_count :]
