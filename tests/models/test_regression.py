@@ -8,7 +8,8 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVR
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR, LinearSVR
 from sklearn.tree import DecisionTreeRegressor
 
 import nnexp
@@ -29,12 +30,13 @@ exec(re.search(r"# line_model.py\n(.*?)```", PAGE, re.S)[1], DOCS)
 Line = DOCS["Line"]
 
 SVM_AND_MLP = [{"name": "svm", "_target_": scikit.Svm}, {"name": "mlp", "_target_": Mlp}]
+STANDARDIZED_SVR = TransformedTargetRegressor(LinearSVR(), transformer=StandardScaler())
 LEARNERS = {
     "ridge": scikit.Ridge,
     "svm": scikit.Svm,
     "mlp": Mlp,
     "ensemble": lambda: Ensemble(members=SVM_AND_MLP),
-    "sklearn": lambda: Sklearn(estimator="sklearn.svm.LinearSVR"),
+    "sklearn": lambda: Sklearn(estimator=STANDARDIZED_SVR),
 }
 SCALES = [(1e-4, 0), (1000, 250_000), (0.01, 1e6)]
 
@@ -109,6 +111,13 @@ def test_only_train_need_name_the_task():
 def test_an_estimator_that_needs_positive_labels_gets_them(estimator):
     train, _, test = splits(shift=20)
     assert r2(Sklearn(estimator=estimator).fit(train), test) > 0.7
+
+
+def test_a_regressor_gets_the_labels_as_they_are():
+    train, _, test = splits(scale=10, shift=100)
+    model = Sklearn(estimator=SVR(epsilon=2)).fit(train)
+    theirs = SVR(epsilon=2).fit(model.features(train.texts), train.labels)
+    assert model.predict(test.texts) == pytest.approx(theirs.predict(model.features(test.texts)))
 
 
 def test_a_pipeline_gives_what_it_gives_in_scikit_learn():

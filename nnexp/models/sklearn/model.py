@@ -1,7 +1,6 @@
 """Any scikit-learn classifier or regressor is a model, over `model/features` or over texts."""
 
 import logging
-import re
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -9,12 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.utils import get_tags
 
 from nnexp.data.cells import as_text, plain
-from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError, suggest
 from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.models.featured import FeaturedClassifier
@@ -37,8 +33,6 @@ E = TypeVar("E", bound=EstimatorSettings)
 
 # A forest's or a vote's score of 0 is no certainty, and calibration could not soften it.
 _DOUBT = 1e-4
-# These occur in the names of losses and scorers that take logarithms or ratios of the targets.
-_RATIO_LOSSES = re.compile("poisson|gamma|tweedie|log_?error|percentage|mape", re.IGNORECASE)
 
 
 def estimator_config(name: str, estimator: Any) -> dict[str, Any]:
@@ -144,11 +138,6 @@ class _EstimatorModel(Classifier[E]):
 class Sklearn(_EstimatorModel[SklearnSettings], FeaturedClassifier[SklearnSettings]):
     schema = SklearnSettings
 
-    def _begin(self, train: Examples) -> None:
-        super()._begin(train)
-        # Many regressors' defaults, such as SVR's margin and SGD's rate, suit only unit targets.
-        self.standardizes_targets = not _needs_raw_targets(self.settings.build())
-
     def _inputs(self, texts: Any, *, to_learn: bool = False) -> Array | csr_matrix:
         rows = self.fit_features(texts) if to_learn else self.features(texts)
         if not _needs_dense_rows(self.estimator):
@@ -168,15 +157,3 @@ def _needs_dense_rows(estimator: Any) -> bool:
     # Only scikit-learn's own estimators are sure to have said whether they take sparse rows.
     is_built_in = type(estimator).__module__.startswith("sklearn.")
     return is_built_in and not get_tags(estimator).input_tags.sparse
-
-
-def _needs_raw_targets(estimator: Any) -> bool:
-    """Say whether it transforms its targets itself, or has a loss that needs their true zero."""
-    for part in [estimator, *estimator.get_params().values()]:
-        if isinstance(part, TransformedTargetRegressor):
-            return True
-        if isinstance(part, BaseEstimator) and get_tags(part).target_tags.positive_only:
-            return True
-        if isinstance(part, str) and _RATIO_LOSSES.search(part):
-            return True
-    return False
