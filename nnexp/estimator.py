@@ -1,6 +1,6 @@
 """These make any of nnexp's models a scikit-learn estimator."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Self
@@ -31,12 +31,20 @@ _USUAL_DEV_FRACTION = 0.1
 class _TextEstimator(BaseEstimator):  # type: ignore[misc]
     """The classifier and the regressor share their parameters, and how they are fitted."""
 
+    feature_columns: Sequence[str] | None = None  # for estimators that were pickled without it
+
     def __init__(
-        self, model: Any, random_state: Any, dev_fraction: float | None, settings: dict[str, Any]
+        self,
+        model: Any,
+        random_state: Any,
+        dev_fraction: float | None,
+        feature_columns: Sequence[str] | None,
+        settings: dict[str, Any],
     ) -> None:
         self.model = model
         self.random_state = random_state
         self.dev_fraction = dev_fraction
+        self.feature_columns = feature_columns
         self._settings = settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -44,7 +52,7 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         for key, value in params.items():
-            if key in vars(self):
+            if key in vars(self) or key == "feature_columns":
                 setattr(self, key, value)
             else:
                 self._settings[key] = value
@@ -62,7 +70,7 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _fitted(self, X: Texts, labels: Any, task: LabelTask) -> Predictor[Any]:
         """Return a new model that has learnt from these examples, by the runner's steps."""
-        model, examples = self._untrained(task), Examples(_texts(X), labels, task=task)
+        model, examples = self._untrained(task), self._examples(X, labels, task)
         fraction = self.dev_fraction
         if fraction is None:
             needs_dev = task.needs_dev or getattr(model.settings, "needs_dev", False)
@@ -70,6 +78,18 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
         train, dev = _cut(examples, task, fraction)
         fit(model, train, dev, refit_on=examples if dev else None)
         return model
+
+    def _examples(self, X: Texts, labels: Any, task: LabelTask) -> Examples:
+        """Join `X` and its labels. A table holds pairs if it has a column named `pair`."""
+        if isinstance(self.feature_columns, str):
+            raise NnexpError(f"feature_columns is a list of names: [{self.feature_columns!r}].")
+        names = [] if self.feature_columns is None else list(self.feature_columns)
+        if not hasattr(X, "columns"):
+            if names:
+                raise NnexpError("With feature_columns, X must be a DataFrame that has them.")
+            return Examples(X, labels, task=task)
+        inputs = as_inputs(X, {"feature_columns": names}, pairs="pair" in X.columns)
+        return Examples(inputs, labels, features=inputs.features, task=task)
 
     def _untrained(self, task: LabelTask) -> Predictor[Any]:
         settings = {}
@@ -95,6 +115,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         dev_fraction: The share to hold out, to choose the epoch, calibrate and set thresholds.
             The model then learns again from everything. By default only ensembles and several
             labels hold any out.
+        feature_columns: The columns of a DataFrame `X` to read beside the text, as categories or
+            numbers. A model that reads only text ignores them.
         **settings: The model's keys. A nested key has `__` for its dot, as in `features__ngrams=2`,
             and a group takes the name of an option, as in `features="tfidf"`.
     """
@@ -105,9 +127,10 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         *,
         random_state: Any = 0,
         dev_fraction: float | None = None,
+        feature_columns: Sequence[str] | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(model, random_state, dev_fraction, settings)
+        super().__init__(model, random_state, dev_fraction, feature_columns, settings)
 
     def fit(self, X: Texts, y: Any) -> Self:
         """Learn from the texts or pairs `X`, and their labels `y`.
@@ -150,6 +173,8 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
         random_state: The seed.
         dev_fraction: The share to hold out, to choose the epoch or weigh an ensemble. The model
             then learns again from everything. By default only ensembles hold any out.
+        feature_columns: The columns of a DataFrame `X` to read beside the text, as categories or
+            numbers. A model that reads only text ignores them.
         **settings: The model's keys, written as for `TextClassifier`.
     """
 
@@ -159,16 +184,19 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
         *,
         random_state: Any = 0,
         dev_fraction: float | None = None,
+        feature_columns: Sequence[str] | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(model, random_state, dev_fraction, settings)
+        super().__init__(model, random_state, dev_fraction, feature_columns, settings)
 
     def fit(self, X: Texts, y: Any) -> Self:
         """Learn from the texts or pairs `X`, and their numbers `y`."""
         with _as_value_error():
             if y is None:
                 raise NnexpError("TextRegressor requires y to be passed, but the target y is None.")
-            numbers = column_or_1d(np.asarray(y), warn=True).astype(float)
+            numbers = column_or_1d(np.asarray(y), warn=True)
+            if numbers.dtype.kind in "biuf":  # The task reads others, and names any that it cannot.
+                numbers = numbers.astype(float)
             self.model_ = self._fitted(X, numbers, REGRESSION)
         return self
 
@@ -180,7 +208,8 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
 
 
 def _named(name: str, task: LabelTask, settings: Mapping[str, Any], seed: int) -> Any:
-    choices = {"model": name, "data.task": task.name}
+    # A message about the data then speaks of y, and not of the default data set.
+    choices = {"model": name, "data.task": task.name, "data.name": "y"}
     for key, value in settings.items():
         is_choice = f"model/{key}" in GROUPS and isinstance(value, str)
         choices[f"model/{key}" if is_choice else f"model.{key}"] = value
@@ -203,11 +232,6 @@ def _of_class(family: Any, settings: Mapping[str, Any], seed: int) -> Any:
     for key, value in settings.items():
         set_key(values, key, value)
     return family(seed, **values)
-
-
-def _texts(X: Texts) -> Any:
-    """A table holds pairs if it has a column named `pair`."""
-    return as_inputs(X, {}, pairs="pair" in X.columns) if hasattr(X, "columns") else X
 
 
 def _numbered(y: Any) -> tuple[Array, list[Label], LabelTask]:

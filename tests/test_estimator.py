@@ -5,22 +5,25 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 from sklearn.utils import estimator_checks
 
-from nnexp import NnexpError, TextClassifier
+from nnexp import NnexpError, TextClassifier, TextRegressor
 from nnexp.models.naive_bayes import Nbsvm
-from nnexp.models.toy_data import paired, tagged, topics
+from nnexp.models.toy_data import as_pairs, paired, rated, tagged, topics
+from tests.support import data_settings, load_dataset
 
 pytestmark = pytest.mark.full
 
 TRAIN = topics(120, 3)
 X, Y = list(TRAIN.texts), list(TRAIN.labels)
+NUMBERS = np.array(rated(120, 3).labels, float)
 
 
 class Spelling(TextClassifier):
@@ -157,6 +160,14 @@ def test_pairs_and_several_labels():
         (TextClassifier(), "one text", Y, "list of texts"),
         (TextClassifier(), X[1:], Y, "119 texts but 120 labels"),
         (TextClassifier(), X, [7] * len(X), r"only \[7\]"),
+        (TextClassifier("ridge"), X, Y, "is a regressor, but data=y"),
+        (TextClassifier(feature_columns=["plan"]), X, Y, "must be a DataFrame"),
+        (TextClassifier(feature_columns="plan"), X, Y, "list of names"),
+        (TextClassifier(feature_columns=["plan"]), pd.DataFrame({"text": X}), Y, "'plan'"),
+        (TextRegressor("nbsvm"), X, NUMBERS, "Try model=ridge"),
+        (TextRegressor(Nbsvm), X, NUMBERS, "not a regressor"),
+        (TextRegressor(), X, Y, "item 1 has 'c0', which is no number"),
+        (TextRegressor(), X, [*NUMBERS[1:], np.nan], "item 120 is missing"),
     ],
 )
 def test_a_mistake_is_both_an_nnexp_error_and_a_value_error(model, texts, labels, message):
@@ -174,3 +185,43 @@ def test_it_logs_nothing_and_imports_no_mlflow(tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["ridge", "svm", "mlp", "ensemble"])
+def test_any_regressor_trains_pickles_and_scores_r2(name):
+    model = TextRegressor(name).fit(X, NUMBERS)
+    predicted = pickle.loads(pickle.dumps(model)).predict(X)
+    assert model.score(X, NUMBERS) == r2_score(NUMBERS, predicted) > 0.8
+
+
+def test_the_regressor_works_in_scikit_learns_tools():
+    model = TextRegressor("ridge", alpha=0.3)
+    assert is_regressor(model)
+    assert clone(model).get_params() == model.get_params()
+    assert cross_val_score(model, X, NUMBERS, cv=3).min() > 0.8
+    search = GridSearchCV(model, {"alpha": [1e4, 0.1]}, cv=2, error_score="raise").fit(X, NUMBERS)
+    assert search.best_params_ == {"alpha": 0.1}
+    pairs = [(pair.first, pair.second) for pair in as_pairs(TRAIN).texts]
+    assert model.fit(pairs, NUMBERS).score(pairs, NUMBERS) > 0.8
+
+
+def test_feature_columns_are_read_from_a_dataframe():
+    frame = pd.DataFrame({"text": "the same", "plan": Y, "age": NUMBERS})
+    classifier = TextClassifier("svm", feature_columns=["plan"])
+    assert cross_val_score(classifier, frame, Y, cv=2).min() == 1
+    grid = {"feature_columns": [None, ["age"]]}
+    search = GridSearchCV(TextRegressor(), grid, cv=2, error_score="raise").fit(frame, NUMBERS)
+    assert search.best_score_ > 0.9
+    with pytest.raises(ValueError, match="no feature column 'age'"):
+        search.predict(frame[["text", "plan"]])
+
+
+def test_dev_is_the_split_that_a_run_would_cut(monkeypatch):
+    seen = {}
+    monkeypatch.setattr("nnexp.estimator.fit", lambda _, train, dev, **__: seen.update(dev=dev))
+    TextRegressor(dev_fraction=0.2).fit(X, NUMBERS)
+    settings = data_settings(
+        "files", train="train", test="test", task="regression", dev_fraction=0.2
+    )
+    given = {"train": rated(120, 3), "test": rated(30, 3, seed=1)}
+    assert seen["dev"].texts == load_dataset(settings, given).dev.texts

@@ -61,6 +61,8 @@ def run(args: argparse.Namespace) -> None:
     if not test:
         raise NnexpError("Give the row's name, then its predictions: nnexp add ours FILE data=NAME")
     folds = Request(overrides, Composer(workspace)).without_model()
+    if args.unknown_as_wrong:
+        folds[0].task.require_classes("--unknown-as-wrong")
     options = replace(
         layout_options(args), label_column=args.label_column, id_column=args.id_column
     )

@@ -108,10 +108,15 @@ def _report(said: Predictions, scores: Scores) -> dict[str, Any]:
 def _paragraphs(said: Predictions, scores: Scores) -> Iterator[str]:
     def line(metric: Metric) -> str:
         title, unit = metric.title[0].upper() + metric.title[1:], metric.scale.unit
-        return printable(f"{title} = {unit * scores[metric][0]:f}{'%' * (unit == 100)}")
+        value = scores[metric][0]
+        decimals = max(6, metric.scale.decimals_for(value))
+        return printable(f"{title} = {unit * value:.{decimals}f}{'%' * (unit == 100)}")
 
     yield "\n".join(map(line, scores))
-    intervals = ([m.heading, "–".join(map(m.text, ends))] for m, (_, *ends) in scores.items())
+    intervals = (
+        [metric.heading, f"{metric.text(low, value)}–{metric.text(high, value)}"]
+        for metric, (value, low, high) in scores.items()
+    )
     yield aligned([["metric", "95% CI"], *intervals])
     per_class = [
         [label, *(f"{100 * share:.2f}" for share in (s.precision, s.recall, s.f1)), s.support]

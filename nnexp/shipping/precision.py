@@ -55,8 +55,8 @@ class Threshold:
 
 
 def checked_goals(goals: Goals, task: LabelTask, classes: Sequence[str]) -> dict[str, float]:
-    if goals and not classes:
-        raise NnexpError("This model has no classes to set thresholds for. Leave out --precision.")
+    if goals:
+        task.require_classes("--precision")
     named = {one_line(as_text(plain(label), "label")): goal for label, goal in goals.items()}
     for label, goal in named.items():
         if label not in classes:

@@ -61,6 +61,9 @@ class Regression(LabelTask):
     def suits(self, labels: Sequence[Label]) -> bool:
         return bool(labels) and not isinstance(labels[0], tuple)
 
+    def require_classes(self, option: str) -> None:
+        raise NnexpError(f"A regressor gives numbers, and has no classes. Leave out {option}.")
+
     def parse_labels(self, labels: Sequence[Label], place: Callable[[int], str]) -> list[float]:
         try:
             return parse_numbers(list(map(str, labels)), place)

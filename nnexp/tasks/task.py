@@ -64,6 +64,9 @@ class Task(str, LabelRules):
         """Refuse data keys that make no sense for it."""
         settings.read_options(self)
 
+    def require_classes(self, option: str) -> None:
+        """Refuse an option that is about classes, if its labels are numbers."""
+
     def can_grade(self, metric: Metric) -> bool:
         return metric in self.metrics
 

@@ -29,15 +29,18 @@ class ServedModel:
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> list[Any]:
         """Return each text's label or, with the parameter `scores`, its label and its scores."""
         model = self.model
+        with_scores = bool(params and params.get("scores"))
         try:
+            if with_scores:
+                model.task.require_classes("the parameter scores")
             scores = model.final_scores(self._inputs(model_input))
         except NnexpError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
         labels = plain(model.labels_for(scores))
-        if not (params or {}).get("scores"):
+        if not with_scores:
             return labels
         return [
-            {"label": label, "scores": dict(zip(model.classes, row, strict=False))}
+            {"label": label, "scores": dict(zip(model.classes, row, strict=True))}
             for label, row in zip(labels, scores.tolist(), strict=True)
         ]
 

@@ -12,7 +12,7 @@ from mlflow.pyfunc import scoring_server
 
 from nnexp.data.examples import Examples
 from nnexp.models.folder import save_model
-from nnexp.models.toy_data import paired, tagged, topics
+from nnexp.models.toy_data import paired, rated, tagged, topics
 from nnexp.tracking.packaging import add_mlflow_flavor
 from tests.support import configured
 
@@ -20,8 +20,8 @@ TEXTS, LABELS = ["c1x1 c1x2", "c0x1 c0x2"], ["c1", "c0"]
 IDS = TEXTS[::-1]  # a model that read these would get both wrong
 
 
-def served(folder, examples, **columns):
-    model = configured("model=naive_bayes").fit(examples, examples)
+def served(folder, examples, keys=("model=naive_bayes",), **columns):
+    model = configured(*keys).fit(examples, examples)
     model.text_columns = columns
     save_model(model, folder)
     add_mlflow_flavor(folder, model)
@@ -130,6 +130,50 @@ def test_several_labels(tmp_path):
     model = served(tmp_path, tagged(150))
     texts = ["w1 w2 w3 w4 c0x1 c0x2 c1x1 c1x2", "w1 w2 w3 w4 c1x1 c1x2"]
     assert model.predict(texts) == post(model, {"inputs": texts}) == [["c0", "c1"], ["c1"]]
+
+
+@pytest.fixture(scope="module")
+def rater(tmp_path_factory):
+    """A served regressor that adds 20 for the plan 007."""
+    toy, plans = rated(90), ["007", "7", ""] * 30
+    labels = [float(y) + 20 * (plan == "007") for y, plan in zip(toy.labels, plans, strict=True)]
+    examples = Examples(
+        toy.texts, labels, features={"plan": plans, "age": range(90)}, task="regression"
+    )
+    keys = "model=ridge", "data.task=regression"
+    return served(tmp_path_factory.mktemp("rater"), examples, keys)
+
+
+def test_a_regressor_reads_its_feature_columns_in_any_form(rater):
+    columns = {"age": [30, 30, 45], "text": [TEXTS[0]] * 3, "plan": ["007", "7", "new"]}
+    expected = rater.predict(columns)
+    assert expected[0] - expected[1] == pytest.approx(20, abs=2)
+    for body in forms(columns):
+        assert post(rater, body) == expected, body
+    assert rater.metadata.get_output_schema().input_types()[0].name == "double"
+
+
+def test_a_missing_value_is_a_blank_cell_or_null(rater):
+    records = [{"text": "c1x1", "plan": None, "age": None}, {"text": "a", "plan": "7", "age": 3}]
+    expected = post(rater, "text,plan,age\nc1x1,,\na,7,3\n")
+    assert post(rater, {"dataframe_records": records}) == expected
+    assert post(rater, {"inputs": records}) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        *((body, "'age'") for body in forms({"text": TEXTS, "plan": ["7", "7"]})),
+        ({"inputs": TEXTS}, "'plan' and 'age'"),
+        ("text\nc1x1\n", "'plan'"),
+        ("text,plan,age\nc1x1,7,old\n", "'age' has 'old'"),
+        ({"inputs": TEXTS, "params": {"scores": True}}, "Leave out the parameter scores"),
+    ],
+)
+def test_a_regressor_refuses_what_it_cannot_answer(rater, body, cause):
+    with pytest.raises(MlflowException, match=cause) as refusal:
+        post(rater, body)
+    assert refusal.value.get_http_status_code() == 400
 
 
 def test_the_folder_has_all_of_nnexp_that_serving_imports(model, folder):
