@@ -28,7 +28,7 @@ class _Command(NamedTuple):
 
 _SECTIONS = {
     "Get the data ready": {
-        "check": _Command("check", "show what is read from a data file, and what is suspect"),
+        "check": _Command("preparing", "show what is read from a data file, and what is suspect"),
         "list": _Command("preparing", "list the models, data sets and sweeps"),
     },
     "Train": {
@@ -40,13 +40,13 @@ _SECTIONS = {
         "table": _Command("comparing", "print an experiment's baseline table"),
         "report": _Command("comparing", "write tables, plots and mistakes to one HTML file"),
         "splits": _Command(
-            "splits", "write the examples out, for another system to learn and label"
+            "preparing", "write the examples out, for another system to learn and label"
         ),
-        "add": _Command("add", "add another system's predictions to the table"),
-        "grade": _Command("grade", "score answers against gold labels"),
+        "add": _Command("comparing", "add another system's predictions to the table"),
+        "grade": _Command("comparing", "score answers against gold labels"),
     },
     "Use a model": {
-        "predict": _Command("predict", "label texts with a trained model"),
+        "predict": _Command("using", "label texts with a trained model"),
         "export": _Command("using", "write a model to ship, with its thresholds and a card"),
         "generate": _Command("using", "sample sentences from a language model"),
     },
@@ -104,12 +104,8 @@ def run_command(arguments: list[str]) -> int | None:
     module = import_module(f"nnexp.cli.{COMMANDS[name].module}")
     if name == "train":  # its flags are Hydra's
         return module.run(rest)
-    if hasattr(module, "run"):  # a module of one subcommand leaves NAME out
-        configure, run, description = module.configure, module.run, module.__doc__
-    else:
-        configure, run = getattr(module, f"configure_{name}"), getattr(module, f"run_{name}")
-        description = run.__doc__
-    parser = argparse.ArgumentParser(f"nnexp {name}", description=description)
+    configure, run = getattr(module, f"configure_{name}"), getattr(module, f"run_{name}")
+    parser = argparse.ArgumentParser(f"nnexp {name}", description=run.__doc__)
     configure(parser)
     if parser.get_default("takes_keys_as_flags"):
         _refuse_keys(name, rest)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nnexp.cli import check as command
+from nnexp.cli import preparing
 
 
 @pytest.fixture
@@ -15,8 +15,8 @@ def check(tmp_path, monkeypatch, capsys):
         for name, content in files.items():
             Path(name).write_text(content, encoding=encoding)
         parser = argparse.ArgumentParser()
-        command.configure(parser)
-        command.run(parser.parse_args([*files, *flags]))
+        preparing.configure_check(parser)
+        preparing.run_check(parser.parse_args([*files, *flags]))
         return capsys.readouterr().out
 
     return check
