@@ -1,4 +1,4 @@
-"""These make any of nnexp's models a scikit-learn estimator."""
+"""`TextClassifier` and `TextRegressor` make any of nnexp's models a scikit-learn estimator."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -48,9 +48,11 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
         self._settings = settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, with the model's keys. `deep` changes nothing."""
         return super().get_params(deep=False) | {key: getattr(self, key) for key in self._settings}
 
     def set_params(self, **params: Any) -> Self:
+        """Set parameters. Any other name in `params` is a model's key, which `fit` checks."""
         for key, value in params.items():
             if key in vars(self) or key == "feature_columns":
                 setattr(self, key, value)
@@ -68,14 +70,15 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def _fitted(self, X: Texts, labels: Any, task: LabelTask) -> Predictor[Any]:
+    def _fit_model(self, X: Texts, labels: Any, task: LabelTask) -> Predictor[Any]:
         """Return a new model that has learnt from these examples, by the runner's steps."""
-        model, examples = self._untrained(task), self._examples(X, labels, task)
+        model = self._build_model(task)
+        examples = self._examples(X, labels, task)
         fraction = self.dev_fraction
         if fraction is None:
             needs_dev = task.needs_dev or getattr(model.settings, "needs_dev", False)
             fraction = _USUAL_DEV_FRACTION if needs_dev else 0
-        train, dev = _cut(examples, task, fraction)
+        train, dev = _hold_out_dev(examples, task, fraction)
         fit(model, train, dev, refit_on=examples if dev else None)
         return model
 
@@ -91,27 +94,27 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
         inputs = as_inputs(X, {"feature_columns": names}, pairs="pair" in X.columns)
         return Examples(inputs, labels, features=inputs.features, task=task)
 
-    def _untrained(self, task: LabelTask) -> Predictor[Any]:
+    def _build_model(self, task: LabelTask) -> Predictor[Any]:
         settings = {}
         for key in sorted(self._settings):  # a mapping before the keys in it
             value = getattr(self, key)
-            settings[key.replace("__", ".")] = (
-                value.item() if isinstance(value, np.generic) else value
-            )
+            if isinstance(value, np.generic):
+                value = value.item()
+            settings[key.replace("__", ".")] = value
         seed = settings.pop("seed", self.random_state)
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         if isinstance(self.model, str):
-            return _named(self.model, task, settings, int(seed))
-        return _of_class(self.model, settings, int(seed))
+            return _build_by_name(self.model, task, settings, int(seed))
+        return _build_by_class(self.model, settings, int(seed))
 
 
 class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     """This is any of nnexp's classifiers, as in `TextClassifier("nbsvm", C=0.3)`. It logs nothing.
 
     Args:
-        model: The model's name, or its class.
-        random_state: The seed.
+        model: The model's name, as `nnexp list` shows it, or its class.
+        random_state: The model's seed. With None or a `RandomState`, each fit draws one.
         dev_fraction: The share to hold out, to choose the epoch, calibrate and set thresholds.
             The model then learns again from everything. By default only ensembles and several
             labels hold any out.
@@ -119,6 +122,10 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
             numbers. A model that reads only text ignores them.
         **settings: The model's keys. A nested key has `__` for its dot, as in `features__ngrams=2`,
             and a group takes the name of an option, as in `features="tfidf"`.
+
+    Attributes:
+        classes_: The labels that `fit` saw, sorted. For several labels, the columns' numbers.
+        model_: The trained nnexp model.
     """
 
     def __init__(
@@ -138,8 +145,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         For several labels, `y` has a row of 0s and 1s for each text.
         """
         with _as_value_error():
-            classes, labels, task = _numbered(y)
-            self.model_ = self._fitted(X, labels, task)
+            classes, labels, task = _encode_labels(y)
+            self.model_ = self._fit_model(X, labels, task)
         self.classes_, self._is_multilabel = classes, is_multilabel(y)
         return self
 
@@ -149,7 +156,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         with _as_value_error():
             labels = self.model_.predict(X)
         if self._is_multilabel:
-            return self._for_each_class(self.model_.task.gold_scores(labels, self.model_.classes))
+            indicators = self.model_.task.gold_scores(labels, self.model_.classes)
+            return self._for_each_class(indicators)
         return self.classes_[list(map(int, labels))]
 
     def predict_proba(self, X: Texts) -> Array:
@@ -169,13 +177,16 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
     """This is any of nnexp's regressors, as in `TextRegressor("ridge", alpha=3)`. It logs nothing.
 
     Args:
-        model: The model's name, or its class.
-        random_state: The seed.
+        model: The model's name, as `nnexp list` shows it, or its class.
+        random_state: The model's seed. With None or a `RandomState`, each fit draws one.
         dev_fraction: The share to hold out, to choose the epoch or weigh an ensemble. The model
             then learns again from everything. By default only ensembles hold any out.
         feature_columns: The columns of a DataFrame `X` to read beside the text, as categories or
             numbers. A model that reads only text ignores them.
         **settings: The model's keys, written as for `TextClassifier`.
+
+    Attributes:
+        model_: The trained nnexp model.
     """
 
     def __init__(
@@ -197,7 +208,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
             numbers = column_or_1d(np.asarray(y), warn=True)
             if numbers.dtype.kind in "biuf":  # The task reads others, and names any that it cannot.
                 numbers = numbers.astype(float)
-            self.model_ = self._fitted(X, numbers, REGRESSION)
+            self.model_ = self._fit_model(X, numbers, REGRESSION)
         return self
 
     def predict(self, X: Texts) -> Array:
@@ -207,35 +218,44 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
             return np.array(self.model_.predict(X))
 
 
-def _named(name: str, task: LabelTask, settings: Mapping[str, Any], seed: int) -> Any:
+def _build_by_name(name: str, task: LabelTask, settings: Mapping[str, Any], seed: int) -> Any:
     # A message about the data then speaks of y, and not of the default data set.
     choices = {"model": name, "data.task": task.name, "data.name": "y"}
     for key, value in settings.items():
         is_choice = f"model/{key}" in GROUPS and isinstance(value, str)
         choices[f"model/{key}" if is_choice else f"model.{key}"] = value
     workspace = Workspace.at()
-    edits = tuple(file.stat().st_mtime_ns for file in workspace.conf.rglob("*.yaml"))
-    return _composer(workspace, edits).config(choices).model.build(seed)
+    modified_times = tuple(file.stat().st_mtime_ns for file in workspace.conf.rglob("*.yaml"))
+    return _composer(workspace, modified_times).config(choices).model.build(seed)
 
 
 @lru_cache(maxsize=1)
-def _composer(workspace: Workspace, _edits: tuple[int, ...]) -> Composer:
-    """Kept until a file changes, since Hydra takes longer than a small fit."""
+def _composer(workspace: Workspace, _modified_times: tuple[int, ...]) -> Composer:
+    """Keep a composer until a config file changes, since Hydra takes longer than a small fit."""
     return Composer(workspace)
 
 
-def _of_class(family: Any, settings: Mapping[str, Any], seed: int) -> Any:
-    if not (isinstance(family, type) and issubclass(family, Predictor)):
-        raise NnexpError(f"Give a model's name, such as 'nbsvm', or its class, not {family!r}.")
-    defaults = {key: field.default for key, field in family.schema.model_fields.items()}
-    values = {key: own.model_dump() for key, own in defaults.items() if isinstance(own, Settings)}
+def _build_by_class(model_class: Any, settings: Mapping[str, Any], seed: int) -> Any:
+    if not (isinstance(model_class, type) and issubclass(model_class, Predictor)):
+        raise NnexpError(
+            f"Give a model's name, such as 'nbsvm', or its class, not {model_class!r}."
+        )
+    # Nested settings start from this class's defaults, so that one key changes only itself.
+    values = {
+        key: field.default.model_dump()
+        for key, field in model_class.schema.model_fields.items()
+        if isinstance(field.default, Settings)
+    }
     for key, value in settings.items():
         set_key(values, key, value)
-    return family(seed, **values)
+    return model_class(seed, **values)
 
 
-def _numbered(y: Any) -> tuple[Array, list[Label], LabelTask]:
-    """The classes, and each label by its place among them, padded so that it sorts the same."""
+def _encode_labels(y: Any) -> tuple[Array, list[Label], LabelTask]:
+    """Return the classes, the labels as nnexp takes them, and their task.
+
+    A class is named by its index, which is padded with zeros so that the names sort the same.
+    """
     if y is None:
         raise NnexpError("TextClassifier requires y to be passed, but the target y is None.")
     check_classification_targets(y)
@@ -243,21 +263,23 @@ def _numbered(y: Any) -> tuple[Array, list[Label], LabelTask]:
         indicators = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
         labels = [tuple(f"{i:09}" for i in np.flatnonzero(row > 0)) for row in indicators]
         return np.arange(indicators.shape[1]), labels, SEVERAL_LABELS
-    classes, places = np.unique(column_or_1d(np.asarray(y), warn=True), return_inverse=True)
+    classes, indices = np.unique(column_or_1d(np.asarray(y), warn=True), return_inverse=True)
     if len(classes) < 2:
         raise NnexpError(f"Training needs more than one class, and y has only {classes.tolist()}.")
-    return classes, [f"{i:09}" for i in places], ONE_LABEL
+    return classes, [f"{i:09}" for i in indices], ONE_LABEL
 
 
-def _cut(examples: Examples, task: LabelTask, fraction: float) -> tuple[Examples, Examples | None]:
+def _hold_out_dev(
+    examples: Examples, task: LabelTask, fraction: float
+) -> tuple[Examples, Examples | None]:
+    """Cut the examples into train and dev, just as a run does with its default split seed."""
     if not 0 <= fraction < 1:
         raise NnexpError(f"dev_fraction cannot be {fraction}: give a share from 0 to below 1.")
     if not fraction:
         return examples, None
     clusters = shuffled_clusters(examples.texts, examples.groups, seed=0)
-    parts = task.strata(examples.labels, len(examples)).hold_out(clusters, fraction)
-    train, dev = (examples.take(in_file_order(part)) for part in parts)
-    return train, dev
+    kept, held = task.strata(examples.labels, len(examples)).hold_out(clusters, fraction)
+    return examples.take(in_file_order(kept)), examples.take(in_file_order(held))
 
 
 class _InvalidValue(NnexpError, ValueError):
@@ -266,7 +288,7 @@ class _InvalidValue(NnexpError, ValueError):
 
 @contextmanager
 def _as_value_error() -> Iterator[None]:
-    """Which is what code written for scikit-learn catches."""
+    """Make an NnexpError a ValueError too, which is what code written for scikit-learn catches."""
     try:
         yield
     except NnexpError as error:

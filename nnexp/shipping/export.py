@@ -1,9 +1,15 @@
-"""From a run to a folder to ship: its model, with thresholds, an MLflow flavour and a card."""
+"""An export is a folder to ship: a run's model, with thresholds, an MLflow flavour and a card.
 
+It is written whole or not at all, and replaces nothing but an earlier export.
+"""
+
+import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nnexp.data.examples import Examples, Inputs
@@ -11,6 +17,7 @@ from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.predictions import ClassPredictions, Predictions
+from nnexp.evaluation.uncertainty import score_with_interval
 from nnexp.lookup import model_of
 from nnexp.models.code import Sources
 from nnexp.models.folder import logged_sources, restore_model, save_model
@@ -19,8 +26,7 @@ from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.reproduce import fit_again, spec_of
 from nnexp.runs.spec import RunSpec, SpecMaker
-from nnexp.shipping.card import CARD, Export, Score, card, measure_speed
-from nnexp.shipping.destination import drafting, write_record
+from nnexp.shipping.card import Export, Score, card, measure_speed
 from nnexp.shipping.precision import Goals, Threshold, checked_goals, fit_threshold
 from nnexp.tasks.task import LabelTask
 from nnexp.tracking.packaging import add_mlflow_flavor
@@ -30,6 +36,10 @@ from nnexp.utils.progress import progress_bar
 from nnexp.utils.wording import listing
 
 log = logging.getLogger(__name__)
+
+_CARD = "README.md"
+_RECORD = "export.json"
+_LEFT_BY_MLFLOW = "registered_model_meta"
 
 _NO_LABELS = "That is a language model. Only classifiers and regressors are exported."
 _NO_DEV = "A threshold is set on dev, and this run has none. Train with data.dev_fraction above 0."
@@ -46,7 +56,7 @@ def export_run(
     moved: Mapping[str, Any] | None = None,
     trust_code: bool = False,
 ) -> Export:
-    """A run that is known only from the store."""
+    """Export a run that is known only from the store. `moved` has its data files' new paths."""
     if all_data:
         maker = SpecMaker()
         spec = spec_of(store, run, moved or {}, maker, trust_code=trust_code)
@@ -55,7 +65,7 @@ def export_run(
 
 
 def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals: Goals) -> Export:
-    """`model` is the run's own, and is given the thresholds."""
+    """Export `model`, which is the run's own, after giving it the thresholds that `goals` need."""
     if not isinstance(model, Predictor):
         raise NnexpError(_NO_LABELS)
     goals = checked_goals(goals, model.task, model.classes)
@@ -73,23 +83,29 @@ def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals
                 "threshold by. Train it again, or add --all-data."
             )
 
-    with drafting(folder) as draft:
-        is_needed = goals and "dev" in splits
-        dev = store.predictions(run, "dev", with_scores=True) if is_needed else None
+    with _drafting(folder) as draft:
+        dev = None
+        if goals and "dev" in splits:
+            dev = store.predictions(run, "dev", with_scores=True)
         thresholds = _set_thresholds(model, dev, goals)
         test = store.predictions(run, "test", with_scores=run.has_class_scores)
+        if goals:
+            test = _with_thresholds(test, model)
         with store.artifact(run, Artifact.MODEL) as stored:
             sources = logged_sources(stored)
         sizes = {split: described["examples"] for split, described in splits.items()}
-        scores = _scores(run, _under_thresholds(test, model) if goals else test, goals)
-        export = Export(folder, run, _learnt_from(run, sizes), scores, thresholds, warnings)
+        scores = _test_scores(run, test, goals)
+        export = Export(folder, run, _describe_data(run, sizes), scores, thresholds, warnings)
         return _write(draft, export, model, sources, test.inputs)
 
 
 def export_retrained(
     run: Run, spec: RunSpec, maker: SpecMaker, folder: Path, goals: Goals
 ) -> Export:
-    """Dev chooses the epochs, calibration, mix and thresholds again. Then nothing is held out."""
+    """Export the run's setting, trained again on every labelled example.
+
+    First dev chooses the epochs, calibration, mix and thresholds again. Then nothing is held out.
+    """
     config = spec.config()
     task = config.task
     if not isinstance(task, LabelTask):
@@ -106,34 +122,37 @@ def export_retrained(
             "The data has changed since the run. The model learnt from it as it is now."
         )
 
-    with drafting(folder) as draft:
+    with _drafting(folder) as draft:
         fitted = fit_again(run, spec, may_refit=False)
         model = fitted.model
         assert isinstance(model, Predictor)
         thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals)
-        everything = _every_example(maker.load(config.data)[0])
+        dataset, _diagnostics = maker.load(config.data)
+        everything = _every_example(dataset)
         with progress_bar(f"{run.model} on all the data", None):
             model.refit(everything)
+        caveat = "None was held out, so this model has no test score"
+        if goals:
+            caveat += ", and nothing has checked its thresholds since it learnt from dev"
         data = (
-            f"It learnt from all {len(everything):,} labelled examples of {run.data}. None was "
-            "held out, so this model has no test score"
-            + ", and nothing has checked its thresholds since it learnt from dev" * bool(goals)
-            + ". The run's scores are the best guide to how it will do."
+            f"It learnt from all {len(everything):,} labelled examples of {run.data}. {caveat}. "
+            "The run's scores are the best guide to how it will do."
         )
         export = Export(folder, run, data, {}, thresholds, warnings)
         return _write(draft, export, model, spec.code.sources, everything.inputs)
 
 
 def _every_example(dataset: Dataset) -> Examples:
-    """A split that stands for another, as toy data's test does for train, counts once."""
-    first, *others = dict.fromkeys(filter(None, [dataset.train, dataset.dev, dataset.test]))
-    return sum(others, first)
+    """Join the splits. One that stands for another, as toy data's test does, counts once."""
+    splits = [split for split in (dataset.train, dataset.dev, dataset.test) if split]
+    return sum(dict.fromkeys(splits), Examples([]))
 
 
-def _learnt_from(run: Run, sizes: Mapping[str, int]) -> str:
+def _describe_data(run: Run, sizes: Mapping[str, int]) -> str:
     train = f"{sizes['train']:,} training"
-    if (size := run.params.get("data.train_size", "null")) != "null":
-        train = f"a sample (data.train_size={size}) of {train}"
+    train_size = run.params.get("data.train_size", "null")
+    if train_size != "null":
+        train = f"a sample (data.train_size={train_size}) of {train}"
     dev = f" and {sizes['dev']:,} dev" if run.is_refitted and "dev" in sizes else ""
     return (
         f"It learnt from {train}{dev} examples of {run.data}, "
@@ -144,51 +163,119 @@ def _learnt_from(run: Run, sizes: Mapping[str, int]) -> str:
 def _set_thresholds(
     model: Predictor[Any], dev: Predictions | None, goals: Mapping[str, float]
 ) -> dict[str, Threshold]:
+    """Fit a threshold on dev for each goal, give them to the model, and return them by class."""
     if not goals:
         return {}
     if not isinstance(dev, ClassPredictions):
         raise NnexpError(_NO_DEV)
-    found = {label: fit_threshold(dev, label, goal) for label, goal in goals.items()}
-    cuts = {**model.calibration.thresholds, **{t.label: t.probability for t in found.values()}}
-    model.calibration = replace(model.calibration, thresholds=cuts)
-    return found
+    thresholds = {label: fit_threshold(dev, label, goal) for label, goal in goals.items()}
+    probabilities = dict(model.calibration.thresholds)
+    probabilities |= {label: threshold.probability for label, threshold in thresholds.items()}
+    model.calibration = replace(model.calibration, thresholds=probabilities)
+    return thresholds
 
 
-def _under_thresholds(said: Predictions, model: Predictor[Any]) -> ClassPredictions:
-    assert isinstance(said, ClassPredictions)
-    chosen = model.task.choose(said.scored()[1], said.classes, model.calibration.thresholds)
-    return replace(said, predicted=chosen)
+def _with_thresholds(predictions: Predictions, model: Predictor[Any]) -> ClassPredictions:
+    """Choose the labels again from the stored scores, by the model's new thresholds."""
+    assert isinstance(predictions, ClassPredictions)
+    _is_gold, scores = predictions.scored()
+    labels = model.task.choose(scores, predictions.classes, model.calibration.thresholds)
+    return replace(predictions, predicted=labels)
 
 
-def _scores(run: Run, test: Predictions, goals: Goals) -> dict[str, Score]:
-    own = (metric_named(f"{kind}:{label}") for label in goals for kind in ("precision", "recall"))
-    return {metric.name: Score.of(metric, test) for metric in [*own, run.metric, *test.metrics]}
+def _test_scores(run: Run, test: Predictions, goals: Goals) -> dict[str, Score]:
+    metrics = []
+    for label in goals:
+        metrics += [metric_named(f"precision:{label}"), metric_named(f"recall:{label}")]
+    metrics += [run.metric, *test.metrics]
+    return {metric.name: Score(metric, *score_with_interval(metric, test)) for metric in metrics}
 
 
 def _write(
     draft: Path, export: Export, model: Predictor[Any], sources: Sources, inputs: Inputs
 ) -> Export:
+    """Write every file, and return the export with all its warnings. `inputs` are for timing."""
     save_model(model, draft, sources)
     add_mlflow_flavor(draft, model)
-    unpromised = filter(None, (threshold.warning for threshold in export.thresholds.values()))
-    export = replace(export, warnings=[*export.warnings, *unpromised, *_code_left_behind(model)])
-    # As whoever loads it will find it: with no features or encodings left over from training.
+    warnings = list(export.warnings)
+    warnings += [threshold.warning for threshold in export.thresholds.values() if threshold.warning]
+    if names := _definitions_left_out(model):
+        warnings.append(
+            f"The folder lacks the code of {listing(names, width=200)}, so it loads only where "
+            "that can be imported. To serve it elsewhere, put that code in a module and install "
+            "it there."
+        )
+    export = replace(export, warnings=warnings)
+
+    # Time it as whoever loads it will find it: with no features or encodings left from training.
     loaded = restore_model(ModelSpec.of(model).build(model.seed), draft)
-    text = card(export, model, draft, measure_speed(loaded, inputs))
-    (draft / CARD).write_text(text, encoding="utf-8")
-    write_record(draft, export.record())
-    for warning in export.warnings:
+    speed = measure_speed(loaded, inputs)
+    (draft / _CARD).write_text(card(export, model, draft, speed), encoding="utf-8")
+    # The record comes last, since it lists the other files.
+    record = {**export.record(), "files": sorted(_files_in(draft))}
+    (draft / _RECORD).write_text(json.dumps(record, indent=2), encoding="utf-8")
+    for warning in warnings:
         log.warning("%s", warning)
     return export
 
 
-def _code_left_behind(model: Predictor[Any]) -> list[str]:
-    """A notebook's classes, and the user's code in a scikit-learn object, are stored by name."""
-    states = (part.state() for part in getattr(model, "members", [model]))
-    in_estimators = (name for state in states for name in state.get("definitions", ()))
-    if not (names := sorted({*ModelSpec.of(model).definitions(), *in_estimators})):
-        return []
-    return [
-        f"The folder lacks the code of {listing(names, width=200)}, so it loads only where that "
-        "can be imported. To serve it elsewhere, put that code in a module and install it there."
-    ]
+def _definitions_left_out(model: Predictor[Any]) -> list[str]:
+    """Name the code that is stored only by name: a notebook's, or that in a scikit-learn object."""
+    names = set(ModelSpec.of(model).definitions())
+    for member in getattr(model, "members", [model]):
+        names.update(member.state().get("definitions", ()))
+    return sorted(names)
+
+
+@contextmanager
+def _drafting(folder: Path) -> Iterator[Path]:
+    """Yield a new folder, which takes the place of `folder` if the block ends well."""
+    try:
+        folder = folder.expanduser().resolve()
+        _refuse_to_overwrite(folder)
+        nearest_parent = next(parent for parent in folder.parents if parent.exists())
+        with TemporaryDirectory(prefix=".nnexp-export-", dir=nearest_parent) as scratch:
+            draft = Path(scratch, "new")
+            draft.mkdir()
+            yield draft
+            _refuse_to_overwrite(folder)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            _swap(draft, folder, aside=Path(scratch, "old"))
+    except OSError as error:
+        raise NnexpError(f"Cannot write {folder}: {error.strerror or error}.") from error
+
+
+def _refuse_to_overwrite(folder: Path) -> None:
+    """Raise an error unless the folder is new, is empty, or holds just an earlier export."""
+    if folder.exists() and not folder.is_dir():
+        raise NnexpError(f"{folder} is a file. Give a new folder.")
+    if not folder.exists() or not any(folder.iterdir()):
+        return
+    try:
+        record = json.loads((folder / _RECORD).read_bytes())
+        added = _files_in(folder) - {_RECORD, _LEFT_BY_MLFLOW, *record["files"]}
+    except (OSError, ValueError, LookupError, TypeError):
+        raise NnexpError(
+            f"{folder} is neither empty nor an earlier export. Give a new folder."
+        ) from None
+    if added:
+        raise NnexpError(
+            f"{folder} has files that its export did not write: {listing(sorted(added), 3)}. "
+            "Move them, or give a new folder."
+        )
+
+
+def _files_in(folder: Path) -> set[str]:
+    files = (file.relative_to(folder) for file in folder.rglob("*") if not file.is_dir())
+    return {file.as_posix() for file in files if "__pycache__" not in file.parts}
+
+
+def _swap(draft: Path, folder: Path, aside: Path) -> None:
+    """Put the draft in the folder's place, and put the old folder back if that fails."""
+    try:
+        if folder.exists():
+            folder.rename(aside)
+        draft.rename(folder)
+    finally:
+        if aside.exists() and not folder.exists():
+            aside.rename(folder)

@@ -1,4 +1,4 @@
-"""Setting a class's threshold on dev, so that its precision reaches a goal."""
+"""A class's threshold is set on dev, so that its precision reaches a goal."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,19 +17,22 @@ from nnexp.tasks.task import LabelTask
 from nnexp.utils.wording import counted, quote
 
 Goals = Mapping[Any, float]
-"""By class, the precision that is wanted."""
+"""Goals give, by class, the precision that is wanted."""
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """`probability` is reached by `chosen` dev examples, of which `right` are of the class."""
+    """A Threshold is the `probability` from which the class `label` is predicted.
+
+    On dev, `chosen` examples reach it, and `right` of those are of the class.
+    """
 
     label: str
     goal: float
     probability: float
     chosen: int
     right: int
-    least_precision: float  # the lower end of its 95% interval
+    least_precision: float  # the lower end of the 95% interval of dev's precision
 
     def __str__(self) -> str:
         return (
@@ -55,6 +58,7 @@ class Threshold:
 
 
 def checked_goals(goals: Goals, task: LabelTask, classes: Sequence[str]) -> dict[str, float]:
+    """Return the goals by their class's name, and refuse any that make no sense."""
     if goals:
         task.require_classes("--precision")
     named = {one_line(as_text(plain(label), "label")): goal for label, goal in goals.items()}
@@ -68,25 +72,40 @@ def checked_goals(goals: Goals, task: LabelTask, classes: Sequence[str]) -> dict
 
 
 def fit_threshold(dev: ClassPredictions, label: str, goal: float) -> Threshold:
-    """The lowest that dev shows to reach `goal`, or else the one that comes nearest to showing it.
+    """Return the lowest threshold whose whole interval of dev precision reaches `goal`.
 
-    The lowest at which dev merely reaches the goal would miss it on new texts every other time.
+    If there is none, return the one that comes nearest. The lowest at which dev's precision
+    merely reaches the goal would miss it on new texts every other time.
     """
     if label not in dev.labels or label not in dev.classes:
         raise NnexpError(f"Dev has no {quote(label)} to set a threshold by. Give it some.")
-    is_gold, scores = (side[:, list(dev.classes).index(label)] for side in dev.scored())
-    values, group, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
-    chosen, right = sizes.cumsum(), np.bincount(group, is_gold).cumsum().astype(int)
-    # A cut lies halfway to the next score, and is of use only if it adds a right answer.
-    cuts = -(values + np.append(values[1:], 0)) / 2
-    reaching = np.flatnonzero((np.diff(right, prepend=0) > 0) & (right / chosen >= goal))
-    if not len(reaching):
+    column = list(dev.classes).index(label)
+    is_gold, scores = dev.scored()
+
+    # Each distinct score is a candidate, highest first. It chooses the examples that reach it.
+    negated, rank, counts = np.unique(-scores[:, column], return_inverse=True, return_counts=True)
+    candidates = -negated
+    chosen = counts.cumsum()
+    right = np.bincount(rank, weights=is_gold[:, column]).cumsum().astype(int)
+    precision = right / chosen
+    adds_right_answer = np.diff(right, prepend=0) > 0
+    usable = np.flatnonzero(adds_right_answer & (precision >= goal))
+    if not len(usable):
         raise NnexpError(
             f"No threshold gives {quote(label)} a precision of {100 * goal:g}% on dev. The most is "
-            f"{(right / chosen).max():.1%}. Ask for less, or train a better model."
+            f"{precision.max():.1%}. Ask for less, or train a better model."
         )
-    # Clopper and Pearson's limit, which holds for few answers too.
-    least = betaincinv(right[reaching], (chosen - right + 1)[reaching], ALPHA / 2)
-    best = np.flatnonzero(least >= min(goal, least.max()))[-1]
-    i = reaching[best]
-    return Threshold(label, goal, float(cuts[i]), int(chosen[i]), int(right[i]), float(least[best]))
+
+    # This is Clopper and Pearson's lower limit, which holds for few answers too.
+    lower_limits = betaincinv(right[usable], (chosen - right + 1)[usable], ALPHA / 2)
+    last = np.flatnonzero(lower_limits >= min(goal, lower_limits.max()))[-1]
+    best = usable[last]
+    halfway_to_next = (candidates + np.append(candidates[1:], 0)) / 2
+    return Threshold(
+        label,
+        goal,
+        probability=float(halfway_to_next[best]),
+        chosen=int(chosen[best]),
+        right=int(right[best]),
+        least_precision=float(lower_limits[last]),
+    )

@@ -1,4 +1,4 @@
-"""Making a saved model's folder an MLflow model too, with no pickle and no need of nnexp."""
+"""A saved model's folder is made an MLflow model too, with no pickle and no need of nnexp."""
 
 import io
 import json
@@ -33,15 +33,16 @@ _ALWAYS_REQUIRED = frozenset(
 
 
 def add_mlflow_flavor(folder: Path, model: Predictor[Any]) -> None:
-    for name, content in _files(frozenset(model.requirements()), model.task.served_type).items():
+    """Add the files that MLflow needs to serve the model that is saved in `folder`."""
+    files = _flavor_files(frozenset(model.requirements()), model.task.served_type)
+    for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
 
 
 @cache
-def _files(requirements: frozenset[str], answer_type: str) -> dict[str, bytes]:
-    # A local label such as torch's +cpu is on no package index.
-    pins = [f"{n}=={version(n).partition('+')[0]}" for n in sorted(_ALWAYS_REQUIRED | requirements)]
+def _flavor_files(requirements: frozenset[str], answer_type: str) -> dict[str, bytes]:
+    pins = [_pin(package) for package in sorted(_ALWAYS_REQUIRED | requirements)]
     python = platform.python_version()
     flavor = {
         "loader_module": _LOADER.stem,
@@ -78,8 +79,14 @@ def _files(requirements: frozenset[str], answer_type: str) -> dict[str, bytes]:
     return {name: text.encode() for name, text in texts.items()} | code
 
 
+def _pin(package: str) -> str:
+    # A local label such as torch's +cpu is on no package index.
+    public_version = version(package).partition("+")[0]
+    return f"{package}=={public_version}"
+
+
 def _signature(answer_type: str) -> dict[str, str]:
-    """It names no inputs, since MLflow would drop or reorder a request's columns to fit them."""
+    """Return a signature with no inputs, or MLflow would drop or reorder a request's columns."""
     scores = {"name": "scores", "type": "boolean", "default": False, "shape": None}
     return {
         "outputs": json.dumps([{"type": answer_type, "required": True}]),
@@ -89,12 +96,15 @@ def _signature(answer_type: str) -> dict[str, str]:
 
 @cache
 def _zip_source() -> bytes:
-    """One archive, since a tracking server takes a request per file."""
-    packages = (file for name in _NEEDED_TO_PREDICT for file in (PACKAGE / name).rglob("*.py"))
+    """Zip the part of nnexp that serving needs, since a tracking server takes a request a file."""
+    files = list(PACKAGE.glob("*.py"))
+    for package in _NEEDED_TO_PREDICT:
+        files += (PACKAGE / package).rglob("*.py")
+    files += [PACKAGE / name for name in _NEEDED_TO_SERVE]
     content = io.BytesIO()
     with zipfile.ZipFile(
         content, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
     ) as archive:
-        for file in [*PACKAGE.glob("*.py"), *packages, *(PACKAGE / n for n in _NEEDED_TO_SERVE)]:
+        for file in files:
             archive.write(file, file.relative_to(PACKAGE.parent))
     return content.getvalue()

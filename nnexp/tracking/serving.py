@@ -18,10 +18,12 @@ from nnexp.data.options import ReadOptions
 from nnexp.data.reading import stream_batches
 from nnexp.errors import NnexpError
 
-_AS_SENT = "nnexp.as_sent"
+_AS_SENT = "nnexp.as_sent"  # a key of a DataFrame's attrs
 
 
 class ServedModel:
+    """A ServedModel wraps one of nnexp's models for MLflow. Stored loaders import it from here."""
+
     def __init__(self, model: Any) -> None:
         _keep_requests_as_sent()
         self.model = model
@@ -45,18 +47,21 @@ class ServedModel:
         ]
 
     def _inputs(self, request: Any) -> Any:
+        """Return what the model is to read, from the request as it was sent if that is known."""
         sent = getattr(request, "attrs", {}).get(_AS_SENT, request)
         if isinstance(sent, StringIO):
             return self._examples_in_csv(sent.getvalue())
         # MLflow makes an array of every JSON value, even of a single string.
         if isinstance(sent, Mapping):
             return {name: plain(values) for name, values in sent.items()}
-        return [sent] if isinstance(sent, str) or getattr(sent, "ndim", None) == 0 else sent
+        is_one_text = isinstance(sent, str) or getattr(sent, "ndim", None) == 0
+        return [sent] if is_one_text else sent
 
     def _examples_in_csv(self, content: str) -> Examples:
         """Read a request as `nnexp predict` reads that file, but a lone column has any name."""
         model = self.model
-        names = header_names(content.lstrip("\ufeff \r\n").splitlines(True)[:1], ReadOptions())
+        lines = content.lstrip("\ufeff \r\n").splitlines(keepends=True)
+        names = header_names(lines[:1], ReadOptions())
         options = ReadOptions("csv", text_column=names[0] if len(names) == 1 else None)
         with TemporaryDirectory() as scratch:
             file = Path(scratch, "request")
@@ -78,7 +83,7 @@ def _keep_requests_as_sent() -> None:
     parse_json: Callable[..., Any] = inspect.unwrap(server.dataframe_from_parsed_json)
 
     @wraps(parse_csv)
-    def noting_csv(csv_input: Any, schema: Any = None) -> Any:
+    def parse_and_keep_csv(csv_input: Any, schema: Any = None) -> Any:
         is_stream = hasattr(csv_input, "read")
         text = csv_input.read() if is_stream else Path(csv_input).read_text("utf-8")
         frame = parse_csv(StringIO(text), schema)
@@ -86,10 +91,11 @@ def _keep_requests_as_sent() -> None:
         return frame
 
     @wraps(parse_json)
-    def noting_records(decoded_input: Any, pandas_orient: str, schema: Any = None) -> Any:
+    def parse_and_keep_records(decoded_input: Any, pandas_orient: str, schema: Any = None) -> Any:
         frame = parse_json(decoded_input, pandas_orient, schema)
         if pandas_orient == "records":
             frame.attrs[_AS_SENT] = decoded_input
         return frame
 
-    server.parse_csv_input, server.dataframe_from_parsed_json = noting_csv, noting_records
+    server.parse_csv_input = parse_and_keep_csv
+    server.dataframe_from_parsed_json = parse_and_keep_records
