@@ -31,8 +31,6 @@ _USUAL_DEV_FRACTION = 0.1
 class _TextEstimator(BaseEstimator):  # type: ignore[misc]
     """The classifier and the regressor share their parameters, and how they are fitted."""
 
-    feature_columns: Sequence[str] | None = None  # for estimators that were pickled without it
-
     def __init__(
         self,
         model: Any,
@@ -54,7 +52,7 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Any other name in `params` is a model's key, which `fit` checks."""
         for key, value in params.items():
-            if key in vars(self) or key == "feature_columns":
+            if key in vars(self):
                 setattr(self, key, value)
             else:
                 self._settings[key] = value
