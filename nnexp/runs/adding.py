@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nnexp.data.answers import Labelled, read_answers
 from nnexp.data.examples import Examples
-from nnexp.data.loading import Dataset
+from nnexp.data.loading import Dataset, source_of
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
@@ -85,8 +85,12 @@ def read_runs(
 
 
 def experiment_with(store: Store, dataset: Dataset) -> str | None:
-    """The one that last trained on this data."""
-    found = store.runs(list(store.experiments()), f"tags.`{Tag.DATA}` = '{dataset.fingerprint}'")
+    """Return the experiment that last trained a run with these test examples, if there is one."""
+    # These are `Run.test_keys` as filters, since a whole store is slow to read.
+    filters = [f"tags.`{Tag.TEST_KEYS}` LIKE '%{key}%'" for key in dataset.split_keys["test"]]
+    filters.append(f"tags.`{Tag.DATA}` LIKE '{source_of(dataset.fingerprint)}%'")
+    experiments = list(store.experiments())
+    found = [run for where in filters for run in store.runs(experiments, where)]
     trained = (run for run in found if run.finished and not run.is_added)
     last = max(trained, key=lambda run: (is_own(run), run.used), default=None)
     return last.experiment if last else None

@@ -9,6 +9,7 @@ from typing import Any
 
 from nnexp.evaluation import own_metrics
 from nnexp.models.folder import restore_model, set_seed
+from nnexp.models.majority import Majority
 from nnexp.models.model import NotStorable
 from nnexp.runs.config import RunConfig
 from nnexp.runs.fitting import Fitted, combine, fit_and_grade
@@ -129,7 +130,8 @@ def _write(run: Recorder, spec: RunSpec, config: RunConfig, fitted: Fitted) -> N
     run.write_json(Artifact.DIAGNOSTICS, spec.diagnostics)
     if spec.members:
         run.tags[Tag.MEMBERS] = json.dumps({member.id: _recipe(member) for member in spec.members})
-    if spec.dataset.train.features and not model.feature_columns:
+    reads_only_text = not model.feature_columns and not isinstance(model, Majority)
+    if spec.dataset.train.features and reads_only_text:
         run.tags[Tag.TEXT_ONLY] = "true"
     facts = {f"train/{k}": v for k, v in (model.facts() | {"seconds": fitted.seconds}).items()}
     facts["train/examples"] = len(spec.dataset.train)

@@ -94,6 +94,15 @@ def test_a_job_planned_before_an_edit_trains_the_code_that_was_hashed(own):
     assert (run.code, set(own.store.predictions(run, "test").predicted)) == (spec.code.hash, {"1"})
 
 
+def test_it_ignores_comments_and_docstrings_but_not_code(own):
+    before = planned().setting
+    own.write("fixed_helper.py", '"""A docstring."""\n\nSHARE = (0.25)  # a comment\n')
+    own.write("fixed_model.py", MODEL.replace("pass", '"""Learn nothing."""; pass') + FROM_HELPER)
+    assert planned().setting == before
+    own.write("fixed_helper.py", "SHARE = 0.26")
+    assert planned().setting != before
+
+
 def test_a_worker_with_another_nnexp_fails(own):
     spec = planned()
     other = replace(spec.code, checksums={**spec.code.checksums, "nnexp/runs/fitting.py": "other"})
