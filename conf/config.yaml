@@ -35,6 +35,7 @@ data:
   label_column: null
   id_column: null
   group_column: null
+  time_column: null
   split_column: null
   slice_column: null
   feature_columns: null

@@ -19,6 +19,7 @@ from nnexp.data.labels import LabelRules
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file
 from nnexp.data.settings import SPLIT_KEYS
+from nnexp.data.splits import parse_times
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable, quote
 
@@ -80,6 +81,7 @@ def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:
     found = compare({name: file.examples for name, file in files.items()}, options.task)
     labels = sum((Counter(split["labels"]) for split in found["splits"].values()), Counter[str]())
     first = next(iter(files.values()))
+    parse_times(first.examples.times, lambda i: f"{first.parsed.unit} {first.numbers[i]}")
     unread = unread_columns(first, options.split_column)
     doubts = column_warnings(first.columns, guessed_roles(first, options), unread)
     return {

@@ -35,6 +35,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     flag("--label-column", metavar="NAME", action="append", help="the labels; A,B for 0/1 columns")
     flag("--id-column", metavar="NAME", help="each example's id")
     flag("--group-column", metavar="NAME", help="rows that belong together, such as an author's")
+    flag("--time-column", metavar="NAME", help="when each example was written")
     flag("--split-column", metavar="NAME", help="whether a row is in train, dev or test")
     flag("--slice-column", metavar="NAME", help="a group of examples to score separately")
     flag("--feature-columns", metavar="A,B", type=name_list, help="further inputs to check")
@@ -75,6 +76,7 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
         pair_column=args.pair_column,
         id_column=args.id_column,
         group_column=args.group_column,
+        time_column=args.time_column,
         slice_column=args.slice_column,
         split_column=args.split_column,
         labels=args.labels and args.labels[0],

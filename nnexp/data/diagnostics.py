@@ -14,8 +14,8 @@ from nnexp.data.examples import Examples, Label
 from nnexp.data.formats.columns import fold, is_second_text
 from nnexp.data.labels import LabelRules
 from nnexp.data.loading import Dataset
-from nnexp.data.splits import text_key
-from nnexp.errors import how_to_set
+from nnexp.data.splits import parse_times, text_key
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import counted, listing, printable, quote
 
 # Published corpora share up to 2% of their test texts with train, which moves no ranking.
@@ -60,6 +60,7 @@ def compare(splits: Mapping[str, Examples], task: LabelRules) -> dict[str, Any]:
                     described[name]["labels"], described[train_name]["labels"], train_name
                 ),
                 *_group_warnings(split, train),
+                *_time_warnings(split, train),
             ]
             warnings += [f"{name}: {warning}" for warning in found]
 
@@ -132,6 +133,27 @@ def _feature_warnings(train: Examples) -> Iterator[str]:
 def _group_warnings(split: Examples, train: Examples) -> Iterator[str]:
     if train.groups and not split.groups:
         yield "it lacks the group column, so intervals and tests take its rows to be independent."
+    seen = set(train.groups) - {""}
+    if shared := sum(group in seen for group in split.groups):
+        yield (
+            f"{shared:,} of its {len(split):,} examples are of groups that are trained on too, "
+            "so its scores may be too high for new groups."
+        )
+
+
+def _time_warnings(split: Examples, train: Examples) -> Iterator[str]:
+    if not (train.times and split.times):
+        return
+    try:
+        times = parse_times(train.times + split.times, str)
+    except NnexpError:  # The part of a column that one fold has may leave the days in doubt.
+        return
+    end_of_train = max(times[: len(train)])
+    if earlier := sum(time < end_of_train for time in times[len(train) :]):
+        yield (
+            f"{earlier:,} of its {len(split):,} examples are earlier than the last that is "
+            "trained on, so its scores may be too high for later texts."
+        )
 
 
 def _class_gaps(graded: Collection[str], learnt: Collection[str], train: str) -> Iterator[str]:

@@ -117,10 +117,12 @@ def _read(
         labels=labels and str(corpora.locate(labels)),
         label_names=settings.label_names and str(corpora.locate(settings.label_names)),
         group_column=settings.group_column if split == "train" else None,
+        time_column=settings.time_column if split == "train" else None,
         split_column=settings.split_column if split == "train" else None,
         slice_column=settings.slice_column if needs_slices and split != "dev" else None,
         remembered={
             "group_column": settings.group_column,
+            "time_column": settings.time_column,
             "slice_column": settings.slice_column,
             "split_column": settings.split_column if is_part else None,
         },

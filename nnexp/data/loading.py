@@ -24,7 +24,15 @@ from nnexp.data.formats.streams import errors_naming
 from nnexp.data.frames import table_digest
 from nnexp.data.labels import LabelRules
 from nnexp.data.settings import DataSettings
-from nnexp.data.splits import Cluster, Strata, in_file_order, shuffled_clusters
+from nnexp.data.splits import (
+    Cluster,
+    Strata,
+    Timeline,
+    clusters_by_time,
+    in_file_order,
+    parse_times,
+    shuffled_clusters,
+)
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted
 
@@ -105,9 +113,8 @@ def sampled(dataset: Dataset, size: int | float | None, seed: int) -> Dataset:
     try:
         dataset.task.check_training_labels(sample.labels)
     except NnexpError:
-        raise NnexpError(
-            f"data.train_size={size} leaves one example to train on. Raise it."
-        ) from None
+        left = "one example" if count == 1 else "examples of just one label"
+        raise NnexpError(f"data.train_size={size} leaves {left} to train on. Raise it.") from None
     of_size = hashlib.sha256(f"{dataset.fingerprint} {size!r}".encode()).hexdigest()[:8]
     return replace(dataset, train=sample, fingerprint=source_of(dataset.fingerprint) + of_size)
 
@@ -146,7 +153,10 @@ class _Cutter:
         held: list[Cluster] = []
         kept: list[Cluster] = []
         for cluster, its_fold in zip(self._clusters, self._fold_of, strict=True):
-            (held if its_fold == fold else kept).append(cluster)
+            if its_fold == fold:
+                held.append(cluster)
+            elif self._method.trains_for(fold, its_fold):
+                kept.append(cluster)
         dev = None
         if self.settings.dev_fraction:
             kept, dev = self._cut(kept, "dev", self.settings.dev_fraction)
@@ -155,18 +165,27 @@ class _Cutter:
 
     @cached_property
     def _clusters(self) -> list[Cluster]:
-        return shuffled_clusters(self.pool.texts, self.pool.groups, self.settings.split_seed)
+        if not self.settings.time_column:
+            return shuffled_clusters(self.pool.texts, self.pool.groups, self.settings.split_seed)
+
+        def place(i: int) -> str:
+            title = described(self.settings, "train")
+            return f"{title}: {self.file.parsed.unit} {self.file.numbers[i]}"
+
+        return clusters_by_time(parse_times(self.pool.times, place))
 
     @cached_property
-    def _strata(self) -> Strata:
+    def _method(self) -> Strata | Timeline:
+        if self.settings.time_column:
+            return Timeline(needs_dev=self.settings.dev_fraction > 0)
         return self.task.strata(self.pool.labels, len(self.pool))
 
     @cached_property
     def _fold_of(self) -> list[int]:
         folds = self.settings.folds or 1
-        if folds > len(self._clusters):
+        if folds + self._method.never_tested > len(self._clusters):
             raise self._too_small(f"{folds} folds", "lower data.folds")
-        return self._strata.deal_folds(self._clusters, folds)
+        return self._method.deal_folds(self._clusters, folds)
 
     @cached_property
     def _hashes_of_folds(self) -> tuple[str, dict[str, list[str]]]:
@@ -180,18 +199,27 @@ class _Cutter:
     def _cut(
         self, clusters: list[Cluster], split: str, fraction: float
     ) -> tuple[list[Cluster], Examples]:
-        kept, held = self._strata.hold_out(clusters, fraction)
+        kept, held = self._method.hold_out(clusters, fraction)
         if not held:
             without = " or set data.dev_fraction=0" if split == "dev" else ""
             raise self._too_small(f"a {split} split", f"give data.{split}=FILE{without}")
         return kept, self.pool.take(in_file_order(held))
 
     def _too_small(self, goal: str, fix: str) -> NnexpError:
+        if self.settings.time_column:
+            return NnexpError(
+                f"{described(self.settings, 'train')}: data.time_column has "
+                f"{counted(len(self._clusters), 'distinct time')}, too few to cut {goal} from "
+                f"later times than train. Give finer times, or {fix}."
+            )
         advice = self.task.misreading(self.pool.labels) or f"Add examples, or {fix}."
+        if self.task.classes(self.pool.labels):
+            goal += " and still train on every class"
         return NnexpError(
-            f"{described(self.settings, 'train')}: too few examples to cut {goal} and still "
-            f"train on every class. It has {counted(len(self.pool), 'example')} in "
-            f"{counted(len(self._clusters), 'distinct text')} or groups. {advice}"
+            f"{described(self.settings, 'train')}: too few examples to cut {goal}. "
+            f"It has {counted(len(self.pool), 'example')} in "
+            f"{counted(len(self._clusters), 'distinct text')} or groups. "
+            f"{advice[0].upper()}{advice[1:]}"
         )
 
     def _dataset(

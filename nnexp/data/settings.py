@@ -65,6 +65,7 @@ class DataSettings(Settings):
     label_column: Name | Names | None = None
     id_column: Name | None = None
     group_column: Name | None = None
+    time_column: Name | None = None
     split_column: Name | None = None
     slice_column: Name | None = None
     feature_columns: tuple[Name, ...] | None = None
@@ -91,6 +92,12 @@ class DataSettings(Settings):
         if self.name == "files" and "train" in changes:
             changes["name"] = name_after(changes["train"]) or self.name
         return self.model_copy(update=changes)
+
+    def with_every_example(self) -> Self:
+        """Return settings whose splits leave out no example, as early folds in time do."""
+        if self.time_column and self.folds:
+            return self.model_copy(update={"fold": self.folds - 1})
+        return self
 
     def files(self) -> dict[str, str]:
         """The file of each split that is read rather than cut from train."""

@@ -1,14 +1,28 @@
-"""Cuts are stratified, and keep identical texts and the rows of one group on the same side."""
+"""Examples are cut into splits and folds in one of two ways.
+
+`Strata` cut at random and in proportion, and keep identical texts and the rows of one group on the
+same side. A `Timeline` cuts the latest examples off, and keeps those of one time together.
+"""
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate
+
+from nnexp.data.cells import is_number, parse_numbers
+from nnexp.errors import NnexpError
+from nnexp.utils.wording import quote
 
 Cluster = list[int]
 """A cluster holds the indices of examples that must stay together."""
 
 Counts = Mapping[str, int]
 """These say how many examples each stratum has."""
+
+# This finds a date that starts with two small numbers, such as 3/4/2015, and no 2015-03-04.
+_DAY_AND_MONTH = re.compile(r"(?<![\d./:+-])(\d\d?)[./-](\d\d?)(?:[./-](\d+))?(?!\d)")
+_WRITE_ISO = "Write every date with its year first, as in 2015-02-24 or 2015-02-24 11:35:00+01:00."
 
 
 def text_key(text: str) -> str:
@@ -53,6 +67,8 @@ class Strata:
 
     fewest_to_cut = 3
     """A stratum of this many examples gives at least one of them to every cut."""
+    never_tested = 0
+    """Folds need this many clusters beside the one that each tests."""
 
     def __init__(self, names: Sequence[tuple[str, ...]]) -> None:
         self.names = names
@@ -88,6 +104,10 @@ class Strata:
             for stratum, count in counts[c].items():
                 stratum_sizes[stratum][fold] += count
         return fold_of
+
+    def trains_for(self, tested_fold: int, fold: int) -> bool:
+        """Tell whether `fold` may be trained on while another is tested."""
+        return fold != tested_fold
 
     def sampling_order(self, seed: int) -> list[int]:
         """Order the examples so that any first few are a stratified sample.
@@ -190,3 +210,92 @@ class _Cut:
         is_missing = not self.held or any(self.quota[s] and not self.taken[s] for s in counts)
         leaves_half = all(self.taken[s] + n <= self.total[s] / 2 for s, n in counts.items())
         return is_missing and leaves_half
+
+
+class Timeline:
+    """A Timeline cuts as `Strata` do, but from clusters that are in the order of their times."""
+
+    def __init__(self, *, needs_dev: bool) -> None:
+        self.never_tested = 2 if needs_dev else 1  # the first fold's train and dev
+
+    def hold_out(
+        self, clusters: list[Cluster], fraction: float
+    ) -> tuple[list[Cluster], list[Cluster]]:
+        """Return the earlier clusters, and the latest, which have about `fraction` of the rows."""
+        start = _nearest_boundary(clusters, 1 - fraction, range(1, len(clusters)))
+        return clusters[:start], clusters[start:]
+
+    def deal_folds(self, clusters: list[Cluster], folds: int) -> list[int]:
+        """Return each cluster's fold. The first of `folds + 1` periods is only trained on: -1."""
+        fold_of = [-1] * len(clusters)
+        earliest = self.never_tested
+        for fold in range(folds):
+            latest = len(clusters) - (folds - fold)  # which leaves a cluster for each later fold
+            share_before = (fold + 1) / (folds + 1)
+            start = _nearest_boundary(clusters, share_before, range(earliest, latest + 1))
+            fold_of[start:] = [fold] * (len(clusters) - start)
+            earliest = start + 1
+        return fold_of
+
+    def trains_for(self, tested_fold: int, fold: int) -> bool:
+        return fold < tested_fold
+
+
+def _nearest_boundary(clusters: list[Cluster], share: float, allowed: range) -> int:
+    """Return the allowed position with nearest to `share` of the examples before it, or the end."""
+    examples_before = [0, *accumulate(map(len, clusters))]
+    goal = share * examples_before[-1]
+    return min(allowed, key=lambda i: abs(examples_before[i] - goal), default=len(clusters))
+
+
+def clusters_by_time(times: Sequence[float]) -> list[Cluster]:
+    """Join the examples that have the same time, and put the earliest first."""
+    clusters = defaultdict(list)
+    for i, time in enumerate(times):
+        clusters[time].append(i)
+    return [clusters[time] for time in sorted(clusters)]
+
+
+def parse_times(cells: Sequence[str], place: Callable[[int], str]) -> Sequence[float]:
+    """Return a number for each date or plain number, which is larger for a later one.
+
+    A time with no zone counts as UTC. `place` words a cell's position for an error.
+    """
+    for i, cell in enumerate(cells):
+        if not re.search(r"\d", cell):  # pandas would take `now` and `May` for dates
+            found = f"{quote(cell)} as its time" if cell else "no time"
+            raise NnexpError(f"{place(i)} has {found}. Give every example a date or a number.")
+    if all(map(is_number, cells)):
+        return parse_numbers(cells, place)
+
+    import pandas as pd
+
+    dates = pd.to_datetime(list(cells), format="ISO8601", utc=True, errors="coerce")
+    if dates.hasnans:
+        day_first = _is_day_first(cells, place)
+        others = pd.to_datetime(
+            list(cells), format="mixed", dayfirst=day_first, utc=True, errors="coerce"
+        )
+        dates = others.where(dates.isna(), dates)  # `dayfirst` would turn 2015-03-04 round too
+    if dates.hasnans:
+        i = dates.isna().argmax()
+        raise NnexpError(f"{place(i)} has {quote(cells[i])}, which is no date. {_WRITE_ISO}")
+    return dates.asi8.tolist()
+
+
+def _is_day_first(cells: Sequence[str], place: Callable[[int], str]) -> bool:
+    """Tell whether 3/4/2015 is in April, or raise an error if no other cell settles that."""
+    is_day_first, is_month_first, in_doubt = False, False, []
+    for i, cell in enumerate(cells):
+        if match := _DAY_AND_MONTH.search(cell):
+            first, second, year = match.groups("")
+            is_day_first |= int(first) > 12 and len(year) == 4  # 15-02-24 may start with its year
+            is_month_first |= int(second) > 12
+            if int(first) != int(second):
+                in_doubt.append(i)
+    if in_doubt and is_day_first == is_month_first:
+        raise NnexpError(
+            f"{place(in_doubt[0])} has the date {quote(cells[in_doubt[0]])}, and the column as a "
+            f"whole could be day-first or month-first. {_WRITE_ISO}"
+        )
+    return is_day_first

@@ -111,7 +111,7 @@ def export_retrained(
         model = fitted.model
         assert isinstance(model, Predictor)
         thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals)
-        everything = _every_example(maker.load(config.data)[0])
+        everything = _every_example(maker.load(config.data.with_every_example())[0])
         with progress_bar(f"{run.model} on all the data", None):
             model.refit(everything)
         data = (
