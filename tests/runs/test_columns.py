@@ -43,6 +43,7 @@ def test_a_model_that_ignores_the_features_is_tagged(here, command):
     assert {run.model: run.reads_only_text for run in here.runs()} == {"dan": True, "logreg": False}
 
 
+@pytest.mark.full
 def test_added_answers_find_the_experiment_with_the_same_test_examples(here, command):
     def found(*keys):
         data = single_config([*DATA, *keys]).data
