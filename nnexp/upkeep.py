@@ -219,9 +219,8 @@ def restore(store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: boo
 
     `moved` has the new paths of the run's files, by config key.
     """
-    from nnexp.runs.reproduce import fit_again, spec_of
+    from nnexp.runs.runner import fit_again, spec_of, tags_for, write_model
     from nnexp.runs.spec import SpecMaker
-    from nnexp.runs.storing import tags_for, write_model
     from nnexp.tracking.recording import artifact_folder
 
     if not (run.finished and run.lost_model_to_pruning):

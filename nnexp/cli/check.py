@@ -14,8 +14,7 @@ from nnexp.data.diagnostics import column_warnings, compare
 from nnexp.data.examples import Label
 from nnexp.data.files import guessed_roles, unread_columns
 from nnexp.data.formats.sources import Source
-from nnexp.data.label_names import spelt_like
-from nnexp.data.labels import LabelRules
+from nnexp.data.labels import LabelRules, spelt_like
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file
 from nnexp.data.settings import SPLIT_KEYS

@@ -189,7 +189,7 @@ def run_reproduce(args: argparse.Namespace) -> int:
     from nnexp.config.overrides import moved_paths
     from nnexp.config.workspace import Workspace
     from nnexp.lookup import find_run
-    from nnexp.runs.reproduce import reproduce
+    from nnexp.runs.runner import reproduce
     from nnexp.tracking.store import Store
 
     moved = moved_paths(args.moved)

@@ -11,7 +11,7 @@ from nnexp.data.examples import Label
 from nnexp.data.formats.columns import fold
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.records import Record
-from nnexp.data.label_names import numbered, spelt_like
+from nnexp.data.labels import numbered, spelt_like
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.data.reading import AS_IT_COMES, labels_parser
 from nnexp.errors import NnexpError

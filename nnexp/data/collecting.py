@@ -9,8 +9,7 @@ from nnexp.data.cells import normalized, one_line, refuse_points_for_thousands
 from nnexp.data.examples import FEATURE, METADATA, Examples, Label, Pair
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.formats.sources import SPLITS
-from nnexp.data.label_names import numbered, read_names, refuse_unnamed
-from nnexp.data.labels import SWAPPED, Cell, LabelRules
+from nnexp.data.labels import SWAPPED, Cell, LabelRules, numbered, read_names, refuse_unnamed
 from nnexp.data.limits import EMPTY, MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, TOO_LARGE
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError, how_to_set

@@ -1,4 +1,4 @@
-"""Where named files lie: bundled with nnexp, in the download cache, or on the user's disk."""
+"""A named file is bundled with nnexp, is downloaded to the cache, or is on the user's disk."""
 
 import hashlib
 import os
@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from nnexp.data.paths import BUNDLED, CORPUS
-from nnexp.data.settings import DataSettings, Download
+from nnexp.data.settings import BUNDLED, CORPUS, DataSettings, Download
 from nnexp.errors import NnexpError
 from nnexp.utils import bundled
 
@@ -32,41 +31,44 @@ def locate(file: str) -> Path:
 
 
 def corpus_is_cached(settings: DataSettings) -> bool:
-    """Whether loading needs no download."""
     return not _missing(_needed(settings))
 
 
 def fetch(settings: DataSettings) -> None:
     """Download the corpus, with any companion files, unless all that is read is there."""
     needed = _missing(_needed(settings))
+    if not needed:
+        return
     for download in needed:
         try:
             _download(download)
         except (OSError, ValueError) as error:
             raise NnexpError(_how_to_supply(settings, error)) from None
-    for companion in _missing(settings.downloads) if needed else ():
+    for companion in _missing(settings.downloads):
         with suppress(OSError, ValueError):
             _download(companion)
 
 
 def verify(settings: DataSettings) -> None:
-    """A corpus's name promises its content, also where the user filled the cache."""
+    """Raise an error unless the cache has the corpus's true files. A user may have filled it."""
     for download in _needed(settings):
         path = cache_folder() / download.file
         try:
             with path.open("rb") as file:
-                found = hashlib.file_digest(file, "sha256").hexdigest()
+                checksum = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise NnexpError(f"{path}: {error.strerror}.") from None
-        if found != download.sha256:
+        if checksum != download.sha256:
             raise NnexpError(
                 f"{path} is not the file that data={settings.name} stands for: its SHA-256 is "
-                f"{found}, not {download.sha256}. Move it away, and nnexp downloads it again."
+                f"{checksum}, not {download.sha256}. Move it away, and nnexp downloads it again."
             )
     # In a corpus that is a folder, a stray file would become a class.
     for name in settings.paths():
         expected = {cache_folder() / download.file for download in settings.downloads_of(name)}
-        for path in locate(name).rglob("[!.]*") if expected else ():
+        if not expected:
+            continue
+        for path in locate(name).rglob("[!.]*"):
             if path.is_file() and path not in expected:
                 raise NnexpError(f"{path} is no part of data={settings.name}. Move it away.")
 
@@ -98,7 +100,8 @@ def _download(download: Download) -> None:
 
 
 def _how_to_supply(settings: DataSettings, error: Exception) -> str:
-    if (response := getattr(error, "response", None)) is not None:
+    response = getattr(error, "response", None)
+    if response is not None:
         cause = f"the server answered {response.status_code}"
     elif not isinstance(error, OSError):
         cause = "what the server sent has the wrong SHA-256"

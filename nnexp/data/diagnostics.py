@@ -19,16 +19,16 @@ from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import counted, listing, printable, quote
 
 # Published corpora share up to 2% of their test texts with train, which moves no ranking.
-LEAK_SHARE = 0.03
+_LEAK_SHARE = 0.03
 
-ID_LIKE = re.compile(r"(?i)(.*[ _])?(id|idx|index|uid|guid|date|time|url)|unnamed.*|__.*")
+_ID_LIKE = re.compile(r"(?i)(.*[ _])?(id|idx|index|uid|guid|date|time|url)|unnamed.*|__.*")
 
 
 def diagnose(dataset: Dataset) -> dict[str, Any]:
-    """As `compare`, with the `columns` that were read and which of those roles were `guessed`."""
+    """Return the report of `compare`, with the `columns` that were read and those `guessed`."""
     splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
     present = {name: split for name, split in splits.items() if split is not None}
-    found = compare(present, dataset.task)
+    report = compare(present, dataset.task)
     columns = {
         key.removesuffix("_column"): name
         for key, name in dataset.columns.items()
@@ -36,69 +36,75 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
     }
     if dataset.train.features:
         columns["features"] = list(dataset.train.features)
-    found["warnings"][:0] = column_warnings(columns, dataset.guessed, dataset.unread_columns)
-    return found | {"columns": columns, "guessed": list(dataset.guessed)}
+    of_columns = column_warnings(columns, dataset.guessed, dataset.unread_columns)
+    report["warnings"] = [*of_columns, *report["warnings"]]
+    return report | {"columns": columns, "guessed": list(dataset.guessed)}
 
 
 def compare(splits: Mapping[str, Examples], task: LabelRules) -> dict[str, Any]:
     """Describe each split, and set it against the earlier ones. The first is trained on.
 
-    `leaks` has a sentence for each overlap that is large enough to inflate a score.
+    In the report, `overlap` counts each split's texts that the first has too, and `leaks` has a
+    sentence for each overlap that is large enough to inflate a score.
     """
-    (train_name, train), *others = splits.items()
+    train_name, *other_names = splits
+    train = splits[train_name]
     keys = {name: list(map(text_key, split.texts)) for name, split in splits.items()}
-    described = {name: _describe(split, keys[name], task) for name, split in splits.items()}
-    of_labels = task.warnings(train.labels) if train.labels else ()
-    warnings = [f"{train_name}: {w}" for w in of_labels]
-    warnings += [f"{train_name}: {w}" for w in _feature_warnings(train)]
-    warnings += [f"{train_name}: {w}" for w in _text_warnings(described[train_name], train)]
-    for name, split in others:
-        if split is not train:  # Otherwise it is graded on train by design.
-            found = [
-                *_text_warnings(described[name], split),
-                *_class_gaps(
-                    described[name]["labels"], described[train_name]["labels"], train_name
-                ),
-                *_group_warnings(split, train),
-                *_time_warnings(split, train),
-            ]
-            warnings += [f"{name}: {warning}" for warning in found]
+    facts = {name: _describe(split, keys[name], task) for name, split in splits.items()}
+
+    of_train = list(task.warnings(train.labels)) if train.labels else []
+    of_train += _feature_warnings(train)
+    of_train += _text_warnings(facts[train_name], train)
+    warnings = [f"{train_name}: {warning}" for warning in of_train]
+    for name in other_names:
+        split = splits[name]
+        if split is train:  # It is graded on train by design.
+            continue
+        of_split = [
+            *_text_warnings(facts[name], split),
+            *_class_gaps(facts[name]["labels"], facts[train_name]["labels"], train_name),
+            *_group_warnings(split, train),
+            *_time_warnings(split, train),
+        ]
+        warnings += [f"{name}: {warning}" for warning in of_split]
 
     overlap: dict[str, int] = {}
     leaks = []
     for earlier, later in combinations(splits, 2):
-        same, alike = _shared(keys[earlier], keys[later])
-        overlap.setdefault(later, same)
-        if not alike or splits[later] is splits[earlier]:
+        exact, shared = _count_shared(keys[earlier], keys[later])
+        overlap.setdefault(later, exact)
+        if not shared or splits[later] is splits[earlier]:
             continue
         size = len(splits[later])
-        in_case = f", {alike - same:,} of them differing only in case" * (alike > same)
-        warnings.append(
-            f"{later}: overlap with {earlier}, which has {alike:,} of its {size:,} texts{in_case}."
-        )
-        if alike >= LEAK_SHARE * size:
+        warning = f"{later}: overlap with {earlier}, which has {shared:,} of its {size:,} texts"
+        if shared > exact:
+            warning += f", {shared - exact:,} of them differing only in case"
+        warnings.append(f"{warning}.")
+        if shared >= _LEAK_SHARE * size:
             leaks.append(
-                f"{alike / size:.0%} of the {later} texts ({alike:,} of {size:,}) overlap with "
+                f"{shared / size:.0%} of the {later} texts ({shared:,} of {size:,}) overlap with "
                 f"{earlier}, so {later} scores may be too high."
             )
-    labels = {label for split in described.values() for label in split["labels"]}
-    warnings += _look_alikes(labels)
-    return {"splits": described, "overlap": overlap, "leaks": leaks, "warnings": warnings}
+    warnings += _look_alikes({label for split in facts.values() for label in split["labels"]})
+    return {"splits": facts, "overlap": overlap, "leaks": leaks, "warnings": warnings}
 
 
-def _shared(earlier: list[str], later: list[str]) -> tuple[int, int]:
-    """How many later texts are among the earlier ones: exactly, and whatever their case."""
+def _count_shared(earlier: list[str], later: list[str]) -> tuple[int, int]:
+    """Count the later texts that are among the earlier ones: exactly, and whatever their case."""
     exact = set(earlier)
     folded = set(map(str.casefold, exact))
     return sum(key in exact for key in later), sum(key.casefold() in folded for key in later)
 
 
 def _describe(examples: Examples, keys: list[str], task: LabelRules) -> dict[str, Any]:
-    joins = examples.inputs.are_pairs
-    lengths = [key.count(" ") + 1 - joins if key else 0 for key in keys] or [0]
+    """Return facts about a split, as JSON values. `keys` has the `text_key` of each text."""
+    joints = 1 if examples.inputs.are_pairs else 0  # What joins a pair's texts is no word.
+    lengths = [key.count(" ") + 1 - joints if key else 0 for key in keys] or [0]
     first_label: dict[str, Label] = {}
-    pairs = zip(keys, examples.labels, strict=False)
-    conflicts = {key for key, label in pairs if first_label.setdefault(key, label) != label}
+    conflicts = set()
+    for key, label in zip(keys, examples.labels, strict=False):
+        if first_label.setdefault(key, label) != label:
+            conflicts.add(key)
     return {
         "examples": len(examples),
         **(task.describe(examples.labels) if examples.labels else {"labels": {}}),
@@ -108,15 +114,15 @@ def _describe(examples: Examples, keys: list[str], task: LabelRules) -> dict[str
     }
 
 
-def _text_warnings(described: dict[str, Any], examples: Examples) -> Iterator[str]:
-    parts = zip(*examples.inputs.text_columns().values(), strict=True)
-    if empty := sum(not all(texts) for texts in parts):
+def _text_warnings(facts: dict[str, Any], examples: Examples) -> Iterator[str]:
+    rows = zip(*examples.inputs.text_columns().values(), strict=True)
+    if empty := sum("" in row for row in rows):
         yield f"{counted(empty, 'example')} with an empty text."
-    if described["conflicts"]:
-        yield f"{counted(described['conflicts'], 'text')} with conflicting labels."
+    if facts["conflicts"]:
+        yield f"{counted(facts['conflicts'], 'text')} with conflicting labels."
     # Real corpora all repeat a few texts, which changes no score.
-    if described["duplicates"] > 0.02 * len(examples):
-        yield f"{counted(described['duplicates'], 'duplicate')} of earlier texts, kept."
+    if facts["duplicates"] > 0.02 * len(examples):
+        yield f"{counted(facts['duplicates'], 'duplicate')} of earlier texts, kept."
 
 
 def _feature_warnings(train: Examples) -> Iterator[str]:
@@ -166,17 +172,18 @@ def _class_gaps(graded: Collection[str], learnt: Collection[str], train: str) ->
 
 
 def _look_alikes(labels: set[str]) -> list[str]:
-    """Warn of labels that differ only in case, width, stray marks or how a number is written."""
-    spellings: dict[str, list[str]] = defaultdict(list)
+    """Warn of labels that differ only in case, width, stray quotes or how a number is written."""
+    by_key: dict[str, list[str]] = defaultdict(list)
     for label in sorted(labels):
         visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", label)))
         key = visible.casefold().strip("\"'").rstrip(".")
         with suppress(ValueError):
             key = repr(float(key.replace("−", "-")))
-        spellings[key].append(label)
-    alike = [same for same in spellings.values() if len(same) > 1]
+        by_key[key].append(label)
+    look_alikes = [same for same in by_key.values() if len(same) > 1]
     return [
-        f"The labels {listing(same)} look alike but are separate classes." for same in alike[:10]
+        f"The labels {listing(same)} look alike but are separate classes."
+        for same in look_alikes[:10]
     ]
 
 
@@ -184,14 +191,17 @@ def column_warnings(
     columns: Mapping[str, Any], guessed: Collection[str], unread: Collection[str]
 ) -> Iterator[str]:
     """Warn where a column that is not read could be the label, a second text or the split."""
-    others = [name for name in unread if not ID_LIKE.fullmatch(name)]
+    others = [name for name in unread if not _ID_LIKE.fullmatch(name)]
     if "label" in guessed and others:
         yield (
             f"The label column is guessed to be {quote(columns['label'])}, beside "
             f"{listing(others, 5, width=24)}. Choose it with {how_to_set('label_column', 'NAME')}."
         )
     for name in others:
-        if (is_second_text(name) and "pair" not in columns) or fold(name) == "split":
-            key = "pair_column" if is_second_text(name) else "split_column"
-            fix = how_to_set(key, printable(name))
-            yield f"The column {quote(name)} is not read. To use it, add {fix}."
+        if is_second_text(name) and "pair" not in columns:
+            fix = how_to_set("pair_column", printable(name))
+        elif fold(name) == "split":
+            fix = how_to_set("split_column", printable(name))
+        else:
+            continue
+        yield f"The column {quote(name)} is not read. To use it, add {fix}."

@@ -107,8 +107,8 @@ class Examples:
         if len({isinstance(text, Pair) for text in texts}) > 1:
             raise NnexpError("Some of the texts are pairs and some are not. Make them all alike.")
 
-        def checked(given: Any, what: str, clean: Callable[[Any], Any]) -> tuple[Any, ...]:
-            column = clean_column(given, what, clean)
+        def checked(items: Any, what: str, clean: Callable[[Any], Any]) -> tuple[Any, ...]:
+            column = clean_column(items, what, clean)
             if column and len(column) != len(texts):
                 raise NnexpError(
                     f"There are {len(texts):,} texts but {len(column):,} {what}. "
@@ -134,25 +134,32 @@ class Examples:
         metadata: Mapping[str, Sequence[str]],
         task: str,
     ) -> Self:
-        """Make examples of columns that have been read and cleaned already."""
+        """Make examples of columns that have been read and cleaned already.
+
+        Args:
+            texts: The texts, or a `Pair` for each example.
+            labels: A label for each text, in its final form, or none at all.
+            metadata: The further columns, under the names that `metadata` gives them.
+            task: The task's name, or "" if the labels are to tell it.
+        """
         examples = cls.__new__(cls)
         examples._set_fields(texts, labels, metadata, task)
         return examples
 
     @property
     def metadata(self) -> dict[str, Column]:
-        """The columns beside the texts and labels, by role, as stored predictions have them."""
+        """Return the columns beside the texts and labels, by their names in stored predictions."""
         columns = {role: getattr(self, name) for role, name in METADATA.items()}
         columns |= {f"{FEATURE}{name}": cells for name, cells in self.features.items()}
         return {role: cells for role, cells in columns.items() if cells}
 
     @cached_property
     def inputs(self) -> Inputs:
-        """The texts and the features, which are all that a model may read."""
+        """Return the texts and the features, which are all that a model may read."""
         return Inputs(self.texts, self.features)
 
     def take(self, indices: Iterable[int]) -> "Examples":
-        """Return the examples at these positions, with all their columns."""
+        """Return the examples at the positions in `indices`, with all their columns."""
         indices = list(indices)
 
         def taken(column: Sequence[Any]) -> list[Any]:
@@ -162,7 +169,7 @@ class Examples:
         return Examples.from_clean(taken(self.texts), taken(self.labels), metadata, self.task)
 
     def with_labels(self, labels: Sequence[Label]) -> "Examples":
-        """Return the same examples with other labels, which must be clean."""
+        """Return the same examples with other `labels`, which must be clean."""
         return Examples.from_clean(self.texts, labels, self.metadata, self.task)
 
     def __len__(self) -> int:

@@ -10,12 +10,10 @@ from nnexp.data.examples import Examples
 from nnexp.data.formats.columns import fold
 from nnexp.data.formats.sources import PART
 from nnexp.data.frames import read_given
-from nnexp.data.label_names import spelt_like
-from nnexp.data.labels import LabelRules
+from nnexp.data.labels import LabelRules, spelt_like
 from nnexp.data.options import NO_QUOTES, ReadOptions
-from nnexp.data.paths import is_own
 from nnexp.data.reading import read_file
-from nnexp.data.settings import SPLIT_KEYS, DataSettings
+from nnexp.data.settings import SPLIT_KEYS, DataSettings, is_users_file
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable
 
@@ -44,7 +42,7 @@ def read_splits(
     if len({frozenset(file.examples.features) for file in files.values()}) > 1:
         raise NnexpError("The splits have different feature columns. Give them all the same.")
     _refuse_hidden_labels(files, settings)
-    if settings.test and settings.test == settings.train and not is_own(settings.test):
+    if settings.test and settings.test == settings.train and not is_users_file(settings.test):
         # Being the same object tells diagnostics that grading on train is by design.
         files |= {"test": files["train"]} if "test" in files else {}
     return files

@@ -1,28 +1,41 @@
-"""Reading and cutting data take a task's rules for its labels. `nnexp.tasks` has each task's."""
+"""Labels are read by the rules of their task, and numbered classes may be given names.
 
+The readers and the cuts know only `LabelRules`, from which every task in `nnexp.tasks` inherits.
+"""
+
+import json
+import re
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from nnexp.data.cells import one_line
 from nnexp.data.examples import Label
+from nnexp.data.formats.sources import sources
+from nnexp.data.formats.streams import errors_naming, open_text
+from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS
 from nnexp.data.splits import Strata
 from nnexp.errors import NnexpError, how_to_set
-from nnexp.utils.wording import listing
+from nnexp.utils.wording import listing, quote
 
 Cell = str | tuple[str, ...]
 """A file gives a label as a string, or as several where it has a list or a column for each."""
 
 Rename = Callable[[str], str | None]
+"""This gives a class its new name, or None if it is to be dropped."""
 
 SWAPPED = (
     "Are the text and label columns swapped? "
     f"For lines of text<TAB>label, use {how_to_set('columns', '[text,label]')}."
 )
 
+_NUMBER_FIRST = re.compile(r"(?P<number>-?\d+)(\s*[\t,:;=]\s*|\s+)(?P<name>.+)")
+_NUMBER_LAST = re.compile(r"(?P<name>.+?)\s*[\t,:;=]\s*(?P<number>-?\d+)")
+
 
 class LabelRules:
-    """These rules say how labels are read, cut and described. Unchanged, a label is one name."""
+    """These rules say how labels are read, cut and described. By default it is one class."""
 
     name: ClassVar[str] = ""
     has_labels: ClassVar[bool] = True
@@ -109,5 +122,66 @@ def distinct_labels(items: Iterable[str], names: Collection[str]) -> tuple[str, 
                 f"has the labels {listing(labels)}. If that is a 0 or 1 for each class, "
                 f"name the classes in order with {how_to_set('label_names', 'FILE')}."
             )
-        labels = [name for name, mark in zip(names, labels, strict=True) if mark == "1"]
+        labels = [name for name, flag in zip(names, labels, strict=True) if flag == "1"]
     return tuple(sorted(set(labels)))
+
+
+def spelt_like(classes: Collection[str]) -> Callable[[str], str]:
+    """Return a function that spells true and false as `classes` do. Programs differ in that."""
+    booleans = {name.lower(): name for name in sorted(classes) if name.lower() in ("true", "false")}
+    return lambda name: name if name in classes else booleans.get(name.lower(), name)
+
+
+def read_names(file: str, encoding: str) -> list[str] | dict[str, str]:
+    """Read the classes' names: in order or, where the file gives their numbers, by number."""
+    with errors_naming(Path(file)), open_text(sources(Path(file))[0], encoding) as pieces:
+        text = ""
+        for count, piece in enumerate(pieces):
+            text += piece
+            if count > 3 * MAX_CLASSES or len(text) > MAX_EXAMPLE_CHARACTERS:
+                raise NnexpError(f"it is over the limit of {MAX_CLASSES:,} classes.")
+        names = _parse_names(text.strip())
+        listed = list(names.values() if isinstance(names, dict) else names)
+        if not listed or not all(listed):
+            raise NnexpError("it needs a name on every line, alone or as number<TAB>name.")
+        return names
+
+
+def numbered(names: list[str] | dict[str, str], classes: Container[str]) -> dict[str, str]:
+    """Return the names by number: from 0, or from 1 if that is how `classes` are numbered."""
+    if isinstance(names, dict):
+        return names
+    counts_from_one = "0" not in classes and str(len(names)) in classes
+    return {str(number): name for number, name in enumerate(names, 1 if counts_from_one else 0)}
+
+
+def refuse_unnamed(classes: Iterable[str], names: Mapping[str, str]) -> None:
+    """Raise an error if a class has no name. A negative number means "no label", so it passes."""
+    known = {*names, *names.values()}
+    if unnamed := sorted(name for name in classes if name not in known and name[0] != "-"):
+        raise NnexpError(
+            f"there is no name for the labels {listing(unnamed)}. The label names are for "
+            f"{listing(names, 4)}, such as {quote(next(iter(names.values())))}."
+        )
+
+
+def _parse_names(text: str) -> list[str] | dict[str, str]:
+    if re.match(r'[\[{]\s*"', text):
+        try:
+            listed = json.loads(text)
+        except (ValueError, RecursionError):
+            raise NnexpError("it is not valid JSON.") from None
+        if isinstance(listed, list):
+            return [one_line(str(name)) for name in listed]
+        lines = [f"{key}\t{value}" for key, value in listed.items()]
+    else:
+        lines = [line.strip() for line in text.split("\n")]
+    # Names such as `1 star` and `2 stars` are numbered only if the first is 0.
+    may_be_numbered = re.search("[\t,:;=]", "".join(lines)) or text.startswith("0")
+    for pattern in _NUMBER_FIRST, _NUMBER_LAST:
+        matches = [pattern.fullmatch(line) for line in lines if line]
+        if len(matches) > 2 and not matches[0] and re.search("[\t,;]", lines[0]):
+            del matches[0]  # a header
+        if may_be_numbered and all(matches):
+            return {str(int(m["number"])): one_line(m["name"].strip('"')) for m in matches if m}
+    return list(map(one_line, lines))

@@ -80,7 +80,7 @@ def load_dataset(
         raise NnexpError(f"Choose one of the {settings.folds} folds with data.fold.")
     if settings.folds and given.keys() - {"train"}:
         raise NnexpError("data.folds cuts dev and test from train. Leave out either them or it.")
-    settings = settings.anchored()
+    settings = settings.with_absolute_paths()
     corpora.fetch(settings)
     unfolded = settings.model_copy(update={"fold": None, "train_size": None, "metric": None})
     if given:
@@ -88,7 +88,7 @@ def load_dataset(
     else:
         stamps = tuple(_stamp(corpora.locate(file)) for file in settings.paths())
         cutter = _cached_cutter(unfolded, task, stamps)
-    return cutter.whole if settings.fold is None else cutter.fold(settings.fold)
+    return cutter.single_cut if settings.fold is None else cutter.fold(settings.fold)
 
 
 def suitable_sizes(dataset: Dataset) -> list[int]:
@@ -133,12 +133,13 @@ class _Cutter:
         files = read_splits(settings, task, given)
         self.file: DataFile = files["train"]
         self.read = {split: file.examples for split, file in files.items()}
-        self.pool = self.read["train"]
+        self.pool = self.read["train"]  # which the missing splits are cut from
 
     @cached_property
-    def whole(self) -> Dataset:
-        """The data set where there are no folds."""
-        kept, dev, test = None, self.read.get("dev"), self.read.get("test")
+    def single_cut(self) -> Dataset:
+        """Return the data set where there are no folds. Test is cut first, and then dev."""
+        dev, test = self.read.get("dev"), self.read.get("test")
+        kept = None  # the clusters left for train, once anything is cut
         if test is None:
             kept, test = self._cut(self._clusters, "test", self.settings.test_fraction)
         if dev is None and self.settings.dev_fraction:
@@ -189,16 +190,19 @@ class _Cutter:
 
     @cached_property
     def _hashes_of_folds(self) -> tuple[str, dict[str, list[str]]]:
-        cuts = self._clusters, self._fold_of, self.settings.dev_fraction
+        """Return the fingerprint and the split keys, which all folds share."""
+        test_cuts = [self._clusters, self._fold_of]
+        dev_cuts = [*test_cuts, self.settings.dev_fraction]
         keys = {
-            "test": self._keys_of("train", self.pool, self._clusters, self._fold_of),
-            "dev": self._keys_of("train", self.pool, *cuts),
+            "test": self._keys_of("train", self.pool, *test_cuts),
+            "dev": self._keys_of("train", self.pool, *dev_cuts),
         }
-        return self._fingerprint(self.pool, *cuts), keys
+        return self._fingerprint(self.pool, *dev_cuts), keys
 
     def _cut(
         self, clusters: list[Cluster], split: str, fraction: float
     ) -> tuple[list[Cluster], Examples]:
+        """Return the clusters that are left, and the examples of the new split."""
         kept, held = self._method.hold_out(clusters, fraction)
         if not held:
             without = " or set data.dev_fraction=0" if split == "dev" else ""
@@ -299,6 +303,7 @@ def _cached_cutter(settings: DataSettings, task: LabelRules, stamps: object) -> 
 
 
 def _stamp(path: Path) -> object:
+    """Return the size and the time of change of every file under a path."""
     with errors_naming(path):
         stats = {file: file.stat() for source in sources(path) for file in files_under(source.path)}
     return tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())

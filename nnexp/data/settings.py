@@ -1,8 +1,10 @@
-"""The `data.*` keys: where the examples are, how to read them and how to cut them."""
+"""The `data.*` keys say where the examples are, how to read them and how to cut them."""
 
 import json
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -11,11 +13,14 @@ from nnexp.data.formats.sources import PART
 from nnexp.data.labels import LabelRules
 from nnexp.data.limits import MAX_FOLDS
 from nnexp.data.options import ROLES, Format, ReadOptions, name_list
-from nnexp.data.paths import BUNDLED, CORPUS, absolute, confined, is_own, name_after
 from nnexp.utils.settings import Fraction, Seed, Settings
 
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[Name, ...], Field(min_length=1)]
+
+# Files named with these prefixes are found on any install.
+BUNDLED = "bundled:"
+CORPUS = "corpus:"
 
 SPLIT_KEYS = ("train", "dev", "test")
 _PATHS = (*SPLIT_KEYS, "train_labels", "dev_labels", "test_labels", "label_names")
@@ -30,18 +35,49 @@ ABOUT_ONE_DATA_SET = (PATH_KEYS | LITERAL_KEYS) - {"data.metric"} | {
     f"data.{key}" for key in ("downloads", "format", "encoding", "multi_label", "relabel")
 }
 
+# A file or folder so named says which part of a data set it is, not which data set.
+_GENERIC = re.compile(r"(?i)(train(ing)?|part)([\W_]|\d|of|set|data|texts?)*|part-\d.*|[\W_]*")
+_EXTENSION_OR_GLOB = re.compile(r"(?i)(\.snappy)?\.[a-z]\w*(\.gz)?$|[*?].*")
+
+
+def is_users_file(file: str) -> bool:
+    return not file.startswith((BUNDLED, CORPUS))
+
+
+def name_after(file: str) -> str | None:
+    """Name a data set after its zip's member, file or folder: the first that is not generic."""
+    outer, _, part = file.partition(PART)
+    path = Path(os.path.normpath(outer))
+    files = [path.name]
+    if path.suffix.lower() == ".zip":
+        files.insert(0, Path(part.partition(PART)[0]).name)
+    stems = [_EXTENSION_OR_GLOB.sub("", name) for name in files]
+    folders = [folder.name for folder in path.parents if folder.name != "data"]
+    if stems[-1] == "data" and not path.suffix:
+        stems.pop()
+    return next((name for name in stems + folders if not _GENERIC.fullmatch(name)), None)
+
+
+def _plain_relative(name: str) -> str:
+    """Return the name, or raise an error if it could lead out of its folder."""
+    if not all(re.fullmatch(r"\w[\w.+-]*", part) for part in name.split("/")):
+        raise ValueError(f"{name!r} must be a plain relative name, such as reviews/train.csv.")
+    return name
+
 
 class Download(Settings):
-    """A corpus file: its name in the cache, its address and its checksum."""
+    """A Download is a corpus file, with its name in the cache, its address and its checksum."""
 
     file: str
     url: Annotated[str, Field(pattern=r"^https?://")]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
-    _stays_in_cache = field_validator("file")(confined)
+    _stays_in_cache = field_validator("file")(_plain_relative)
 
 
 class DataSettings(Settings):
+    """These are the `data.*` keys, which docs/data.md explains."""
+
     name: Name = "files"
     task: Name = "classification"
     metric: Name | None = None
@@ -85,10 +121,14 @@ class DataSettings(Settings):
     def __hash__(self) -> int:
         return hash(json.dumps(self.model_dump(mode="json"), sort_keys=True))
 
-    def anchored(self) -> Self:
-        """A copy that means the same files from any working directory, named after its file."""
-        own = {key: file for key, file in self._named_files(_PATHS).items() if is_own(file)}
-        changes = {key: absolute(file) for key, file in own.items()}
+    def with_absolute_paths(self) -> Self:
+        """Return a copy that means the same files from any folder, and is named after its file."""
+        changes = {
+            # Unlike Path.expanduser, this leaves alone a name such as `~draft.csv`.
+            key: str(Path(os.path.expanduser(file)).absolute())  # noqa: PTH111
+            for key, file in self._named_files(_PATHS).items()
+            if is_users_file(file)
+        }
         if self.name == "files" and "train" in changes:
             changes["name"] = name_after(changes["train"]) or self.name
         return self.model_copy(update=changes)
@@ -100,7 +140,7 @@ class DataSettings(Settings):
         return self
 
     def files(self) -> dict[str, str]:
-        """The file of each split that is read rather than cut from train."""
+        """Return the file of each split that is read rather than cut from train."""
         files = self._named_files()
         if self.folds or not self.dev_fraction:
             files.pop("dev", None)
@@ -109,18 +149,18 @@ class DataSettings(Settings):
         return files
 
     def paths(self) -> list[str]:
-        """Every file that is read."""
+        """Return every file that is read, those of labels and of their names included."""
         files = self.files()
-        beside = self._named_files([*(f"{split}_labels" for split in files), "label_names"])
-        return [*files.values(), *beside.values()]
+        label_files = self._named_files([*(f"{split}_labels" for split in files), "label_names"])
+        return [*files.values(), *label_files.values()]
 
     def downloads_of(self, file: str) -> list[Download]:
-        """The downloads that make up a corpus file or folder."""
+        """Return the downloads that make up a corpus file or folder."""
         file = file.partition(PART)[0]
         return [d for d in self.downloads if f"{CORPUS}{d.file}/".startswith(f"{file}/")]
 
     def read_options(self, task: LabelRules) -> ReadOptions:
-        """The options that all splits share."""
+        """Return the options that all splits are read with."""
         return ReadOptions(
             format=self.format,
             encoding=self.encoding,
@@ -142,7 +182,7 @@ class DataSettings(Settings):
     @field_validator("columns", "feature_columns", "text_column", "label_column", mode="before")
     @classmethod
     def _read_lists(cls, value: Any, info: ValidationInfo) -> Any:
-        """A list may come as it was typed."""
+        """Read a list that comes as the string that was typed, such as `[title,body]`."""
         if value == "[]" and info.field_name == "feature_columns":
             return None
         is_always_a_list = info.field_name in ("columns", "feature_columns")
@@ -161,7 +201,7 @@ class DataSettings(Settings):
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
-        for split in SPLIT_KEYS[1:]:
+        for split in "dev", "test":
             if getattr(self, f"{split}_labels") and not getattr(self, split):
                 raise ValueError(f"data.{split}_labels needs its texts: add data.{split}=FILE.")
         return self
@@ -170,10 +210,10 @@ class DataSettings(Settings):
     def _check_files(self) -> Self:
         for file in self._named_files(_PATHS).values():
             if file.startswith(BUNDLED):
-                confined(file.removeprefix(BUNDLED))
+                _plain_relative(file.removeprefix(BUNDLED))
             elif file.startswith(CORPUS) and not self.downloads_of(file):
                 raise ValueError(f"{file!r} is not among data.downloads.")
-        if self.train and is_own(self.train) and self.test and not is_own(self.test):
+        if self.train and is_users_file(self.train) and self.test and not is_users_file(self.test):
             raise ValueError(
                 f"your data.train would be graded on the test file of data={self.name}. "
                 "Add data=files."
@@ -186,7 +226,7 @@ class DataSettings(Settings):
             raise ValueError("data.fold needs data.folds, the number of folds.")
         if self.fold is not None and self.folds and self.fold >= self.folds:
             raise ValueError(f"data.fold is {self.fold}, but the folds are 0 to {self.folds - 1}.")
-        if self.folds and any(file and is_own(file) for file in (self.dev, self.test)):
+        if self.folds and any(file and is_users_file(file) for file in (self.dev, self.test)):
             raise ValueError(
                 "data.folds cuts dev and test from data.train, so data.dev and data.test "
                 "would go unused. Leave out either them or data.folds."
@@ -196,6 +236,10 @@ class DataSettings(Settings):
                 "data.folds cuts its own splits, so data.split_column would go unused. "
                 "Leave out one of them, or fold only data.train=FILE::train."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_phrases(self) -> Self:
         if self.phrases and self.format != "trees":
             raise ValueError("data.phrases is for treebanks (data.format=trees), such as sst2.")
         files = self.files()

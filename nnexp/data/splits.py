@@ -32,7 +32,7 @@ def text_key(text: str) -> str:
 
 def shuffled_clusters(texts: Sequence[str], groups: Sequence[str], seed: int) -> list[Cluster]:
     """Join the examples that share a text or a group, directly or through others, and shuffle."""
-    parent = list(range(len(texts)))
+    parent = list(range(len(texts)))  # a union-find forest
 
     def root(i: int) -> int:
         while parent[i] != i:
@@ -91,14 +91,15 @@ class Strata:
         counts = [self.counts(cluster) for cluster in clusters]
         main = [self._main_stratum(of_cluster, total) for of_cluster in counts]
 
-        def turn(c: int) -> tuple[int, int]:
-            return self._turn_of(main[c], total), -len(clusters[c])
+        def priority(c: int) -> tuple[int, int]:
+            return self._dealing_rank(main[c], total), -len(clusters[c])
 
         stratum_sizes: dict[str, list[int]] = defaultdict(lambda: [0] * folds)
         fold_sizes = [0] * folds
         fold_of = [0] * len(clusters)
-        for c in sorted(range(len(clusters)), key=turn):
-            _, _, fold = min(zip(stratum_sizes[main[c]], fold_sizes, range(folds), strict=True))
+        for c in sorted(range(len(clusters)), key=priority):
+            sizes = list(zip(stratum_sizes[main[c]], fold_sizes, strict=True))
+            fold = sizes.index(min(sizes))
             fold_of[c] = fold
             fold_sizes[fold] += len(clusters[c])
             for stratum, count in counts[c].items():
@@ -121,7 +122,7 @@ class Strata:
         sizes = Counter(rarest)
         placed: Counter[str] = Counter()
         covered: set[str] = set()
-        position = {}
+        position = {}  # from 0 to 1, spread evenly within each stratum
         for i in sorted(shuffled, key=lambda i: total[rarest[i]]):
             is_new = not covered.issuperset(self.names[i])
             covered.update(self.names[i])
@@ -139,9 +140,11 @@ class Strata:
         cut.take(clusters, cut.nears_quota)
 
     def _main_stratum(self, counts: Counts, total: Counts) -> str:
+        """Return the stratum by which a cluster with these counts is dealt to a fold."""
         return max(counts, key=counts.__getitem__)
 
-    def _turn_of(self, stratum: str, total: Counts) -> int:
+    def _dealing_rank(self, stratum: str, total: Counts) -> int:
+        """Return a number by which the strata are dealt to the folds, the lowest first."""
         return 0
 
 
@@ -162,7 +165,7 @@ class OverlappingStrata(Strata):
     def _main_stratum(self, counts: Counts, total: Counts) -> str:
         return min(counts, key=total.__getitem__)
 
-    def _turn_of(self, stratum: str, total: Counts) -> int:
+    def _dealing_rank(self, stratum: str, total: Counts) -> int:
         return total[stratum]
 
 
@@ -182,9 +185,9 @@ class _Cut:
         """Hold each cluster that is wanted, unless that would leave none of some stratum."""
         for cluster in candidates:
             counts = self.strata.counts(cluster)
-            if is_wanted(counts) and all(
-                self.taken[s] + n < self.total[s] for s, n in counts.items()
-            ):
+            if not is_wanted(counts):
+                continue
+            if all(self.taken[s] + n < self.total[s] for s, n in counts.items()):
                 self.held[cluster[0]] = cluster
                 for stratum, count in counts.items():
                     self.taken[stratum] += count
@@ -193,6 +196,7 @@ class _Cut:
         return [cluster for cluster in clusters if cluster[0] not in self.held]
 
     def nears_quota(self, counts: Counts) -> bool:
+        """Tell whether holding these examples brings the strata nearer to their quotas in all."""
         gain = 0
         for stratum, count in counts.items():
             short_by = self.quota[stratum] - self.taken[stratum]
@@ -200,6 +204,7 @@ class _Cut:
         return gain > 0
 
     def serves_rarest(self, counts: Counts) -> bool:
+        """Tell whether their rarest stratum needs these examples, and the others can spare them."""
         rarest = min(counts, key=self.total.__getitem__)
         return self.nears_quota({rarest: counts[rarest]}) and all(
             self.taken[stratum] + count <= max(self.quota[stratum], self.total[stratum] / 2)
@@ -207,6 +212,7 @@ class _Cut:
         )
 
     def fills_gap(self, counts: Counts) -> bool:
+        """Tell whether these examples give the cut a stratum that it lacks, at a fair cost."""
         is_missing = not self.held or any(self.quota[s] and not self.taken[s] for s in counts)
         leaves_half = all(self.taken[s] + n <= self.total[s] / 2 for s, n in counts.items())
         return is_missing and leaves_half

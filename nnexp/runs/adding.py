@@ -1,10 +1,11 @@
-"""An outside system's predictions, checked against the data and logged as runs with no model."""
+"""An outside system's predictions are checked against the data, and logged with no model."""
 
 import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from nnexp.data.answers import Labelled, read_answers
@@ -15,12 +16,11 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import Predictions, scores_of
 from nnexp.runs.config import RunConfig
-from nnexp.runs.identity import digest
-from nnexp.runs.spec import SpecMaker
-from nnexp.runs.storing import Destination, describe, log_predictions, open_run
+from nnexp.runs.runner import Destination, log_description, log_predictions, open_run
+from nnexp.runs.spec import SpecMaker, digest
 from nnexp.tasks.task import LabelTask
 from nnexp.tracking.removal import delete
-from nnexp.tracking.run import Artifact, Tag
+from nnexp.tracking.run import Artifact, Tag, metric_tags
 from nnexp.tracking.store import Store, is_own
 from nnexp.utils.wording import counted, listing, quote
 
@@ -32,7 +32,7 @@ _NO_MODEL = "It holds the predictions of an outside system, which nnexp cannot r
 
 @dataclass(frozen=True)
 class AddedRun:
-    """One seed's answers on one fold."""
+    """An AddedRun holds one seed's predictions on one fold, by split."""
 
     config: RunConfig
     dataset: Dataset
@@ -41,9 +41,9 @@ class AddedRun:
 
     @property
     def metric(self) -> Metric:
-        """The data's own, unless that needs class scores and there are none."""
-        said, metric = self.predictions["test"], self.config.metric
-        return said.metrics[0] if metric.needs_scores and said.probabilities is None else metric
+        """Return the data's metric, unless that needs class scores and there are none."""
+        test, metric = self.predictions["test"], self.config.metric
+        return test.metrics[0] if metric.needs_scores and test.probabilities is None else metric
 
 
 def read_runs(
@@ -53,30 +53,28 @@ def read_runs(
     *,
     unknown_as_wrong: bool = False,
 ) -> list[AddedRun]:
-    """`files` has a file for each seed, by split. All are checked here, before any is logged."""
+    """Read and check every run before any is logged. `files` has a file for each seed, by split."""
     maker, first = SpecMaker(), folds[0]
     datasets = [maker.sample(fold.data, fold.seed) for fold in folds]
     task = first.task
     if not isinstance(task, LabelTask):
         raise NnexpError(f"{datasets[0].name} has no labels, so there are no answers to add.")
-    _check_request(datasets, files)
+    _check_dev_files(datasets, files)
     options = replace(options, task=task)
-    answers = {
-        split: [_read(path, task, datasets, split, options, unknown_as_wrong) for path in paths]
+    by_file = {
+        (split, i): _read(path, task, datasets, split, options, unknown_as_wrong)
         for split, paths in files.items()
+        for i, path in enumerate(paths)
     }
-    if len({said.probabilities is None for own in answers.values() for said, *_ in own}) > 1:
+    if len({by_fold[0].probabilities is None for by_fold in by_file.values()}) > 1:
         raise NnexpError("Some of the files have class scores and some do not. Make them alike.")
-    runs = [
-        AddedRun(
-            fold.settled(dataset).model_copy(update={"seed": first.seed + i}),
-            dataset,
-            maker.load(fold.data)[1],
-            {split: own[i][k] for split, own in answers.items() if own},
-        )
-        for k, (fold, dataset) in enumerate(zip(folds, datasets, strict=True))
-        for i in range(len(files["test"]))
-    ]
+    runs = []
+    for fold, (config, dataset) in enumerate(zip(folds, datasets, strict=True)):
+        _, diagnostics = maker.load(config.data)
+        for i in range(len(files["test"])):
+            seeded = config.resolved_for(dataset).with_seed(first.seed + i)
+            predictions = {split: by_file[split, i][fold] for split in files if files[split]}
+            runs.append(AddedRun(seeded, dataset, diagnostics, predictions))
     if runs[0].metric != first.metric:
         log.warning(
             "Without class scores it has no %s, so tables of that omit it.", first.metric.name
@@ -90,27 +88,28 @@ def experiment_with(store: Store, dataset: Dataset) -> str | None:
     filters = [f"tags.`{Tag.TEST_KEYS}` LIKE '%{key}%'" for key in dataset.split_keys["test"]]
     filters.append(f"tags.`{Tag.DATA}` LIKE '{source_of(dataset.fingerprint)}%'")
     experiments = list(store.experiments())
-    found = [run for where in filters for run in store.runs(experiments, where)]
-    trained = (run for run in found if run.finished and not run.is_added)
+    runs = [run for where in filters for run in store.runs(experiments, where)]
+    trained = (run for run in runs if run.finished and not run.is_added)
     last = max(trained, key=lambda run: (is_own(run), run.used), default=None)
     return last.experiment if last else None
 
 
-def log_runs(name: str, runs: Sequence[AddedRun], to: Destination) -> None:
-    """They take the place of the row's earlier runs on the same data and folds."""
-    namesakes = [r for r in to.store.runs([to.experiment]) if r.model == name and not r.deleted]
-    if not all(run.is_added for run in namesakes):
-        raise NnexpError(f"{to.experiment} has a trained model called {name}. Choose another name.")
+def log_runs(name: str, runs: Sequence[AddedRun], destination: Destination) -> None:
+    """Log the runs of a row, in place of its earlier runs on the same data and folds."""
+    store, experiment = destination.store, destination.experiment
+    earlier = [run for run in store.runs([experiment]) if run.model == name and not run.deleted]
+    if not all(run.is_added for run in earlier):
+        raise NnexpError(f"{experiment} has a trained model called {name}. Choose another name.")
     for run in runs:
-        _log(name, run, to)
+        _log(name, run, destination)
     places = {(run.dataset.fingerprint, run.config.data.fold) for run in runs}
-    if replaced := [run for run in namesakes if (run.fingerprint, run.fold) in places]:
+    if replaced := [run for run in earlier if (run.fingerprint, run.fold) in places]:
         for old in replaced:
-            delete(to.store, old)
+            delete(store, old)
         log.info("This replaces %s of that name.", counted(len(replaced), "earlier run"))
 
 
-def _log(name: str, run: AddedRun, to: Destination) -> None:
+def _log(name: str, run: AddedRun, destination: Destination) -> None:
     config, fold = run.config, run.config.data.fold
     params = {k: v for k, v in config.params().items() if k == "seed" or k.startswith("data.")}
     params |= {"model.name": name, "select_by": run.metric.name}
@@ -119,19 +118,22 @@ def _log(name: str, run: AddedRun, to: Destination) -> None:
         Tag.CODE: "none",
         Tag.ADDED: "true",
         Tag.NO_MODEL: _NO_MODEL,
+        **metric_tags(run.metric),
     }
-    title = " ".join([name, *[f"fold={fold}"] * (fold is not None), f"seed={config.seed}"])
-    with open_run(title, params, tags, run.dataset, run.diagnostics, run.metric, to) as recorder:
-        recorder.write_json(
-            Artifact.CONFIG, config.model_dump(mode="json", include={"data", "seed"})
-        )
+    title = name if fold is None else f"{name} fold={fold}"
+    title += f" seed={config.seed}"
+    with open_run(title, params, tags, run.dataset, run.diagnostics, destination) as recorder:
+        stored_config = config.model_dump(mode="json", include={"data", "seed"})
+        recorder.write_json(Artifact.CONFIG, stored_config)
         recorder.write_json(Artifact.DIAGNOSTICS, run.diagnostics)
-        log_predictions(recorder, run.predictions, scores := scores_of(run.predictions, run.metric))
-        describe(recorder, to, scores, run.metric)
+        scores = scores_of(run.predictions, run.metric)
+        log_predictions(recorder, run.predictions, scores)
+        log_description(recorder, destination, scores, run.metric)
 
 
-def _check_request(datasets: Sequence[Dataset], files: Mapping[str, Sequence[Path]]) -> None:
-    if not (dev := files["dev"]):
+def _check_dev_files(datasets: Sequence[Dataset], files: Mapping[str, Sequence[Path]]) -> None:
+    dev = files["dev"]
+    if not dev:
         return
     if len(dev) != len(files["test"]):
         raise NnexpError(
@@ -150,15 +152,17 @@ def _read(
     datasets: Sequence[Dataset],
     split: str,
     options: ReadOptions,
-    lenient: bool,
+    unknown_as_wrong: bool,
 ) -> list[Predictions]:
-    """For each fold."""
-    first, parts = datasets[0], [getattr(dataset, split) for dataset in datasets]
+    """Read a file of answers to one split, and return the predictions for each fold."""
+    first = datasets[0]
+    parts = [getattr(dataset, split) for dataset in datasets]
     gold: Examples = sum(parts[1:], parts[0])
-    taught = set(task.classes(label for dataset in datasets for label in dataset.train.labels))
-    known = {*taught, *task.classes(gold.labels), *first.label_names.values()}
-    answers = read_answers(path, known, first.label_names, options, blanks=lenient)
-    if not answers.ids and (like_ids := list(filter(_LIKE_AN_ID.search, answers.header))):
+    trained_on = set(task.classes(label for dataset in datasets for label in dataset.train.labels))
+    known = {*trained_on, *task.classes(gold.labels), *first.label_names.values()}
+    answers = read_answers(path, known, first.label_names, options, blanks=unknown_as_wrong)
+    like_ids = [name for name in answers.header if _LIKE_AN_ID.search(name)]
+    if like_ids and not answers.ids:
         log.warning(
             "%s is read in the order of its rows. If %s holds the ids, name it with --id-column.",
             answers.file,
@@ -170,16 +174,18 @@ def _read(
             "Give a table with the ids that nnexp splits wrote, or add each with data.fold=N."
         )
     answers = answers.matched(gold.ids, len(gold), f"the {split} split of {first.name}")
-    answers = _only_known(answers, task, known, lenient)
-    classes = sorted(taught | {name for own in answers.scores for name in own})
-    said = task.graded_answers(gold, answers, classes)
-    rows = iter(range(len(gold)))
-    return [said.take([next(rows) for _ in part.texts]) for part in parts]
+    answers = _only_known(answers, task, known, unknown_as_wrong)
+    predictions = task.graded_answers(gold, answers, sorted(trained_on.union(*answers.scores)))
+    bounds = accumulate(map(len, parts), initial=0)
+    return [predictions.take(range(start, end)) for start, end in pairwise(bounds)]
 
 
-def _only_known(answers: Labelled, task: LabelTask, known: set[str], lenient: bool) -> Labelled:
+def _only_known(
+    answers: Labelled, task: LabelTask, known: set[str], unknown_as_wrong: bool
+) -> Labelled:
+    """Refuse answers that are no class or, with `unknown_as_wrong`, replace them by wrong ones."""
     classes = f"The classes are {listing(sorted(known), 8)}."
-    if strays := sorted({name for own in answers.scores for name in own} - known):
+    if strays := sorted({name for scores in answers.scores for name in scores} - known):
         raise NnexpError(f"{answers.file} has scores for {listing(strays, 5)}. {classes}")
     is_known = [known.issuperset(task.classes_of(label)) for label in answers.labels]
     if all(is_known):
@@ -198,7 +204,7 @@ def _only_known(answers: Labelled, task: LabelTask, known: set[str], lenient: bo
             f"{problem} {classes} For numbered labels, the data needs data.label_names. "
             "For a table with no header, name its columns: --columns id,label."
         )
-    if not lenient:
+    if not unknown_as_wrong:
         raise NnexpError(f"{problem} {classes} Mend them, or add --unknown-as-wrong.")
     log.warning("%s They count as wrong.", problem)
     labels = [y if ok else task.no_answer for y, ok in zip(answers.labels, is_known, strict=True)]

@@ -1,4 +1,4 @@
-"""The schema of one run's config."""
+"""A RunConfig holds one run's checked config. Its keys are also read and set in dotted form."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -45,8 +45,8 @@ class RunConfig(Settings):
 
     @field_validator("data")
     @classmethod
-    def _anchor(cls, data: DataSettings) -> DataSettings:
-        return data.anchored()
+    def _make_paths_absolute(cls, data: DataSettings) -> DataSettings:
+        return data.with_absolute_paths()
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
@@ -73,15 +73,16 @@ class RunConfig(Settings):
     def metric(self) -> Metric:
         return self.task.metric(self.select_by or self.data.metric)
 
-    def settled(self, dataset: Dataset) -> Self:
-        """A copy with a value for whatever was left to the data."""
+    def resolved_for(self, dataset: Dataset) -> Self:
+        """Return a copy with values for `select_by` and `refit`, which may depend on the data."""
         self.metric.check(self.task.classes(dataset.train.labels))
-        is_whole_and_cut = dataset.dev_is_cut and self.data.train_size is None
-        refit = is_whole_and_cut if self.refit == "auto" else self.refit
+        refit = self.refit
+        if refit == "auto":
+            refit = dataset.dev_is_cut and self.data.train_size is None
         return self.model_copy(update={"select_by": self.metric.name, "refit": refit})
 
     def of_member(self, index: int, *, seed: int, refit: bool) -> Self:
-        """The config of the run that an ensemble's member came from."""
+        """Return the config of the run that an ensemble's member came from."""
         model = self.model.members[index]
         return self.model_copy(update={"model": model, "seed": seed, "refit": refit})
 
@@ -90,15 +91,20 @@ class RunConfig(Settings):
             return [self]
         return [self.with_data(fold=fold) for fold in range(self.data.folds)]
 
+    def with_seed(self, seed: int) -> Self:
+        return self.model_copy(update={"seed": seed})
+
     def with_data(self, **values: Any) -> Self:
         return self.model_copy(update={"data": self.data.model_copy(update=values)})
 
     def params(self) -> dict[str, str]:
+        """Return the keys and values that a run logs as MLflow params."""
         pairs = dotted(self.model_dump(mode="json"))
         return {key: as_text(value) for key, value in pairs if not key.startswith(_NOT_PARAMS)}
 
 
 def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each value in nested mappings with its dotted key, such as `model.lr`."""
     for key, value in values.items():
         if isinstance(value, Mapping) and value:
             yield from dotted(value, f"{prefix}{key}.")
@@ -122,7 +128,7 @@ def as_text(value: Any) -> str:
 
 
 def _suit_features_to_data(values: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Rows of numbers replace the default token counts with the numeric featurizer."""
+    """Replace the default token counts with the numeric featurizer if the data is numbers."""
     match values:
         case {"data": {"numeric": True}, "model": {"features": {"name": name}} as model}:
             if name not in ("counts", "numeric"):

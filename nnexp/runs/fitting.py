@@ -1,4 +1,4 @@
-"""From a config and its data to a trained and graded model. Nothing is logged here."""
+"""This module trains and grades a model from a config and its data. It logs nothing."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,8 @@ from nnexp.utils import stopwatch
 
 @dataclass(frozen=True)
 class Fitted:
+    """This holds a trained model, its predictions by split, and the time that they took."""
+
     model: Model[Any]
     predictions: dict[str, Predictions]
     seconds: float
@@ -67,12 +69,11 @@ def fit_and_grade(config: RunConfig, dataset: Dataset, on_epoch: OnEpoch | None 
 
 
 def combine(config: RunConfig, dataset: Dataset, members: Sequence[Fitted]) -> Fitted:
-    """An ensemble of models that are trained and graded already. Its times include theirs."""
+    """Mix members that are trained and graded already. The ensemble's times include theirs."""
     ensemble = _build(config, dataset)
     ensemble.members = [member.model for member in members]
-    on_dev, on_test = (
-        [member.predictions[split] for member in members] for split in ("dev", "test")
-    )
+    on_dev = [member.predictions["dev"] for member in members]
+    on_test = [member.predictions["test"] for member in members]
     with _thread_limit(config.threads), stopwatch.timed() as watch:
         ensemble.weigh(dataset.dev, on_dev, config.select_by)
         with stopwatch.timed() as testing:
@@ -92,7 +93,7 @@ def _build(config: RunConfig, dataset: Dataset) -> Any:
 
 @contextmanager
 def _thread_limit(threads: int, model: Model[Any] | None = None) -> Iterator[None]:
-    """The count decides the order of sums, so it must not depend on how a job is launched."""
+    """Fix the number of threads, which decides the order of sums, however a job is launched."""
     if model and "torch" in model.requirements():
         import_module("torch")
     with ExitStack() as stack:
@@ -104,6 +105,6 @@ def _thread_limit(threads: int, model: Model[Any] | None = None) -> Iterator[Non
 
 
 @lru_cache(maxsize=1)
-def _thread_pools(_modules: int) -> ThreadpoolController:
-    """Finding them takes longer than a small fit, and only an import can add one."""
+def _thread_pools(_module_count: int) -> ThreadpoolController:
+    """Find the thread pools again only after an import, as that takes longer than a small fit."""
     return ThreadpoolController()

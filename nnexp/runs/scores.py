@@ -1,4 +1,4 @@
-"""Stored runs' scores in any metric, and the evidence behind them."""
+"""Stored runs are scored in any metric here, and their predictions read for intervals and tests."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -24,19 +24,21 @@ def has_score(run: Run, split: str, metric: Metric) -> bool:
 
 
 def mean_of(runs: Iterable[Run], key: str) -> float | None:
-    """The mean of a logged metric, in which every fold weighs the same."""
-    folds = group_by((run for run in runs if key in run.metrics), lambda run: run.fold).values()
+    """Return the mean of a logged metric, in which every fold weighs the same."""
+    scored = [run for run in runs if key in run.metrics]
+    folds = group_by(scored, lambda run: run.fold).values()
     means = [fmean(run.metrics[key] for run in fold) for fold in folds]
     return fmean(means) if means else None
 
 
 def metric_among(runs: Iterable[Run], name: str) -> Metric:
-    """A user's own metric need not be defined here, if one of the runs has logged it."""
+    """Return the named metric. A user's need not be defined here, if a run has logged it."""
     try:
         return metric_named(name)
     except NnexpError:
-        if logged := next((run.metric for run in runs if run.metric.name == name), None):
-            return logged
+        for run in runs:
+            if run.metric.name == name:
+                return run.metric
         raise
 
 
@@ -50,27 +52,31 @@ def fill_in(store: Store, runs: Iterable[Run], metric: Metric) -> None:
 
 
 def stored_scores(store: Store, run: Run, metric: Metric) -> dict[str, float]:
-    """From its predictions, under the keys that it would have logged. Empty if they cannot say."""
+    """Score a run's stored predictions, by the keys that it would have logged, if they allow it."""
     if not run.task.can_grade(metric) or (metric.needs_scores and not run.has_class_scores):
         return {}
-    said = {s: store.predictions(run, s, with_scores=metric.needs_scores) for s in run.splits}
-    metric.check(sorted({name for own in said.values() for name in own.labels}))
-    scores = {metric.key(split): metric.value(own) for split, own in said.items()}
+    by_split = {s: store.predictions(run, s, with_scores=metric.needs_scores) for s in run.splits}
+    metric.check(sorted({name for predictions in by_split.values() for name in predictions.labels}))
+    scores = {metric.key(split): metric.value(by_split[split]) for split in by_split}
     return {key: score for key, score in scores.items() if math.isfinite(score)}
 
 
 def read_folds(store: Store, runs: Sequence[Run], split: str, metric: Metric) -> Folds:
-    def read(own: Sequence[Run]) -> Fold:
-        first = own[:_MOST_SEEDS_READ]
-        said = (store.predictions(run, split, with_scores=metric.needs_scores) for run in first)
-        return Fold.of(metric, {run.seed: run.metrics[metric.key(split)] for run in own}, said)
-
-    return {fold: read(own) for fold, own in group_by(runs, lambda run: run.fold).items()}
+    """Read, for each fold of these runs, what intervals and paired tests are computed from."""
+    folds = {}
+    for fold, fold_runs in group_by(runs, lambda run: run.fold).items():
+        score_by_seed = {run.seed: run.metrics[metric.key(split)] for run in fold_runs}
+        predictions = (
+            store.predictions(run, split, with_scores=metric.needs_scores)
+            for run in fold_runs[:_MOST_SEEDS_READ]
+        )
+        folds[fold] = Fold.of(metric, score_by_seed, predictions)
+    return folds
 
 
 def p_value_between(first: Folds, second: Folds) -> float | None:
-    """Over the folds that both have, if there are any."""
-    shared = [f for f in first if f in second and len(first[f]) == len(second[f])]
-    return (
-        paired_p_value([first[f] for f in shared], [second[f] for f in shared]) if shared else None
-    )
+    """Return a paired test's p-value over the folds that both have, if there are any."""
+    shared = [fold for fold in first if fold in second and len(first[fold]) == len(second[fold])]
+    if not shared:
+        return None
+    return paired_p_value([first[fold] for fold in shared], [second[fold] for fold in shared])

@@ -17,7 +17,7 @@ from nnexp.models.folder import logged_sources, restore_model, save_model
 from nnexp.models.model import Model
 from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
-from nnexp.runs.reproduce import fit_again, spec_of
+from nnexp.runs.runner import fit_again, spec_of
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import CARD, Export, Score, card, measure_speed
 from nnexp.shipping.destination import drafting, write_record

@@ -13,11 +13,10 @@ from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.catalogue import metric_named
-from nnexp.runs.runner import Result, run_job
+from nnexp.runs.runner import Destination, Result, run_job
 from nnexp.runs.scores import fill_in
 from nnexp.runs.selection import best_setting, ranked
 from nnexp.runs.spec import Job, RunSpec, as_jobs
-from nnexp.runs.storing import Destination
 from nnexp.sweeping.job_queue import Executor, Failure, JobQueue
 from nnexp.tracking.liveness import is_requeueing
 from nnexp.tracking.recording import (

@@ -13,7 +13,7 @@ from nnexp.utils.grouping import group_by
 from nnexp.utils.progress import ShowProgress
 
 if TYPE_CHECKING:
-    from nnexp.runs.storing import Destination
+    from nnexp.runs.runner import Destination
 
 WORKER_DIED = "Its worker died, most often for lack of memory."
 TRIED_AGAIN = "A worker died while this ran, so it was tried again."

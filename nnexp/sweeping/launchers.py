@@ -22,8 +22,8 @@ from omegaconf import DictConfig
 
 from nnexp.config.hydra_internals import new_launcher
 from nnexp.errors import NnexpError
+from nnexp.runs.runner import Destination
 from nnexp.runs.spec import Job
-from nnexp.runs.storing import Destination
 from nnexp.sweeping.execution import LauncherTask, close_launch, runs_of_launch
 from nnexp.sweeping.job_queue import TRIED_AGAIN, WORKER_DIED, JobQueue
 from nnexp.sweeping.process import set_up_worker

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from nnexp.runs.identity import digest
-from nnexp.runs.spec import RunSpec
-from nnexp.runs.storing import Destination
+from nnexp.runs.runner import Destination
+from nnexp.runs.spec import RunSpec, digest
 from nnexp.sweeping.execution import Outcome
 from nnexp.tables.formats import render
 from nnexp.tables.notes import verdicts

@@ -19,10 +19,9 @@ from nnexp.config.composer import Choices, missing_keys
 from nnexp.config.request import GridPoint, Request, run_name
 from nnexp.config.sweep_file import Range, Search
 from nnexp.errors import NnexpError
-from nnexp.runs.identity import digest
-from nnexp.runs.runner import Result
+from nnexp.runs.runner import Destination, Result
 from nnexp.runs.selection import best_setting
-from nnexp.runs.storing import Destination
+from nnexp.runs.spec import digest
 from nnexp.sweeping.execution import ThisProcess, open_destination, run_specs
 from nnexp.sweeping.sweep import Sweep
 from nnexp.tracking.recording import Stopped, reason_for

@@ -24,7 +24,7 @@ from nnexp.tracking.run import Status, Tag
 from nnexp.utils.progress import ShowProgress
 
 if TYPE_CHECKING:
-    from nnexp.runs.storing import Destination
+    from nnexp.runs.runner import Destination
 
 _NO_GPU = ""  # as CUDA_VISIBLE_DEVICES, this hides them all
 

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 from nnexp.data.loading import source_of
-from nnexp.data.paths import is_own, name_after
-from nnexp.data.settings import PATH_KEYS
+from nnexp.data.settings import PATH_KEYS, is_users_file, name_after
 from nnexp.runs.keys import (
     TRAIN_SIZE,
     UNSET,
@@ -106,7 +105,7 @@ def _shared_name(runs: Sequence[Run], split: str) -> str:
     if all(re.match(rf"{re.escape(names[0])}($|[\W_])", name) for name in names):
         return names[0]
     file, *others = {run.params.get(f"data.{split}", "null") for run in variants}
-    has_one_file = not others and file != "null" and is_own(file)
+    has_one_file = not others and file != "null" and is_users_file(file)
     file_name = name_after(file) if has_one_file else None
     return file_name or " + ".join(names)
 

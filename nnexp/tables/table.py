@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nnexp.data.loading import source_of
-from nnexp.data.paths import BUNDLED, CORPUS
-from nnexp.data.settings import SPLIT_KEYS
+from nnexp.data.settings import BUNDLED, CORPUS, SPLIT_KEYS
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.label_metrics import MACRO_F1
 from nnexp.runs.keys import FOLD, check_keys, describe, has_value

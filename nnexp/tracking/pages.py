@@ -1,9 +1,8 @@
-"""What a run's page in MLflow's UI shows people. nnexp itself reads none of it back."""
+"""These texts are for people, on a run's page in MLflow's UI. nnexp reads none of them back."""
 
 import json
 import re
 from collections.abc import Sequence
-from itertools import accumulate, compress
 from statistics import median
 from typing import Any
 
@@ -22,7 +21,7 @@ COLOURS = (
 )  # fmt: skip
 LOGGED_MODEL = json.dumps([{"artifact_path": Artifact.MODEL, "flavors": {"python_function": {}}}])
 
-_OWN_NOTES = "<!-- nnexp rewrites what is above this line. Your own notes go below it. -->"
+_DIVIDER = "<!-- nnexp rewrites what is above this line. Your own notes go below it. -->"
 _LONGEST_DESCRIPTION, _ROOM_FOR_NOTES = 8000, 2000  # the first is MLflow's limit
 _WIDEST_MATRIX = 20
 _MOST_PAIRS = 20
@@ -30,25 +29,33 @@ _PROFILED_TEXTS = 1000
 
 
 def escaped(text: object) -> str:
-    """As entities, which both of the UI's Markdown readers leave as text."""
-    return re.sub(r"[\\`*_\[\]<>&|~#$:@]", lambda mark: f"&#{ord(mark[0])};", printable(text))
+    """Write Markdown's signs as entities, which both of the UI's readers leave as text."""
+    return re.sub(r"[\\`*_\[\]<>&|~#$:@]", lambda sign: f"&#{ord(sign[0])};", printable(text))
 
 
 def link(title: str, experiment_id: str, run_id: str, artifact: str = "") -> str:
-    page = f"#/experiments/{experiment_id}/runs/{run_id}{artifact and f'/artifacts/{artifact}'}"
+    page = f"#/experiments/{experiment_id}/runs/{run_id}"
+    if artifact:
+        page += f"/artifacts/{artifact}"
     return f"[{escaped(title)}]({page}?{TRAINING_VIEW})"
 
 
 def description(paragraphs: Sequence[str], earlier: str) -> str:
-    """As many paragraphs as fit, above whatever the user wrote in the `earlier` description."""
-    end = f"{_OWN_NOTES}\n\n{earlier.rpartition(_OWN_NOTES)[2].strip()}"
+    """Join as many paragraphs as fit, above what the user wrote in the `earlier` description."""
+    _, _, users_notes = earlier.rpartition(_DIVIDER)
+    end = f"{_DIVIDER}\n\n{users_notes.strip()}"
     room = _LONGEST_DESCRIPTION - max(len(end), _ROOM_FOR_NOTES)
-    sizes = accumulate(len(text) + 2 for text in paragraphs)
-    return "\n\n".join([*compress(paragraphs, (size <= room for size in sizes)), end])
+    start = ""
+    for paragraph in paragraphs:
+        longer = f"{start}{paragraph}\n\n"
+        if len(longer) > room:
+            break
+        start = longer
+    return start + end
 
 
 def profile(dataset: Dataset) -> dict[str, Any]:
-    """Every run sends this, so it looks at few texts."""
+    """Return a data set's sizes. Every run sends them, so this looks at few texts."""
     texts = dataset.train.texts
     sample = texts[:: len(texts) // _PROFILED_TEXTS + 1]
     return {
@@ -60,24 +67,29 @@ def profile(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def confusion_page(said: Predictions) -> str:
-    by_class = (
-        [escaped(label), *(f"{100 * x:.1f}" for x in (s.precision, s.recall, s.f1)), s.support]
-        for label, s in said.per_class().items()
-    )
-    parts = _confusions(said.confusion) if said.confusion else []
-    header = ["Class", "Precision (%)", "Recall (%)", "F1 (%)", "Examples"]
-    return "\n\n".join([*parts, "## By class", markdown_table([header, *by_class])]) + "\n"
+def confusion_page(predictions: Predictions) -> str:
+    rows: list[list[object]] = [["Class", "Precision (%)", "Recall (%)", "F1 (%)", "Examples"]]
+    for label, scores in predictions.per_class().items():
+        percentages = [f"{100 * x:.1f}" for x in (scores.precision, scores.recall, scores.f1)]
+        rows.append([escaped(label), *percentages, scores.support])
+    by_class = f"## By class\n\n{markdown_table(rows)}\n"
+    if not predictions.confusion:
+        return by_class
+    return f"{_confusion_section(predictions.confusion)}\n\n{by_class}"
 
 
-def _confusions(confusion: Confusion) -> list[str]:
-    """A matrix of many classes is too wide to read, so it gives way to its largest cells."""
+def _confusion_section(confusion: Confusion) -> str:
+    """Return the matrix or, if it has too many classes to read, its largest mistakes."""
     labels, counts = confusion.labels, confusion.counts
     if len(labels) > _WIDEST_MATRIX:
-        pairs = [[*map(escaped, pair), n] for pair, n in counts.most_common() if len(set(pair)) > 1]
+        pairs = [
+            [escaped(gold), escaped(predicted), count]
+            for (gold, predicted), count in counts.most_common()
+            if gold != predicted
+        ]
         header = ["Gold", "Predicted", "Examples"]
         table = markdown_table([header, *pairs[:_MOST_PAIRS]], left=(0, 1))
-        return ["## The commonest confusions", table]
+        return f"## The commonest confusions\n\n{table}"
 
     def cell(gold: str, predicted: str) -> object:
         count = counts[gold, predicted]
@@ -85,4 +97,4 @@ def _confusions(confusion: Confusion) -> list[str]:
 
     rows = ([escaped(gold), *(cell(gold, label) for label in labels)] for gold in labels)
     header = ["Gold ↓ Predicted →", *map(escaped, labels)]
-    return ["## Confusion matrix", markdown_table([header, *rows])]
+    return f"## Confusion matrix\n\n{markdown_table([header, *rows])}"

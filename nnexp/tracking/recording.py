@@ -1,4 +1,4 @@
-"""Writing a run, so that it ends with a true status whatever happens."""
+"""This module writes a run, so that it ends with a true status whatever happens."""
 
 import json
 import os
@@ -42,11 +42,11 @@ _SECONDS_BETWEEN_WRITES = 2
 
 
 class Stopped(Exception):
-    """Raised in a run to end it as KILLED rather than FAILED."""
+    """Raise this in a run to end it as KILLED rather than FAILED."""
 
 
 class Recorder:
-    """An open run. What is in `folder` and in `tags` when it finishes is stored with it."""
+    """A Recorder is an open run. What is in its `folder` and `tags` at the end is stored."""
 
     def __init__(self, store: Store, run_id: str, folder: Path) -> None:
         self.run_id = run_id
@@ -75,7 +75,7 @@ class Recorder:
             self._client.log_inputs(self.run_id, [DatasetInput(dataset, [use])])
 
     def log_metrics(self, by_step: Mapping[int, Mapping[str, float]]) -> None:
-        """They are written in batches, as a write can take longer than an epoch."""
+        """Log metrics in batches, since a write can take longer than an epoch."""
         now = int(time.time() * 1000)
         for step, metrics in by_step.items():
             self._points += [Metric(key, value, now, step) for key, value in metrics.items()]
@@ -88,17 +88,17 @@ class Recorder:
         self._client.log_batch(self.run_id, self._points[self._points_written :], tags=tags)
         self._points_written, self._last_write = len(self._points), time.monotonic()
 
-    def repeat(self, other: "Recorder") -> None:
-        """Take another open run's results. Their models share the disk where they can."""
+    def copy_results(self, other: "Recorder") -> None:
+        """Copy another open run's results. Their models share the disk where they can."""
 
-        def place(source: str, target: str) -> None:
+        def link_or_copy(source: str, target: str) -> None:
             with suppress(OSError):
                 if Path(source).is_relative_to(other.folder / Artifact.MODEL):
                     os.link(source, target)
                     return
             shutil.copyfile(source, target)
 
-        shutil.copytree(other.folder, self.folder, copy_function=place, dirs_exist_ok=True)
+        shutil.copytree(other.folder, self.folder, copy_function=link_or_copy, dirs_exist_ok=True)
         self.tags |= other.tags
         self._points += other._points
 
@@ -108,23 +108,24 @@ class Recorder:
     def write_text(self, name: str, text: str) -> None:
         (self.folder / name).write_text(text, encoding="utf-8")
 
-    def write_predictions(self, split: str, said: Predictions) -> None:
-        self._write_table(predictions_file(split), said)
-        self.write_json(scores_file(split), said.scores() | said.breakdown())
-        if said.probabilities is not None:
-            content = {split: np.ascontiguousarray(said.probabilities)}
-            data = safetensors.numpy.save(content, {"classes": json.dumps(said.classes)})
+    def write_predictions(self, split: str, predictions: Predictions) -> None:
+        self._write_table(predictions_file(split), predictions)
+        self.write_json(scores_file(split), predictions.scores() | predictions.breakdown())
+        if predictions.probabilities is not None:
+            content = {split: np.ascontiguousarray(predictions.probabilities)}
+            data = safetensors.numpy.save(content, {"classes": json.dumps(predictions.classes)})
             (self.folder / probabilities_file(split)).write_bytes(data)
             self.tags[Tag.CLASS_SCORES] = "true"
         if split != "test":
             return
-        if (mistakes := said.mistakes()) is not None:
-            self._write_table(Artifact.MISTAKES, said.take(mistakes))
-        if said.labels:
-            self.write_text(Artifact.CONFUSION, pages.confusion_page(said))
+        mistakes = predictions.mistakes()
+        if mistakes is not None:
+            self._write_table(Artifact.MISTAKES, predictions.take(mistakes))
+        if predictions.labels:
+            self.write_text(Artifact.CONFUSION, pages.confusion_page(predictions))
 
-    def _write_table(self, name: str, said: Predictions) -> None:
-        columns = said.columns()
+    def _write_table(self, name: str, predictions: Predictions) -> None:
+        columns = predictions.columns()
         table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
         self.write_text(name, json.dumps(table, ensure_ascii=False))
         tables = json.loads(self.tags.get(Tag.LOGGED_TABLES, "[]"))
@@ -142,18 +143,18 @@ def record(
     data: Iterable[loading.Dataset] = (),
     reopen: Run | None = None,
 ) -> Iterator[Recorder]:
-    """A run that is FINISHED only once its artifacts are stored, else FAILED or KILLED.
+    """Open a run that is FINISHED only once its artifacts are stored, else FAILED or KILLED.
 
-    `reopen` is a run to go on with.
+    With `reopen`, go on with that run in place of a new one.
     """
     client = store.client
-    own = {
+    standard = {
         Tag.FORMAT: str(RUN_FORMAT),
         Tag.USER: current_user(),
         Tag.OWNER: Owner.this_process().to_tag(),
         Tag.HEARTBEAT: str(int(time.time())),
     }
-    stored = {str(key): value[:_LONGEST_TAG] for key, value in {**tags, **own}.items()}
+    stored = {str(key): value[:_LONGEST_TAG] for key, value in {**tags, **standard}.items()}
     with store_errors():
         if reopen:
             run_id, uri = reopen.id, reopen.artifact_uri
@@ -184,7 +185,7 @@ def record(
 
 @contextmanager
 def artifact_folder(store: Store, run_id: str, uri: str) -> Iterator[Path]:
-    """The run's own where it is local, else one that is uploaded when the block ends."""
+    """Give the run's folder where it is local, else one that is uploaded when the block ends."""
     if folder := local_folder(uri):
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -220,13 +221,14 @@ def end_run(store: Store, run_id: str, status: Status, reason: str) -> None:
 
 @store_errors()
 def mark_reused(store: Store, runs: Iterable[Run]) -> None:
-    """One run of each model, code and data set stands for the rest."""
-    for run in {(run.model, run.code, run.fingerprint, run.metric): run for run in runs}.values():
+    """Record that a sweep has reused these runs. One of each kind stands for the rest."""
+    one_of_each = {(run.model, run.code, run.fingerprint, run.metric): run for run in runs}
+    for run in one_of_each.values():
         store.client.set_tag(run.id, Tag.REUSED.value, str(int(time.time() * 1000)))
 
 
 def colours_in_turn(store: Store, experiment: str) -> Iterator[str]:
-    """Going on from that of the experiment's newest run."""
+    """Return colours for new runs, going on from that of the experiment's newest."""
     newest = store.search([experiment], f"tags.`{Tag.COLOUR}` LIKE '%'", page_size=1)
     last = next((run.tags[Tag.COLOUR] for run in newest), None)
     start = pages.COLOURS.index(last) + 1 if last in pages.COLOURS else 0
@@ -249,6 +251,7 @@ def _is_running(store: Store, run_id: str) -> bool:
 
 @contextmanager
 def _heartbeat(store: Store, run_id: str) -> Iterator[None]:
+    """Keep a tag's time fresh, so that other machines can tell that the run is alive."""
     done = threading.Event()
 
     def beat() -> None:

@@ -1,4 +1,4 @@
-"""A stored run, and the names under which nnexp stores things. Changing one changes the format."""
+"""A Run is what the store holds of one training. The names here are the stored format."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -33,7 +33,7 @@ class Tag(StrEnum):
     SWEEP = "nnexp.sweep"
     SHOWN = "nnexp.shown"
     CLASS_SCORES = "nnexp.class_scores"
-    NO_MODEL = "nnexp.no_model"
+    NO_MODEL = "nnexp.no_model"  # says why it has none
     ADDED = "nnexp.added"
     MEMBERS = "nnexp.members"
     LEAKS = "nnexp.leaks"
@@ -64,8 +64,11 @@ class Artifact(StrEnum):
 
 
 def metric_tags(metric: Metric) -> dict[Tag, str]:
-    own = {Tag.OWN_METRIC: own_metrics.facts_of(metric)} if metric.version else {}
-    return {Tag.METRIC: metric.name, **own}
+    """Return the tags from which `Run.metric` is rebuilt, even where a user's is not defined."""
+    tags = {Tag.METRIC: metric.name}
+    if metric.version:
+        tags[Tag.OWN_METRIC] = own_metrics.facts_of(metric)
+    return tags
 
 
 def predictions_file(split: str) -> str:
@@ -88,7 +91,7 @@ class Status(StrEnum):
 
 
 RunKey = tuple[str, int, int | None]
-"""A setting, a seed and a fold: runs that share them are reruns of one another."""
+"""A RunKey is a setting, a seed and a fold. Runs that share one are reruns of each other."""
 
 
 @dataclass(frozen=True)
@@ -114,12 +117,12 @@ class Run:
 
     @property
     def is_training(self) -> bool:
-        """False too until its params arrive: MLflow stores them after the run, in another write."""
+        """Tell whether it is a model's run, and has its params, which MLflow stores later."""
         return Tag.SETTING in self.tags and "seed" in self.params
 
     @property
     def used(self) -> int:
-        """When it started, or when a sweep last took it in place of training again."""
+        """Return when it started, or when a sweep last took it in place of training again."""
         return int(self.tags.get(Tag.REUSED, self.started))
 
     @property
@@ -141,7 +144,7 @@ class Run:
 
     @property
     def setting(self) -> str:
-        """A hash of the config without seed and fold, the data's content and the code."""
+        """Return a hash of the config without seed and fold, the data's content and the code."""
         return self.tags[Tag.SETTING]
 
     @property
@@ -150,12 +153,12 @@ class Run:
 
     @property
     def code(self) -> str:
-        """A hash of the source that trained this model. It differs between model families."""
+        """Return a hash of the source that trained it, which differs between model families."""
         return self.tags[Tag.CODE]
 
     @property
     def fingerprint(self) -> str:
-        """A hash of the data's content and how it was cut, the same for all folds."""
+        """Return a hash of the data's content and how it was cut, the same for all folds."""
         return self.tags[Tag.DATA]
 
     @property
@@ -180,13 +183,13 @@ class Run:
 
     @property
     def metric(self) -> Metric:
-        """What the run selects by."""
+        """Return the metric that chose its epoch, and that chooses among settings."""
         name, facts = self.tags[Tag.METRIC], self.tags.get(Tag.OWN_METRIC)
         return own_metrics.as_logged(name, facts) if facts else metric_named(name)
 
     @property
     def splits(self) -> list[str]:
-        """Those that it was graded on."""
+        """Return the splits that it was graded on."""
         return [split for split in ("dev", "test") if self.metric.key(split) in self.metrics]
 
     @property
@@ -195,7 +198,7 @@ class Run:
 
     @property
     def is_floor(self) -> bool:
-        """Whether it only shows what ignoring the text would score."""
+        """Tell whether it only shows what ignoring the text would score."""
         return self.model == "majority"
 
     @property
@@ -208,12 +211,11 @@ class Run:
 
     @property
     def has_model(self) -> bool:
-        """Where it has none, the tag says why."""
         return Tag.NO_MODEL not in self.tags
 
     @property
     def is_added(self) -> bool:
-        """Whether it holds an outside system's predictions."""
+        """Tell whether it holds an outside system's predictions."""
         return Tag.ADDED in self.tags
 
     @property

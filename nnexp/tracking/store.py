@@ -1,4 +1,4 @@
-"""Opening a store, and reading what is in it."""
+"""A Store opens MLflow's database or server, and reads the runs that are in it."""
 
 import getpass
 import json
@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -48,7 +48,7 @@ class Store:
 
     @classmethod
     def open(cls, uri: str | None = None, *, create: bool = False) -> "Store":
-        """The store at `uri`, else at MLFLOW_TRACKING_URI, else mlflow.db in this folder."""
+        """Open the store at `uri`, else at MLFLOW_TRACKING_URI, else mlflow.db in this folder."""
         uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or local.uri_of(Path("mlflow.db"))
         if database := local.database_of(uri):
             database = database.resolve()
@@ -67,7 +67,8 @@ class Store:
                 "store. Use sqlite:///PATH/mlflow.db or a server's address."
             )
         else:
-            check_reachable(uri := with_driver(uri))
+            uri = with_driver(uri)
+            check_reachable(uri)
         try:
             return cls(uri)
         except MlflowException as error:
@@ -75,15 +76,17 @@ class Store:
 
     @store_errors()
     def ensure_experiment(self, name: str) -> str:
-        """The id of the experiment, which is made if it is new."""
-        if not (experiment := self.client.get_experiment_by_name(name)):
+        """Return the id of the experiment, which is made if it is new."""
+        experiment = self.client.get_experiment_by_name(name)
+        if not experiment:
             location = local.new_artifact_location(self.database) if self.database else None
             kind = {"mlflow.experimentKind": "custom_model_development"}
             try:
                 return self.client.create_experiment(name, location, kind)
             except MlflowException:
                 # Another command may have made it in the meantime.
-                if not (experiment := self.client.get_experiment_by_name(name)):
+                experiment = self.client.get_experiment_by_name(name)
+                if not experiment:
                     raise
         if experiment.lifecycle_stage != "active":
             raise NnexpError(
@@ -94,7 +97,7 @@ class Store:
         return experiment.experiment_id
 
     def experiments(self) -> dict[str, str]:
-        """Names and ids."""
+        """Return each experiment's id, by its name."""
         pages = all_pages(self.client.search_experiments)
         return {experiment.name: experiment.experiment_id for experiment in pages}
 
@@ -106,19 +109,19 @@ class Store:
         return {name: known[name] for name in names}
 
     def runs(self, experiments: Sequence[str], where: str = "") -> list[Run]:
-        """Every training run of the named experiments, newest first, deleted ones included.
+        """Return the training runs of these experiments, newest first, deleted ones included.
 
         `where` is an MLflow filter, and must hold no text of the user's.
         """
         return [run for run in self.search(experiments, where) if run.is_training]
 
     def groups(self, experiments: Sequence[str]) -> list[Run]:
-        """The runs that only group a sweep's runs, newest first."""
-        found = self.search(experiments, f"tags.`{Tag.SWEEP}` LIKE '%'")
-        return [run for run in found if not run.deleted]
+        """Return the runs that only group a sweep's runs, newest first."""
+        groups = self.search(experiments, f"tags.`{Tag.SWEEP}` LIKE '%'")
+        return [run for run in groups if not run.deleted]
 
     def run(self, start_of_id: str) -> Run:
-        """The training run with this id, whatever became of it."""
+        """Return the training run whose id starts so, even if it failed or was deleted."""
         runs = []
         if re.fullmatch("[0-9a-f]{1,32}", start_of_id):
             runs = self.runs(list(self.experiments()), f"attributes.run_id LIKE '{start_of_id}%'")
@@ -135,38 +138,43 @@ class Store:
         return runs[0]
 
     def latest(self) -> Run:
-        """The newest finished training run of any experiment: one's own, if there is one."""
+        """Return the newest finished training run, the current user's if there is one."""
         where = f"attributes.status = 'FINISHED' AND tags.`{Tag.SETTING}` LIKE '%'"
-        if run := _own_first(self.search(list(self.experiments()), where, page_size=20)):
+        if run := self._newest(where):
             return run
         raise NnexpError("The store holds no finished run. Try: nnexp sweep baselines")
 
     def last_experiment(self) -> str:
-        """That of one's own newest run, finished or not, or else of anyone's."""
-        run = _own_first(self.search(list(self.experiments()), "", page_size=20))
+        """Return the experiment of the user's newest run, finished or not, or else of anyone's."""
+        run = self._newest("")
         return run.experiment if run else "Default"
 
     def is_whole(self, run: Run) -> bool:
-        """Whether it finished, and still has the artifacts that tables and `predict` read."""
+        """Tell whether a run finished, and still has the files that tables and `predict` read."""
         if not run.finished:
             return False
         needed = {Artifact.CONFIG, *map(predictions_file, run.splits)}
-        needed |= {*map(probabilities_file, run.splits * run.has_class_scores)}
+        if run.has_class_scores:
+            needed.update(map(probabilities_file, run.splits))
         if folder := local_folder(run.artifact_uri):
-            needed |= {f"{Artifact.MODEL}/{name}" for name in MODEL_FILES * run.has_model}
+            if run.has_model:
+                needed.update(f"{Artifact.MODEL}/{name}" for name in MODEL_FILES)
             return all((folder / name).exists() for name in needed)
+        if run.has_model:
+            needed.add(Artifact.MODEL)
         with store_errors():
-            found = {file.path for file in self.client.list_artifacts(run.id)}
-        return found >= needed | {*[Artifact.MODEL] * run.has_model}
+            return needed <= {file.path for file in self.client.list_artifacts(run.id)}
 
     def lock(self, name: str) -> AbstractContextManager[object]:
-        """Held by one of this user's processes on this machine at a time."""
-        stripe = zlib.crc32(f"{self.uri} {name}".encode()) % 64
-        return FileLock(Path(gettempdir(), f"nnexp-{zlib.crc32(current_user().encode())}-{stripe}"))
+        """Return a lock that one of this user's processes on this machine holds at a time."""
+        user = zlib.crc32(current_user().encode())
+        slot = zlib.crc32(f"{self.uri} {name}".encode()) % 64  # so that few files are left behind
+        return FileLock(Path(gettempdir(), f"nnexp-{user}-{slot}"))
 
     def search(
         self, experiments: Sequence[str], where: str, page_size: int = 1000
     ) -> Iterator[Run]:
+        """Yield the runs of any kind that meet an MLflow filter, newest first."""
         names = {number: name for name, number in self.experiment_ids(experiments).items()}
         for run in all_pages(
             self.client.search_runs,
@@ -179,26 +187,26 @@ class Store:
 
     @store_errors()
     def curve(self, run: Run, name: str) -> list[float]:
-        """A value per epoch of train_loss, dev_score, lr or seconds; empty if it has none."""
+        """Return the run's train_loss, dev_score, lr or seconds in each epoch, if it has any."""
         history = self.client.get_metric_history(run.id, f"epoch/{name}")
         return [point.value for point in sorted(history, key=lambda point: point.step)]
 
     def predictions(self, run: Run, split: str, *, with_scores: bool = False) -> Predictions:
+        """Read a run's predictions and, with `with_scores`, any probabilities that it stored."""
         table = self.read_json(run, predictions_file(split))
         columns = dict(zip(table["columns"], zip(*table["data"], strict=True), strict=True))
-        said = run.task.predictions.from_columns(columns)
+        stored = run.task.predictions.from_columns(columns)
         if "pair" not in columns and run.params.get("data.pair_column", "null") != "null":
             # Format 2 stored a pair as one string.
-            said = replace(
-                said, text=[Pair(*text.partition(Pair.JOINT)[::2]) for text in said.text]
-            )
+            parts = (text.partition(Pair.JOINT) for text in stored.text)
+            stored = replace(stored, text=[Pair(first, second) for first, _, second in parts])
         if not (with_scores and run.has_class_scores):
-            return said
+            return stored
         with self.artifact(run, probabilities_file(split)) as path:
             try:
                 with safetensors.safe_open(path, "numpy") as file:
                     classes = json.loads(file.metadata()["classes"])
-                    return replace(said, classes=classes, probabilities=file.get_tensor(split))
+                    return replace(stored, classes=classes, probabilities=file.get_tensor(split))
             except safetensors.SafetensorError as error:
                 raise NnexpError(f"{path.name} of run {run.id} is damaged: {error}") from error
 
@@ -211,7 +219,7 @@ class Store:
 
     @contextmanager
     def artifact(self, run: Run, name: str) -> Iterator[Path]:
-        """The file or folder itself where it is local, else a copy for as long as the block."""
+        """Give an artifact's own path where it is local, else that of a temporary copy."""
         with TemporaryDirectory() as scratch:
             path = Path(scratch, name)
             if folder := local_folder(run.artifact_uri):
@@ -227,13 +235,24 @@ class Store:
 
     @store_errors()
     def _download(self, run: Run, name: str, folder: str) -> None:
-        """MLflow reports a missing file as it does a failed download."""
+        """Download an artifact if it exists. MLflow reports a missing one as a failed download."""
         repository = artifact_repository(run.artifact_uri, self.uri)
         try:
             repository.download_artifacts(name, folder)
         except MlflowException:
             if name in {file.path for file in repository.list_artifacts()}:
                 raise
+
+    def _newest(self, where: str) -> Run | None:
+        """Return the current user's newest run that meets a filter, or else anyone's."""
+        anyones = None
+        for run in self.search(list(self.experiments()), where, page_size=20):
+            if run.deleted:
+                continue
+            if is_own(run):
+                return run
+            anyones = anyones or run
+        return anyones
 
     def _as_run(self, run: mlflow.entities.Run, experiment: str) -> Run:
         info, data = run.info, run.data
@@ -263,7 +282,7 @@ def current_user() -> str:
 
 
 def is_own(run: Run) -> bool:
-    """Runs of format 1 name no user."""
+    """Tell whether a run is the current user's. One of format 1 names no user, and counts."""
     return run.tags.get(Tag.USER) in (None, current_user())
 
 
@@ -272,20 +291,13 @@ def note_if_anothers(run: Run) -> None:
         log.warning("Run %s is not yours: it is by %r.", run.id, run.tags[Tag.USER])
 
 
-def _own_first(runs: Iterable[Run]) -> Run | None:
-    anothers = None
-    for run in (run for run in runs if not run.deleted):
-        if is_own(run):
-            return run
-        anothers = anothers or run
-    return anothers
-
-
 def all_pages(search: Any, **query: Any) -> Iterator[Any]:
+    """Yield the items on every page of one of MLflow's searches."""
     token = None
     while True:
         with store_errors():
             page = search(**query, page_token=token)
         yield from page
-        if not (token := page.token):
+        token = page.token
+        if not token:
             return

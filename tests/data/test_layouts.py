@@ -217,7 +217,7 @@ def shards(save):
 @pytest.mark.parametrize("name", ["{}::train", "{}/data/train-*.parquet", "{}/*/train*"])
 def test_shards_of_one_split(shards, name):
     assert read_file(name.format(shards)).examples == Examples([*"abc"], ["neg", "pos", "neg"])
-    assert DataSettings(train=name.format(shards)).anchored().name == "films"
+    assert DataSettings(train=name.format(shards)).with_absolute_paths().name == "films"
 
 
 def test_shards_of_several_splits_are_not_mixed(shards):

@@ -16,13 +16,15 @@ def test_every_config_is_described_and_means_the_same_anywhere(path):
     settings = data_settings(path.stem)
     assert text.startswith("# ")
     assert settings.name == path.stem
-    assert {validate(DataSettings, settings.anchored().model_dump(mode="json"))} == {settings}
+    assert {validate(DataSettings, settings.with_absolute_paths().model_dump(mode="json"))} == {
+        settings
+    }
 
 
 def test_own_paths_are_anchored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    settings = DataSettings(train="a.csv", dev="~/b.csv", test="~draft.csv").anchored()
+    settings = DataSettings(train="a.csv", dev="~/b.csv", test="~draft.csv").with_absolute_paths()
     expected = [str(tmp_path / name) for name in ("a.csv", "home/b.csv", "~draft.csv")]
     assert [settings.train, settings.dev, settings.test] == expected
 
@@ -69,5 +71,5 @@ def test_impossible_settings(values, message):
     ],
 )
 def test_a_users_data_is_named_after_its_file(file, name):
-    assert DataSettings(train=file).anchored().name == name
-    assert DataSettings(train=file, name="mine").anchored().name == "mine"
+    assert DataSettings(train=file).with_absolute_paths().name == name
+    assert DataSettings(train=file, name="mine").with_absolute_paths().name == "mine"

@@ -15,7 +15,7 @@ from nnexp.config.request import Request
 from nnexp.errors import NnexpError
 from nnexp.models.definitions import digest_of
 from nnexp.models.scikit import Svm
-from nnexp.runs.identity import Code
+from nnexp.runs.spec import Code
 from nnexp.sweeping.execution import attempt, open_destination
 from tests.support import as_labeled, topics
 

@@ -37,7 +37,7 @@ def test_best_breaks_a_tie_as_the_table_does(command, here, start, folds):
 
 def test_best_is_never_a_run_of_older_code(command, here, monkeypatch):
     for code, rate in ("old", 0.1), ("new", 1e-9):
-        monkeypatch.setattr("nnexp.runs.identity.Code.hash", code)
+        monkeypatch.setattr("nnexp.runs.spec.Code.hash", code)
         command("train", "model=online_perceptron", "model.init_range=1", f"model.lr={rate}")
     new, old = here.runs()
     assert old.metrics["dev/accuracy"] > new.metrics["dev/accuracy"]

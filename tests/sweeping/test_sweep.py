@@ -41,7 +41,7 @@ def test_a_sweep_with_nothing_to_train_is_still_the_last_one_run(command):
 @pytest.mark.full
 def test_after_an_edit_is_undone_the_table_shows_the_first_code_again(command, here, monkeypatch):
     for code in "first", "edited", "first":
-        monkeypatch.setattr("nnexp.runs.identity.Code.hash", code)
+        monkeypatch.setattr("nnexp.runs.spec.Code.hash", code)
         command("sweep", "baselines", "model=majority", "seed=0", HERE)
     [cell] = json.loads(command("table", "--format", "json"))
     assert [run.code for run in here.runs() if run.id in cell["run_ids"]] == ["first"]
