@@ -150,6 +150,7 @@ def read_options(args: argparse.Namespace) -> "ReadOptions":
         pair_column=args.pair_column,
         id_column=args.id_column,
         group_column=args.group_column,
+        time_column=args.time_column,
         slice_column=args.slice_column,
         split_column=args.split_column,
         labels=args.labels[0] if args.labels else None,

@@ -85,7 +85,7 @@ def _read_files(
 def _read_as_in_training(path: str, options: "ReadOptions", first: "DataFile | None") -> "DataFile":
     """Read a file, and spell its labels as the `first` file does, if there is one."""
     from nnexp.data.formats.sources import Source
-    from nnexp.data.label_names import spelt_like
+    from nnexp.data.labels import spelt_like
     from nnexp.data.reading import read_file
 
     if options.format:
@@ -104,12 +104,15 @@ def _check_report(files: dict[str, "DataFile"], options: "ReadOptions") -> dict[
     """Return all that `check` finds, as its JSON output has it."""
     from nnexp.data.diagnostics import column_warnings, compare
     from nnexp.data.files import guessed_roles, unread_columns
+    from nnexp.data.splits import parse_times
 
     diagnostics = compare({title: file.examples for title, file in files.items()}, options.task)
     class_counts: Counter[str] = Counter()
     for split in diagnostics["splits"].values():
         class_counts.update(split["labels"])
     first = next(iter(files.values()))
+    # This refuses times that training could not put in order.
+    parse_times(first.examples.times, lambda i: f"{first.parsed.unit} {first.numbers[i]}")
     unread = unread_columns(first, options.split_column)
     warnings = column_warnings(first.columns, guessed_roles(first, options), unread)
     return {

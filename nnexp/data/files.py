@@ -10,12 +10,10 @@ from nnexp.data.examples import Examples
 from nnexp.data.formats.columns import fold
 from nnexp.data.formats.sources import PART
 from nnexp.data.frames import read_given
-from nnexp.data.label_names import spelt_like
-from nnexp.data.labels import LabelRules
+from nnexp.data.labels import LabelRules, spelt_like
 from nnexp.data.options import NO_QUOTES, ReadOptions
-from nnexp.data.paths import is_own
 from nnexp.data.reading import read_file
-from nnexp.data.settings import SPLIT_KEYS, DataSettings
+from nnexp.data.settings import SPLIT_KEYS, DataSettings, is_users_file
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable
 
@@ -44,7 +42,7 @@ def read_splits(
     if len({frozenset(file.examples.features) for file in files.values()}) > 1:
         raise NnexpError("The splits have different feature columns. Give them all the same.")
     _refuse_hidden_labels(files, settings)
-    if settings.test and settings.test == settings.train and not is_own(settings.test):
+    if settings.test and settings.test == settings.train and not is_users_file(settings.test):
         # Being the same object tells diagnostics that grading on train is by design.
         files |= {"test": files["train"]} if "test" in files else {}
     return files
@@ -117,10 +115,12 @@ def _read(
         labels=labels and str(corpora.locate(labels)),
         label_names=settings.label_names and str(corpora.locate(settings.label_names)),
         group_column=settings.group_column if split == "train" else None,
+        time_column=settings.time_column if split == "train" else None,
         split_column=settings.split_column if split == "train" else None,
         slice_column=settings.slice_column if needs_slices and split != "dev" else None,
         remembered={
             "group_column": settings.group_column,
+            "time_column": settings.time_column,
             "slice_column": settings.slice_column,
             "split_column": settings.split_column if is_part else None,
         },

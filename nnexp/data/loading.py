@@ -24,7 +24,15 @@ from nnexp.data.formats.streams import errors_naming
 from nnexp.data.frames import table_digest
 from nnexp.data.labels import LabelRules
 from nnexp.data.settings import DataSettings
-from nnexp.data.splits import Cluster, Strata, in_file_order, shuffled_clusters
+from nnexp.data.splits import (
+    Cluster,
+    Strata,
+    Timeline,
+    clusters_by_time,
+    in_file_order,
+    parse_times,
+    shuffled_clusters,
+)
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted
 
@@ -72,7 +80,7 @@ def load_dataset(
         raise NnexpError(f"Choose one of the {settings.folds} folds with data.fold.")
     if settings.folds and given.keys() - {"train"}:
         raise NnexpError("data.folds cuts dev and test from train. Leave out either them or it.")
-    settings = settings.anchored()
+    settings = settings.with_absolute_paths()
     corpora.fetch(settings)
     unfolded = settings.model_copy(update={"fold": None, "train_size": None, "metric": None})
     if given:
@@ -80,7 +88,7 @@ def load_dataset(
     else:
         stamps = tuple(_stamp(corpora.locate(file)) for file in settings.paths())
         cutter = _cached_cutter(unfolded, task, stamps)
-    return cutter.whole if settings.fold is None else cutter.fold(settings.fold)
+    return cutter.single_cut if settings.fold is None else cutter.fold(settings.fold)
 
 
 def suitable_sizes(dataset: Dataset) -> list[int]:
@@ -105,9 +113,8 @@ def sampled(dataset: Dataset, size: int | float | None, seed: int) -> Dataset:
     try:
         dataset.task.check_training_labels(sample.labels)
     except NnexpError:
-        raise NnexpError(
-            f"data.train_size={size} leaves one example to train on. Raise it."
-        ) from None
+        left = "one example" if count == 1 else "examples of just one label"
+        raise NnexpError(f"data.train_size={size} leaves {left} to train on. Raise it.") from None
     of_size = hashlib.sha256(f"{dataset.fingerprint} {size!r}".encode()).hexdigest()[:8]
     return replace(dataset, train=sample, fingerprint=source_of(dataset.fingerprint) + of_size)
 
@@ -126,12 +133,13 @@ class _Cutter:
         files = read_splits(settings, task, given)
         self.file: DataFile = files["train"]
         self.read = {split: file.examples for split, file in files.items()}
-        self.pool = self.read["train"]
+        self.pool = self.read["train"]  # which the missing splits are cut from
 
     @cached_property
-    def whole(self) -> Dataset:
-        """The data set where there are no folds."""
-        kept, dev, test = None, self.read.get("dev"), self.read.get("test")
+    def single_cut(self) -> Dataset:
+        """Return the data set where there are no folds. Test is cut first, and then dev."""
+        dev, test = self.read.get("dev"), self.read.get("test")
+        kept = None  # the clusters left for train, once anything is cut
         if test is None:
             kept, test = self._cut(self._clusters, "test", self.settings.test_fraction)
         if dev is None and self.settings.dev_fraction:
@@ -146,7 +154,10 @@ class _Cutter:
         held: list[Cluster] = []
         kept: list[Cluster] = []
         for cluster, its_fold in zip(self._clusters, self._fold_of, strict=True):
-            (held if its_fold == fold else kept).append(cluster)
+            if its_fold == fold:
+                held.append(cluster)
+            elif self._method.trains_for(fold, its_fold):
+                kept.append(cluster)
         dev = None
         if self.settings.dev_fraction:
             kept, dev = self._cut(kept, "dev", self.settings.dev_fraction)
@@ -155,43 +166,64 @@ class _Cutter:
 
     @cached_property
     def _clusters(self) -> list[Cluster]:
-        return shuffled_clusters(self.pool.texts, self.pool.groups, self.settings.split_seed)
+        if not self.settings.time_column:
+            return shuffled_clusters(self.pool.texts, self.pool.groups, self.settings.split_seed)
+
+        def place(i: int) -> str:
+            title = described(self.settings, "train")
+            return f"{title}: {self.file.parsed.unit} {self.file.numbers[i]}"
+
+        return clusters_by_time(parse_times(self.pool.times, place))
 
     @cached_property
-    def _strata(self) -> Strata:
+    def _method(self) -> Strata | Timeline:
+        if self.settings.time_column:
+            return Timeline(needs_dev=self.settings.dev_fraction > 0)
         return self.task.strata(self.pool.labels, len(self.pool))
 
     @cached_property
     def _fold_of(self) -> list[int]:
         folds = self.settings.folds or 1
-        if folds > len(self._clusters):
+        if folds + self._method.never_tested > len(self._clusters):
             raise self._too_small(f"{folds} folds", "lower data.folds")
-        return self._strata.deal_folds(self._clusters, folds)
+        return self._method.deal_folds(self._clusters, folds)
 
     @cached_property
     def _hashes_of_folds(self) -> tuple[str, dict[str, list[str]]]:
-        cuts = self._clusters, self._fold_of, self.settings.dev_fraction
+        """Return the fingerprint and the split keys, which all folds share."""
+        test_cuts = [self._clusters, self._fold_of]
+        dev_cuts = [*test_cuts, self.settings.dev_fraction]
         keys = {
-            "test": self._keys_of("train", self.pool, self._clusters, self._fold_of),
-            "dev": self._keys_of("train", self.pool, *cuts),
+            "test": self._keys_of("train", self.pool, *test_cuts),
+            "dev": self._keys_of("train", self.pool, *dev_cuts),
         }
-        return self._fingerprint(self.pool, *cuts), keys
+        return self._fingerprint(self.pool, *dev_cuts), keys
 
     def _cut(
         self, clusters: list[Cluster], split: str, fraction: float
     ) -> tuple[list[Cluster], Examples]:
-        kept, held = self._strata.hold_out(clusters, fraction)
+        """Return the clusters that are left, and the examples of the new split."""
+        kept, held = self._method.hold_out(clusters, fraction)
         if not held:
             without = " or set data.dev_fraction=0" if split == "dev" else ""
             raise self._too_small(f"a {split} split", f"give data.{split}=FILE{without}")
         return kept, self.pool.take(in_file_order(held))
 
     def _too_small(self, goal: str, fix: str) -> NnexpError:
+        if self.settings.time_column:
+            return NnexpError(
+                f"{described(self.settings, 'train')}: data.time_column has "
+                f"{counted(len(self._clusters), 'distinct time')}, too few to cut {goal} from "
+                f"later times than train. Give finer times, or {fix}."
+            )
         advice = self.task.misreading(self.pool.labels) or f"Add examples, or {fix}."
+        if self.task.classes(self.pool.labels):
+            goal += " and still train on every class"
         return NnexpError(
-            f"{described(self.settings, 'train')}: too few examples to cut {goal} and still "
-            f"train on every class. It has {counted(len(self.pool), 'example')} in "
-            f"{counted(len(self._clusters), 'distinct text')} or groups. {advice}"
+            f"{described(self.settings, 'train')}: too few examples to cut {goal}. "
+            f"It has {counted(len(self.pool), 'example')} in "
+            f"{counted(len(self._clusters), 'distinct text')} or groups. "
+            f"{advice[0].upper()}{advice[1:]}"
         )
 
     def _dataset(
@@ -271,6 +303,7 @@ def _cached_cutter(settings: DataSettings, task: LabelRules, stamps: object) -> 
 
 
 def _stamp(path: Path) -> object:
+    """Return the size and the time of change of every file under a path."""
     with errors_naming(path):
         stats = {file: file.stat() for source in sources(path) for file in files_under(source.path)}
     return tuple((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())

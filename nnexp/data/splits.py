@@ -1,14 +1,28 @@
-"""Cuts are stratified, and keep identical texts and the rows of one group on the same side."""
+"""Examples are cut into splits and folds in one of two ways.
+
+`Strata` cut at random and in proportion, and keep identical texts and the rows of one group on the
+same side. A `Timeline` cuts the latest examples off, and keeps those of one time together.
+"""
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate
+
+from nnexp.data.cells import is_number, parse_numbers
+from nnexp.errors import NnexpError
+from nnexp.utils.wording import quote
 
 Cluster = list[int]
 """A cluster holds the indices of examples that must stay together."""
 
 Counts = Mapping[str, int]
 """These say how many examples each stratum has."""
+
+# This finds a date that starts with two small numbers, such as 3/4/2015, and no 2015-03-04.
+_DAY_AND_MONTH = re.compile(r"(?<![\d./:+-])(\d\d?)[./-](\d\d?)(?:[./-](\d+))?(?!\d)")
+_WRITE_ISO = "Write every date with its year first, as in 2015-02-24 or 2015-02-24 11:35:00+01:00."
 
 
 def text_key(text: str) -> str:
@@ -18,7 +32,7 @@ def text_key(text: str) -> str:
 
 def shuffled_clusters(texts: Sequence[str], groups: Sequence[str], seed: int) -> list[Cluster]:
     """Join the examples that share a text or a group, directly or through others, and shuffle."""
-    parent = list(range(len(texts)))
+    parent = list(range(len(texts)))  # a union-find forest
 
     def root(i: int) -> int:
         while parent[i] != i:
@@ -53,6 +67,8 @@ class Strata:
 
     fewest_to_cut = 3
     """A stratum of this many examples gives at least one of them to every cut."""
+    never_tested = 0
+    """Folds need this many clusters beside the one that each tests."""
 
     def __init__(self, names: Sequence[tuple[str, ...]]) -> None:
         self.names = names
@@ -75,19 +91,24 @@ class Strata:
         counts = [self.counts(cluster) for cluster in clusters]
         main = [self._main_stratum(of_cluster, total) for of_cluster in counts]
 
-        def turn(c: int) -> tuple[int, int]:
-            return self._turn_of(main[c], total), -len(clusters[c])
+        def priority(c: int) -> tuple[int, int]:
+            return self._dealing_rank(main[c], total), -len(clusters[c])
 
         stratum_sizes: dict[str, list[int]] = defaultdict(lambda: [0] * folds)
         fold_sizes = [0] * folds
         fold_of = [0] * len(clusters)
-        for c in sorted(range(len(clusters)), key=turn):
-            _, _, fold = min(zip(stratum_sizes[main[c]], fold_sizes, range(folds), strict=True))
+        for c in sorted(range(len(clusters)), key=priority):
+            sizes = list(zip(stratum_sizes[main[c]], fold_sizes, strict=True))
+            fold = sizes.index(min(sizes))
             fold_of[c] = fold
             fold_sizes[fold] += len(clusters[c])
             for stratum, count in counts[c].items():
                 stratum_sizes[stratum][fold] += count
         return fold_of
+
+    def trains_for(self, tested_fold: int, fold: int) -> bool:
+        """Tell whether `fold` may be trained on while another is tested."""
+        return fold != tested_fold
 
     def sampling_order(self, seed: int) -> list[int]:
         """Order the examples so that any first few are a stratified sample.
@@ -101,7 +122,7 @@ class Strata:
         sizes = Counter(rarest)
         placed: Counter[str] = Counter()
         covered: set[str] = set()
-        position = {}
+        position = {}  # from 0 to 1, spread evenly within each stratum
         for i in sorted(shuffled, key=lambda i: total[rarest[i]]):
             is_new = not covered.issuperset(self.names[i])
             covered.update(self.names[i])
@@ -119,9 +140,11 @@ class Strata:
         cut.take(clusters, cut.nears_quota)
 
     def _main_stratum(self, counts: Counts, total: Counts) -> str:
+        """Return the stratum by which a cluster with these counts is dealt to a fold."""
         return max(counts, key=counts.__getitem__)
 
-    def _turn_of(self, stratum: str, total: Counts) -> int:
+    def _dealing_rank(self, stratum: str, total: Counts) -> int:
+        """Return a number by which the strata are dealt to the folds, the lowest first."""
         return 0
 
 
@@ -142,7 +165,7 @@ class OverlappingStrata(Strata):
     def _main_stratum(self, counts: Counts, total: Counts) -> str:
         return min(counts, key=total.__getitem__)
 
-    def _turn_of(self, stratum: str, total: Counts) -> int:
+    def _dealing_rank(self, stratum: str, total: Counts) -> int:
         return total[stratum]
 
 
@@ -162,9 +185,9 @@ class _Cut:
         """Hold each cluster that is wanted, unless that would leave none of some stratum."""
         for cluster in candidates:
             counts = self.strata.counts(cluster)
-            if is_wanted(counts) and all(
-                self.taken[s] + n < self.total[s] for s, n in counts.items()
-            ):
+            if not is_wanted(counts):
+                continue
+            if all(self.taken[s] + n < self.total[s] for s, n in counts.items()):
                 self.held[cluster[0]] = cluster
                 for stratum, count in counts.items():
                     self.taken[stratum] += count
@@ -173,6 +196,7 @@ class _Cut:
         return [cluster for cluster in clusters if cluster[0] not in self.held]
 
     def nears_quota(self, counts: Counts) -> bool:
+        """Tell whether holding these examples brings the strata nearer to their quotas in all."""
         gain = 0
         for stratum, count in counts.items():
             short_by = self.quota[stratum] - self.taken[stratum]
@@ -180,6 +204,7 @@ class _Cut:
         return gain > 0
 
     def serves_rarest(self, counts: Counts) -> bool:
+        """Tell whether their rarest stratum needs these examples, and the others can spare them."""
         rarest = min(counts, key=self.total.__getitem__)
         return self.nears_quota({rarest: counts[rarest]}) and all(
             self.taken[stratum] + count <= max(self.quota[stratum], self.total[stratum] / 2)
@@ -187,6 +212,96 @@ class _Cut:
         )
 
     def fills_gap(self, counts: Counts) -> bool:
+        """Tell whether these examples give the cut a stratum that it lacks, at a fair cost."""
         is_missing = not self.held or any(self.quota[s] and not self.taken[s] for s in counts)
         leaves_half = all(self.taken[s] + n <= self.total[s] / 2 for s, n in counts.items())
         return is_missing and leaves_half
+
+
+class Timeline:
+    """A Timeline cuts as `Strata` do, but from clusters that are in the order of their times."""
+
+    def __init__(self, *, needs_dev: bool) -> None:
+        self.never_tested = 2 if needs_dev else 1  # the first fold's train and dev
+
+    def hold_out(
+        self, clusters: list[Cluster], fraction: float
+    ) -> tuple[list[Cluster], list[Cluster]]:
+        """Return the earlier clusters, and the latest, which have about `fraction` of the rows."""
+        start = _nearest_boundary(clusters, 1 - fraction, range(1, len(clusters)))
+        return clusters[:start], clusters[start:]
+
+    def deal_folds(self, clusters: list[Cluster], folds: int) -> list[int]:
+        """Return each cluster's fold. The first of `folds + 1` periods is only trained on: -1."""
+        fold_of = [-1] * len(clusters)
+        earliest = self.never_tested
+        for fold in range(folds):
+            latest = len(clusters) - (folds - fold)  # which leaves a cluster for each later fold
+            share_before = (fold + 1) / (folds + 1)
+            start = _nearest_boundary(clusters, share_before, range(earliest, latest + 1))
+            fold_of[start:] = [fold] * (len(clusters) - start)
+            earliest = start + 1
+        return fold_of
+
+    def trains_for(self, tested_fold: int, fold: int) -> bool:
+        return fold < tested_fold
+
+
+def _nearest_boundary(clusters: list[Cluster], share: float, allowed: range) -> int:
+    """Return the allowed position with nearest to `share` of the examples before it, or the end."""
+    examples_before = [0, *accumulate(map(len, clusters))]
+    goal = share * examples_before[-1]
+    return min(allowed, key=lambda i: abs(examples_before[i] - goal), default=len(clusters))
+
+
+def clusters_by_time(times: Sequence[float]) -> list[Cluster]:
+    """Join the examples that have the same time, and put the earliest first."""
+    clusters = defaultdict(list)
+    for i, time in enumerate(times):
+        clusters[time].append(i)
+    return [clusters[time] for time in sorted(clusters)]
+
+
+def parse_times(cells: Sequence[str], place: Callable[[int], str]) -> Sequence[float]:
+    """Return a number for each date or plain number, which is larger for a later one.
+
+    A time with no zone counts as UTC. `place` words a cell's position for an error.
+    """
+    for i, cell in enumerate(cells):
+        if not re.search(r"\d", cell):  # pandas would take `now` and `May` for dates
+            found = f"{quote(cell)} as its time" if cell else "no time"
+            raise NnexpError(f"{place(i)} has {found}. Give every example a date or a number.")
+    if all(map(is_number, cells)):
+        return parse_numbers(cells, place)
+
+    import pandas as pd
+
+    dates = pd.to_datetime(list(cells), format="ISO8601", utc=True, errors="coerce")
+    if dates.hasnans:
+        day_first = _is_day_first(cells, place)
+        others = pd.to_datetime(
+            list(cells), format="mixed", dayfirst=day_first, utc=True, errors="coerce"
+        )
+        dates = others.where(dates.isna(), dates)  # `dayfirst` would turn 2015-03-04 round too
+    if dates.hasnans:
+        i = dates.isna().argmax()
+        raise NnexpError(f"{place(i)} has {quote(cells[i])}, which is no date. {_WRITE_ISO}")
+    return dates.asi8.tolist()
+
+
+def _is_day_first(cells: Sequence[str], place: Callable[[int], str]) -> bool:
+    """Tell whether 3/4/2015 is in April, or raise an error if no other cell settles that."""
+    is_day_first, is_month_first, in_doubt = False, False, []
+    for i, cell in enumerate(cells):
+        if match := _DAY_AND_MONTH.search(cell):
+            first, second, year = match.groups("")
+            is_day_first |= int(first) > 12 and len(year) == 4  # 15-02-24 may start with its year
+            is_month_first |= int(second) > 12
+            if int(first) != int(second):
+                in_doubt.append(i)
+    if in_doubt and is_day_first == is_month_first:
+        raise NnexpError(
+            f"{place(in_doubt[0])} has the date {quote(cells[in_doubt[0]])}, and the column as a "
+            f"whole could be day-first or month-first. {_WRITE_ISO}"
+        )
+    return is_day_first

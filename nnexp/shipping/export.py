@@ -24,7 +24,7 @@ from nnexp.models.folder import logged_sources, restore_model, save_model
 from nnexp.models.model import Model
 from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
-from nnexp.runs.reproduce import fit_again, spec_of
+from nnexp.runs.runner import fit_again, spec_of
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import Export, Score, card, measure_speed
 from nnexp.shipping.precision import Goals, Threshold, checked_goals, fit_threshold
@@ -127,7 +127,7 @@ def export_retrained(
         model = fitted.model
         assert isinstance(model, Predictor)
         thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals)
-        dataset, _diagnostics = maker.load(config.data)
+        dataset, _diagnostics = maker.load(config.data.with_every_example())
         everything = _every_example(dataset)
         with progress_bar(f"{run.model} on all the data", None):
             model.refit(everything)
