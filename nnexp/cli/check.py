@@ -64,7 +64,7 @@ def _read_all(names: list[str], labels: list[str], options: ReadOptions) -> dict
         if first:
             respell = spelt_like(first.classes)
             file = file.with_labels(options.task.rename_all(file.examples.labels, respell))
-        file = replace(file, examples=file.parsed_examples(printable(name)))
+        file = replace(file, examples=file.parsed_examples(printable(name), first))
         title = printable(name) + f" ({names[: i + 1].count(name)})" * (name in names[:i])
         for split in sorted(set(file.splits), key=["", *SPLIT_KEYS].index):
             rows = (row for row, own in enumerate(file.splits) if own == split)

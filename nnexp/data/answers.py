@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from nnexp.data.cells import one_line
+from nnexp.data.cells import check_points_for_thousands, one_line
 from nnexp.data.collecting import label_names, with_labels, within_limits
 from nnexp.data.examples import Label
 from nnexp.data.formats.columns import fold
@@ -124,7 +124,13 @@ def _read(
         found = set(task.classes(labels))
         numbers = numbered(given, found)
         labels = task.rename_all(labels, _speller(classes, numbers, found))
-        final = task.parse_labels(labels, lambda i: f"{parsed.unit} {records[i].number}")
+
+        def place(i: int) -> str:
+            return f"{parsed.unit} {records[i].number}"
+
+        if parsed.delimiter == ";" and not found:
+            check_points_for_thousands(labels, place)
+        final = task.parse_labels(labels, place)
     scored = {name for own in scores for name in own}
     spell, folded = _speller(classes, numbers, scored), {fold(name): name for name in classes}
     known = {n: spell(n) if spell(n) in classes else folded.get(fold(n), spell(n)) for n in scored}

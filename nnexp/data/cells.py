@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import logging
 import math
 import re
 import unicodedata
@@ -14,11 +15,14 @@ from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, MAX_NUMBER, T
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import quote
 
+log = logging.getLogger(__name__)
+
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "unknown"}
 """In a feature column of numbers, these say in lower case that the number is not known."""
 
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -114,12 +118,37 @@ def parse_numbers(cells: Sequence[str], place: Callable[[int], str]) -> list[flo
     return numbers
 
 
-def refuse_points_for_thousands(cells: Sequence[str], place: Callable[[int], str]) -> None:
-    """Refuse a column such as 950 and 1.250, for a file from where a point sets off thousands."""
+def are_numbers(cells: Sequence[str]) -> bool:
+    """Say whether a feature column holds numbers. One with a value such as 007 holds codes."""
+    known = {cell for cell in cells if cell.lower() not in MISSING}
+    has_codes = any(cell[0] == "0" and cell[1:].isdecimal() for cell in known)
+    # Numbers such as 1,234.5 count, so that they are refused and do not become categories.
+    all_numbers = all(is_number(cell) or _GROUPED.fullmatch(cell) for cell in known)
+    return bool(known) and all_numbers and not has_codes
+
+
+def respell_numbers(cells: Sequence[str], place: Callable[[int], str]) -> list[str]:
+    """Return a feature column's numbers in one spelling, with a blank for each that is missing."""
+    known = [i for i, cell in enumerate(cells) if cell.lower() not in MISSING]
+    numbers = parse_numbers([cells[i] for i in known], lambda k: place(known[k]))
+    respelt = [""] * len(cells)
+    for i, number in zip(known, numbers, strict=True):
+        respelt[i] = as_text(number)
+    return respelt
+
+
+def check_points_for_thousands(cells: Sequence[str], place: Callable[[int], str]) -> None:
+    """Refuse a column such as 950 and 1.250, and warn of one such as 2.500 and 1.250.
+
+    This is for files with semicolons, which come from where a point may set off thousands.
+    """
     with_points = [i for i, cell in enumerate(cells) if "." in cell]
-    has_hundreds = any(len(cell) == 3 and cell.isdecimal() for cell in cells)
-    if has_hundreds and with_points and all(_THOUSANDS.fullmatch(cells[i]) for i in with_points):
-        raise _in_doubt(cells[with_points[0]], place(with_points[0]))
+    if not with_points or not all(_THOUSANDS.fullmatch(cells[i]) for i in with_points):
+        return
+    first = with_points[0]
+    if any(cell.lstrip("-+−").isdecimal() for cell in cells):
+        raise _in_doubt(cells[first], place(first))
+    log.warning("%s has %s, whose point is read as a decimal one.", place(first), cells[first])
 
 
 def _in_doubt(cell: str, place: str) -> NnexpError:

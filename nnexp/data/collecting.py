@@ -1,11 +1,19 @@
 """From a parser's records to clean examples, or to a message that says what is missing."""
 
+import math
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from nnexp.data.cells import normalized, one_line, refuse_points_for_thousands
+from nnexp.data.cells import (
+    are_numbers,
+    check_points_for_thousands,
+    normalized,
+    one_line,
+    respell_numbers,
+)
 from nnexp.data.examples import FEATURE, METADATA, Examples, Label, Pair
 from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.formats.sources import SPLITS
@@ -14,7 +22,9 @@ from nnexp.data.labels import SWAPPED, Cell, LabelRules
 from nnexp.data.limits import EMPTY, MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, TOO_LARGE
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError, how_to_set
-from nnexp.utils.wording import listing, quote
+from nnexp.utils.wording import listing, printable, quote
+
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum)?:?")
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class DataFile:
     label_names: Mapping[str, str]
     parsed: Parsed
     task: LabelRules
+    labels_file: str | None = None
 
     @property
     def format(self) -> str:
@@ -61,17 +72,42 @@ class DataFile:
     def with_labels(self, labels: Sequence[Label]) -> "DataFile":
         return replace(self, examples=self.examples.with_labels(labels))
 
-    def parsed_examples(self, title: str) -> Examples:
-        """Return the examples with their labels in final form. An error names the file `title`."""
+    def parsed_examples(self, title: str, train: "DataFile | None" = None) -> Examples:
+        """Return the examples with their labels and their numbers in final form.
 
-        def place(example: int) -> str:
-            return f"{title}: {self.parsed.unit} {self.numbers[example]}"
+        An error calls the file `title`. `train` decides which feature columns hold numbers.
+        """
 
-        if self.parsed.delimiter == ";":
-            numbers = [] if self.classes else [self.examples.labels]
-            for column in *numbers, *self.examples.features.values():
-                refuse_points_for_thousands(column, place)
-        return self.examples.with_labels(self.task.parse_labels(self.examples.labels, place))
+        def place(example: int, column: str = "") -> str:
+            where = f"{title}: {self.parsed.unit} {self.numbers[example]}"
+            return f"{where}, under {quote(column)}," if column else where
+
+        def label_place(example: int) -> str:
+            if not self.labels_file:
+                return place(example)
+            line = f"{self.parsed.unit} {self.numbers[example]}"
+            return f"{printable(self.labels_file)}: the label for {line} of {title}"
+
+        examples, has_semicolons = self.examples, self.parsed.delimiter == ";"
+        if has_semicolons and not self.classes and not self.labels_file:
+            check_points_for_thousands(examples.labels, place)
+        labels = self.task.parse_labels(examples.labels, label_place)
+        if _ends_in_total(examples.texts, labels):
+            raise NnexpError(f"{place(-1)} is the total of the labels above it. Remove it.")
+        metadata: dict[str, Sequence[str]] = dict(examples.metadata)
+        for name, cells in examples.features.items():
+            if are_numbers((train or self).examples.features.get(name, ())):
+                if has_semicolons:
+                    check_points_for_thousands(cells, partial(place, column=name))
+                metadata[FEATURE + name] = respell_numbers(cells, partial(place, column=name))
+        return Examples.from_clean(examples.texts, labels, metadata, examples.task)
+
+
+def _ends_in_total(texts: Sequence[str], labels: Sequence[Label]) -> bool:
+    """Say whether the last example is a spreadsheet's row of totals, which would pass for one."""
+    if len(labels) < 3 or not isinstance(labels[-1], float) or not _TOTAL.fullmatch(texts[-1]):
+        return False
+    return labels[-1] != 0 and math.isclose(labels[-1], sum(labels[:-1]), rel_tol=1e-3)
 
 
 def roles_for(options: ReadOptions, *, labelled: bool) -> Roles:
@@ -117,7 +153,8 @@ def collect(
         _refuse_unusable_ids(kept, splits, parsed.unit)
     examples = examples_of(kept, parsed, options).with_labels(labels)
     numbers = [record.number for record in kept]
-    return DataFile(examples, numbers, splits, names, replace(parsed, records=iter(())), task)
+    layout = replace(parsed, records=iter(()))
+    return DataFile(examples, numbers, splits, names, layout, task, options.labels)
 
 
 def examples_of(records: Sequence[Record], parsed: Parsed, options: ReadOptions) -> Examples:

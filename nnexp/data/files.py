@@ -38,7 +38,9 @@ def read_splits(
     for split, file in files.items():
         file = file.with_labels(task.rename_all(file.examples.labels, respell))
         file = _relabelled(_with_ids(file, split), settings, split)
-        files[split] = replace(file, examples=file.parsed_examples(described(settings, split)))
+        train = None if split == "train" else files["train"]
+        examples = file.parsed_examples(described(settings, split), train)
+        files[split] = replace(file, examples=examples)
     if len({"pair" in file.columns for file in files.values()}) > 1:
         raise NnexpError("One split holds pairs of texts and another does not. Make them alike.")
     if len({frozenset(file.examples.features) for file in files.values()}) > 1:

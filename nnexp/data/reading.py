@@ -6,6 +6,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from nnexp.data.cells import are_numbers, check_points_for_thousands
 from nnexp.data.collecting import (
     DataFile,
     cleaned,
@@ -67,7 +68,11 @@ def stream_batches(
             raise NnexpError(f"{reader} needs a table, not the format {parsed.format}.")
         records = cleaned(parsed, options)
         while batch := list(islice(records, _BATCH)):
-            yield examples_of(batch, parsed, options)
+            examples = examples_of(batch, parsed, options)
+            if parsed.delimiter == ";":
+                for cells in filter(are_numbers, examples.features.values()):
+                    check_points_for_thousands(cells, lambda i: f"line {batch[i].number}")
+            yield examples
 
 
 def stream_examples(

@@ -1,12 +1,13 @@
 """This is the task of giving each text a number."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nnexp.data.cells import is_number, parse_numbers
+from nnexp.data.cells import is_number, one_line, parse_numbers
 from nnexp.data.examples import Examples, Label
+from nnexp.data.labels import Cell
 from nnexp.data.splits import Strata
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.evaluation import number_metrics
@@ -60,6 +61,12 @@ class Regression(LabelTask):
 
     def suits(self, labels: Sequence[Label]) -> bool:
         return bool(labels) and not isinstance(labels[0], tuple)
+
+    def read_label(
+        self, cell: Cell, separator: str, names: Collection[str], known: Container[str]
+    ) -> Label:
+        """Keep a list's items together, so that it is refused as no number."""
+        return one_line(cell if isinstance(cell, str) else ", ".join(cell))
 
     def parse_labels(self, labels: Sequence[Label], place: Callable[[int], str]) -> list[float]:
         try:

@@ -132,8 +132,14 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
     scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", fold(name))]
     features = find_features(names, options.feature_columns)
     for name, position in features.items():
-        if position in positions.get("label", ()):
-            raise NnexpError(f"the column {quote(name)} cannot be both the label and a feature.")
+        for role in "label", "text", "pair":
+            # One of several fields that are joined into a text may be a feature too.
+            is_part_of_text = role == "text" and len(positions.get(role, ())) > 1
+            if position in positions.get(role, ()) and not is_part_of_text:
+                raise NnexpError(
+                    f"the column {quote(name)} cannot be both the {role} and a feature. "
+                    "Leave it out of data.feature_columns (or --feature-columns)."
+                )
     return Columns(names, positions, scores if options.are_answers else (), features)
 
 
@@ -165,11 +171,13 @@ def candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[s
     first = FIRST_OF_PAIR if role == "text" and options.pairs else set()
     answers = ANSWERS if role == "label" and options.are_answers else set()
     of_task = set(options.task.label_columns) if role == "label" else set()
-    taken |= set(map(fold, options.feature_columns))
-    for usual in answers, {role}, first, SYNONYMS[role], of_task:
-        if found := [i for i, name in enumerate(names) if fold(name) in usual - taken]:
-            break
-    return {"": found}
+    features = set(map(fold, options.feature_columns))
+    # A feature column is the last resort, so that the error can say why it will not do.
+    for excluded in taken | features, taken:
+        for usual in answers, {role}, first, SYNONYMS[role], of_task:
+            if found := [i for i, name in enumerate(names) if fold(name) in usual - excluded]:
+                return {"": found}
+    return {"": []}
 
 
 def has_column(names: Sequence[str], role: Role, options: ReadOptions) -> bool:

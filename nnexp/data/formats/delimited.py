@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
+from nnexp.data.cells import is_number
 from nnexp.data.formats.columns import Columns
 from nnexp.data.formats.headers import (
     HEADER_SEARCH_ROWS,
@@ -68,7 +69,9 @@ def sniff(
 
     def fit(rows: list[list[str]]) -> tuple[int, ...]:
         if options.columns:
-            return sum(len(row) == len(options.columns) for row in rows), 0
+            # A comma cuts `text;3,5` in two as a semicolon does, but goes through a number.
+            decimals = sum("," in cell and is_number(cell.strip()) for cell in chain(*rows))
+            return sum(len(row) == len(options.columns) for row in rows), decimals
         # Without a header, the commas in a text may outnumber the delimiters, but not evenly.
         named, widths = roles_named(rows[0], options), {len(row) for row in rows[:-1] if row}
         return named, not named and len(widths) == 1 and widths != {1}, len(rows[0])

@@ -102,7 +102,7 @@ def has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
     if "text" not in roles:
         # No synonyms here: a first line such as `topic` may well be a label itself.
         asked = options.label_column and has_column(names, "label", options)
-        usual = {"label", *(ANSWERS if options.are_answers else ())}
+        usual = {"label", *options.task.label_columns, *(ANSWERS if options.are_answers else ())}
         return bool(asked or usual.intersection(map(fold, names)))
     asked_for: Roles = ("text", "label", "pair", "id")
     if any(options.column(role) and has_column(names, role, options) for role in asked_for):

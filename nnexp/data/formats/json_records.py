@@ -12,6 +12,7 @@ from nnexp.data.formats.headers import (
     refuse_other_width,
 )
 from nnexp.data.formats.records import Parsed, Record
+from nnexp.data.formats.streams import MOST_LINES_AHEAD
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable, quote
@@ -29,7 +30,9 @@ def read_json(
     if (first := next(values, None)) is None:
         return Parsed(format, iter(()))
     if not isinstance(first[1], list):
-        columns = _key_columns(_pairs(first[1], f"{unit} {first[0]}"), roles, options)
+        pairs = _pairs(first[1], f"{unit} {first[0]}")
+        later_keys, values = _later_features(pairs, values, options)
+        columns = _key_columns(pairs + tuple((key, None) for key in later_keys), roles, options)
         return columns.parsed(format, _objects(chain([first], values), columns, unit), unit)
     if options.columns:
         columns = given_columns(f"{unit} {first[0]}", first[1], roles, options)
@@ -68,6 +71,22 @@ def _array_values(cursor: Cursor) -> Values:
             f"line {cursor.line} goes on after the array's end. The file must be one array, or a "
             "record a line. If each line is a list, name its items: data.columns (or --columns)."
         )
+
+
+def _later_features(first: Pairs, values: Values, options: ReadOptions) -> tuple[list[str], Values]:
+    """Return the feature keys that only later records have, and those records again.
+
+    Spark and other programs leave out the key of a missing value.
+    """
+    missing = set(map(fold, options.feature_columns)) - {fold(key) for key, _ in first}
+    keys, head = [], []
+    while missing and len(head) < MOST_LINES_AHEAD and (record := next(values, None)):
+        head.append(record)
+        for key, _ in record[1] if isinstance(record[1], tuple) else ():
+            if fold(key) in missing:
+                missing.remove(fold(key))
+                keys.append(key)
+    return keys, chain(head, values)
 
 
 def _key_columns(pairs: Pairs, roles: Roles, options: ReadOptions) -> Columns:
