@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from nnexp.config.composer import Composer, single_config
 from nnexp.config.workspace import Workspace
 from nnexp.data import loading
-from nnexp.data.answers import read_answers, read_gold
+from nnexp.data.label_files import read_answers, read_gold
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import stream_batches
 from nnexp.data.settings import DataSettings

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from nnexp.cli.reading import add_reading_flags, read_options
-from nnexp.data.collecting import DataFile
 from nnexp.data.diagnostics import column_warnings, compare
 from nnexp.data.examples import Label
 from nnexp.data.files import guessed_roles, unread_columns
-from nnexp.data.formats.sources import Source
+from nnexp.data.formats.sources import FileSource
 from nnexp.data.label_names import spelt_like
 from nnexp.data.labels import LabelRules
 from nnexp.data.options import ReadOptions
-from nnexp.data.reading import read_file
+from nnexp.data.reading import DataFile, read_file
 from nnexp.data.settings import SPLIT_KEYS
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable, quote
@@ -73,7 +72,7 @@ def _read_all(names: list[str], labels: list[str], options: ReadOptions) -> dict
 
 
 def _is_word_file(name: str) -> bool:
-    return Source(Path(name)).extension == ".word"
+    return FileSource(Path(name)).extension == ".word"
 
 
 def _report(files: dict[str, DataFile], options: ReadOptions) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from nnexp.cli.reading import add_reading_flags, read_options, task_from
-from nnexp.data.answers import read_answers, read_gold
 from nnexp.data.examples import Examples
+from nnexp.data.label_files import read_answers, read_gold
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric

@@ -1,11 +1,10 @@
-"""Reading what data settings name, or what is given in its place, as the splits of one data set."""
+"""The files that data settings name, or tables given in their place, are read here as splits."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from nnexp.data import corpora
-from nnexp.data.collecting import DataFile
 from nnexp.data.examples import Examples
 from nnexp.data.formats.columns import fold
 from nnexp.data.formats.sources import PART
@@ -14,7 +13,7 @@ from nnexp.data.label_names import spelt_like
 from nnexp.data.labels import LabelRules
 from nnexp.data.options import NO_QUOTES, ReadOptions
 from nnexp.data.paths import is_own
-from nnexp.data.reading import read_file
+from nnexp.data.reading import DataFile, read_file
 from nnexp.data.settings import SPLIT_KEYS, DataSettings
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable
@@ -26,12 +25,13 @@ def read_splits(
     settings: DataSettings, task: LabelRules, given: Mapping[str, Any]
 ) -> dict[str, DataFile]:
     """Read train, and any dev and test that need not be cut from it. Every example gets an id."""
-    wanted = [s for s in SPLIT_KEYS if s in given or s in settings.files()]
+    wanted = [split for split in SPLIT_KEYS if split in given or split in settings.files()]
     files = {"train": _read(settings, task, "train", given, None)}
     names = files["train"].numbering
     if "split" in files["train"].columns:
         files = _by_split_column(files["train"], settings, wanted)
-    files |= {split: _read(settings, task, split, given, names) for split in wanted[1:]}
+    for split in wanted[1:]:
+        files[split] = _read(settings, task, split, given, names)
     if not settings.dev_fraction:
         files.pop("dev", None)
     respell = spelt_like(files["train"].classes)
@@ -46,9 +46,10 @@ def read_splits(
     if len({frozenset(file.examples.features) for file in files.values()}) > 1:
         raise NnexpError("The splits have different feature columns. Give them all the same.")
     _refuse_hidden_labels(files, settings)
-    if settings.test and settings.test == settings.train and not is_own(settings.test):
+    tests_on_train = "test" in files and settings.test == settings.train
+    if tests_on_train and settings.test and not is_own(settings.test):
         # Being the same object tells diagnostics that grading on train is by design.
-        files |= {"test": files["train"]} if "test" in files else {}
+        files["test"] = files["train"]
     return files
 
 
@@ -61,12 +62,12 @@ def _with_ids(file: DataFile, split: str) -> DataFile:
 
 
 def described(settings: DataSettings, split: str) -> str:
-    """Where a split comes from, for a message."""
+    """Return what a message calls a split, which is its file if it has one."""
     return printable(getattr(settings, split) or settings.train or f"The {split} data")
 
 
 def remembered_columns(train: DataFile, options: ReadOptions) -> dict[str, Any]:
-    """What lets a model find its texts in another table."""
+    """Return the columns and the layout by which a model can find its texts in another table."""
     columns: dict[str, Any] = {
         f"{role}_column": name
         for role, name in train.columns.items()
@@ -77,9 +78,12 @@ def remembered_columns(train: DataFile, options: ReadOptions) -> dict[str, Any]:
         layout = columns["layout"] = {
             "columns": header,
             "delimiter": train.parsed.delimiter,
-            "quote_char": options.quote_char and (options.quote or NO_QUOTES),
+            "quote_char": options.quote_char,
         }
-        if options.columns and isinstance(label := train.columns.get("label"), str):
+        if options.quote_char and not options.quote:
+            layout["quote_char"] = NO_QUOTES
+        label = train.columns.get("label")
+        if options.columns and isinstance(label, str):
             # A file without a header is known by having one of these where the label belongs.
             layout["labels"] = sorted({*train.label_names, *train.classes})
             layout["label_position"] = header.index(label)
@@ -88,18 +92,18 @@ def remembered_columns(train: DataFile, options: ReadOptions) -> dict[str, Any]:
 
 
 def guessed_roles(file: DataFile, options: ReadOptions) -> tuple[str, ...]:
+    """Return the roles whose column was found by a synonym, and not by its name or by a key."""
     return tuple(
         role
-        for role, name in file.parsed.columns.items()
+        for role, name in file.columns.items()
         if role in ("text", "label") and not options.column(role) and fold(str(name)) != role
     )
 
 
 def unread_columns(file: DataFile, split_column: str | None) -> tuple[str, ...]:
-    read = {
-        n for name in file.columns.values() for n in ([name] if isinstance(name, str) else name)
-    }
-    read |= {*file.examples.features, split_column or ""}
+    read = {*file.examples.features, split_column}
+    for names in file.columns.values():
+        read.update([names] if isinstance(names, str) else names)
     return tuple(name for name in file.parsed.header if name and name not in read)
 
 
@@ -110,14 +114,15 @@ def _read(
     given: Mapping[str, Any],
     names: Mapping[str, str] | None,
 ) -> DataFile:
+    """Read one split. `names` are the training split's `numbering`."""
     labels = getattr(settings, f"{split}_labels")
     is_part = PART in (getattr(settings, split) or "")
     # Only what is tested must have the slice column.
     needs_slices = split == "test" or not ("test" in given or "test" in settings.files())
     options = replace(
         settings.read_options(task),
-        labels=labels and str(corpora.locate(labels)),
-        label_names=settings.label_names and str(corpora.locate(settings.label_names)),
+        labels=_located(labels),
+        label_names=_located(settings.label_names),
         group_column=settings.group_column if split == "train" else None,
         split_column=settings.split_column if split == "train" else None,
         slice_column=settings.slice_column if needs_slices and split != "dev" else None,
@@ -129,53 +134,57 @@ def _read(
     )
     labelled = task.has_labels
     if split in given:
-        return read_given(
-            given[split], f"The {split} data", options, labelled=labelled, names=names
-        )
+        title = f"The {split} data"
+        return read_given(given[split], title, options, labelled=labelled, names=names)
     path = corpora.locate(getattr(settings, split))
     phrases = settings.phrases and split == "train"
     return read_file(path, options, labelled=labelled, phrases=phrases, names=names)
 
 
+def _located(file: str | None) -> str | None:
+    return str(corpora.locate(file)) if file else None
+
+
 def _by_split_column(
     file: DataFile, settings: DataSettings, wanted: list[str]
 ) -> dict[str, DataFile]:
-    found = [split for split in SPLIT_KEYS if split in file.splits]
-    if "train" not in found:
+    """Cut the training file by its split column. The `wanted` splits have their own files."""
+    splits = [split for split in SPLIT_KEYS if split in file.splits]
+    if "train" not in splits:
         raise NnexpError(f"{described(settings, 'train')}: no row's split is train.")
-    if twice := [split for split in found[1:] if split in wanted]:
+    if twice := [split for split in splits[1:] if split in wanted]:
         raise NnexpError(
             f"{described(settings, 'train')} has {twice[0]} rows, so data.{twice[0]} would be a "
             "second such split. Leave it out, or take only data.train=FILE::train."
         )
     if settings.folds:
-        found = ["train"]
-    return {s: file.take(i for i, own in enumerate(file.splits) if own == s) for s in found}
+        splits = ["train"]
+    files = {}
+    for split in splits:
+        files[split] = file.take(i for i, name in enumerate(file.splits) if name == split)
+    return files
 
 
 def _relabelled(file: DataFile, settings: DataSettings, split: str) -> DataFile:
-    """A key of `relabel` is a class's name, or the number that the name stands for."""
+    """Apply `data.relabel`, whose keys are classes' names or the numbers that those stand for."""
     if not settings.relabel or not file.examples.labels:
         return file
-    respell = spelt_like(file.classes)
-    relabel = {
-        file.label_names[k]: new for k, new in settings.relabel.items() if k in file.label_names
-    }
+    respell, names = spelt_like(file.classes), file.label_names
+    relabel = {names[old]: new for old, new in settings.relabel.items() if old in names}
     relabel |= {respell(old): new for old, new in settings.relabel.items()}
     labels = file.task.rename_all(file.examples.labels, lambda name: relabel.get(name, name))
     if not any(labels):
-        raise NnexpError(
-            f"{described(settings, split)}: data.relabel drops every example."
-            + f" If its labels are not public, {_WITHOUT_TEST}" * (split == "test")
-        )
+        advice = f" If its labels are not public, {_WITHOUT_TEST}" if split == "test" else ""
+        raise NnexpError(f"{described(settings, split)}: data.relabel drops every example.{advice}")
     kept = [i for i, label in enumerate(labels) if label is not None]
-    names = {n: new for n, name in file.label_names.items() if (new := relabel.get(name, name))}
-    file = replace(file.take(kept), label_names=names)
-    return file.with_labels(tuple(labels[i] for i in kept))
+    renamed = {number: relabel.get(name, name) for number, name in names.items()}
+    kept_names = {number: name for number, name in renamed.items() if name}
+    file = replace(file.take(kept), label_names=kept_names)
+    return file.with_labels([labels[i] for i in kept])
 
 
 def _refuse_hidden_labels(files: Mapping[str, DataFile], settings: DataSettings) -> None:
-    """Hugging Face gives the label -1 to an example that has none."""
+    """Refuse the label -1 where it stands for none, as it does in Hugging Face's data."""
     trained = files["train"].classes
     for split, file in files.items():
         classes = set(file.classes)
@@ -185,7 +194,8 @@ def _refuse_hidden_labels(files: Mapping[str, DataFile], settings: DataSettings)
                 f"To be graded, {_WITHOUT_TEST}"
             )
         named = {*file.label_names.values(), *(settings.relabel or {}).values()}
-        if file.label_names and (unnamed := sorted(classes - named)):
+        unnamed = sorted(classes - named)
+        if file.label_names and unnamed:
             raise NnexpError(
                 f"{described(settings, split)}: the label {listing(unnamed)} has no name, and "
                 "stands for none. Drop such examples with "

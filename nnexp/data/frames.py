@@ -1,21 +1,27 @@
-"""Texts and tables that are already in memory, read by the same rules as files."""
+"""Texts and tables that are already in memory are read here, by the same rules as files."""
 
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
 from nnexp.data.cells import normalized, plain
-from nnexp.data.collecting import DataFile, cleaned, collect, examples_of, roles_for
 from nnexp.data.examples import METADATA, Examples, Inputs, clean_column, items_of, text_or_pair
-from nnexp.data.formats.columns import Columns, find_columns, find_features, has_column
-from nnexp.data.formats.parquet import class_label_names
-from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.formats.streams import errors_naming
+from nnexp.data.formats.binary import class_label_names, hugging_face_types
+from nnexp.data.formats.columns import (
+    Columns,
+    Parsed,
+    Record,
+    find_columns,
+    find_features,
+    has_column,
+)
+from nnexp.data.formats.sources import errors_naming
 from nnexp.data.options import ReadOptions, Roles
+from nnexp.data.reading import DataFile, clean_records, collect, examples_of
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing
 
@@ -41,41 +47,25 @@ def as_inputs(given: Any, columns: Mapping[str, Any], *, pairs: bool) -> Inputs:
     return inputs
 
 
-def _read_inputs(given: Any, columns: Mapping[str, Any], pairs: bool) -> Inputs:
-    table = _Table.of(given)
-    if not table:
-        given = items_of(given, "texts")
-        table = _Table.of(given)  # What a generator yields may be records.
-    if table:
-        return _inputs_of(table, columns, pairs)
-    are_strings = set(map(type, given)) == {str}
-    texts = clean_column(given, "texts", normalized if are_strings else text_or_pair)
-    if not are_strings and len(set(map(type, texts))) > 1:
-        wanted = "pairs of texts" if pairs else "single texts, not pairs"
-        raise NnexpError(f"This model takes {wanted}, and only some of these are pairs.")
-    return Inputs(texts)
-
-
 def read_given(
     given: Any,
-    what: str,
+    title: str,
     options: ReadOptions,
     *,
     labelled: bool,
     names: Mapping[str, str] | None = None,
 ) -> DataFile:
-    """A DataFrame, a Hugging Face Dataset or `Examples`, as `read_file` reads a file."""
+    """Read a table or `Examples` as `read_file` reads a file. An error calls it `title`."""
     if isinstance(given, Examples):
-        given, options = _as_columns(given, options)
-    with errors_naming(what):
-        if not (table := _Table.of(given)):
+        given, options = _examples_as_table(given, options)
+    with errors_naming(title):
+        table = _as_table(given)
+        if not table:
             raise NnexpError(
                 "give a pandas DataFrame, a Hugging Face Dataset or nnexp.Examples(texts, labels), "
                 f"not a {type(given).__name__}."
             )
-        parsed = table.parsed(
-            find_columns(table.names, roles_for(options, labelled=labelled), options)
-        )
+        parsed = table.parsed(find_columns(table.names, options.roles(labelled=labelled), options))
         filled = (record for record in parsed.records if not record.is_blank)
         return collect(replace(parsed, records=filled), options, labelled=labelled, names=names)
 
@@ -84,44 +74,34 @@ def table_digest(given: Any) -> str:
     """Hash the strings and numbers in a table that `read_given` took, in read columns or not."""
     if isinstance(given, Examples):
         given = given.inputs.text_columns()
-    table = _Table.of(given)
+    table = _as_table(given)
     assert table
     digest = hashlib.sha256()
     for position in range(len(table.names)):
         with suppress(NnexpError):  # A column that is not read need not be readable.
-            cells = [c for c in table._cells(position) if isinstance(c, str | int | float)]
+            cells = [cell for cell in table.cells(position) if isinstance(cell, str | int | float)]
             digest.update(json.dumps(cells).encode())
     return digest.hexdigest()
 
 
 @dataclass(frozen=True)
 class _Table:
-    """Any library's table: its columns' names, the column at a position, and what describes it."""
+    """This is any library's table: its columns' names, and how to get the column at a position."""
 
     names: Sequence[str]
     column: Callable[[int], Any]
-    features: Mapping[str, Any]
+    types: Mapping[str, Any] = field(default_factory=dict)  # by name, as Hugging Face has them
 
-    @staticmethod
-    def of(given: Any) -> "_Table | None":
-        if isinstance(given, list | tuple):
-            return _Table.of(_by_key(given)) if given and isinstance(given[0], Mapping) else None
-        if isinstance(given, Mapping):
-            keys = list(given)
-            if any(isinstance(value, str) for value in given.values()):
-                given = _by_key([given])
-        elif hasattr(type(given), "columns") and hasattr(given, "iloc"):
-            if given.index.name is not None and given.index.name not in given.columns:
-                given = given.reset_index() if len(given.columns) > 1 else given
-            return _Table(list(map(_name, given.columns)), lambda i: given.iloc[:, i], {})
-        elif hasattr(type(given), "column_names") or hasattr(type(given), "columns"):
-            keys = list(getattr(given, "column_names", None) or given.columns)
-        else:
-            return None
-        return _Table(list(map(_name, keys)), lambda i: given[keys[i]], _features(given))
+    def cells(self, position: int) -> Sequence[Any]:
+        column = self.column(position)
+        if hasattr(column, "to_pylist"):
+            return column.to_pylist()
+        if isinstance(column, Mapping):  # DataFrame.to_dict gives these.
+            return list(column.values())
+        return items_of(column, "values")
 
     def parsed(self, columns: Columns) -> Parsed:
-        used = {i: self._cells(i) for i in columns.used}
+        used = {i: self.cells(i) for i in columns.used}
         if len(set(map(len, used.values()))) > 1:
             raise NnexpError("its columns are of different lengths.")
 
@@ -129,61 +109,42 @@ class _Table:
             for number, cells in enumerate(zip(*used.values(), strict=True), 1):
                 yield columns.record(number, dict(zip(used, map(plain, cells), strict=True)))
 
-        labels = [self.names[i] for i in columns.positions.get("label", ())]
-        names = class_label_names(self.features.get(labels[0])) if len(labels) == 1 else {}
-        return columns.parsed("table", records(), "row", label_names=names)
-
-    def _cells(self, position: int) -> Sequence[Any]:
-        column = self.column(position)
-        if hasattr(column, "to_pylist"):
-            return column.to_pylist()
-        if isinstance(column, Mapping):  # As DataFrame.to_dict gives it.
-            return list(column.values())
-        return items_of(column, "values")
+        label_names = class_label_names(columns, self.types)
+        return columns.parsed("table", records(), "row", label_names=label_names)
 
 
-def _inputs_of(table: _Table, remembered: Mapping[str, Any], pairs: bool) -> Inputs:
-    second = remembered.get("pair_column") or "pair"
-    options = ReadOptions(
-        remembered={**remembered, "pair_column": second if pairs else None},
-        feature_columns=tuple(remembered.get("feature_columns", ())),
-    )
-    roles: Roles = ("text", "pair") if pairs else ("text",)
-    known = any(has_column(table.names, role, options) for role in (*roles, "label", "id"))
-    with errors_naming("The table"):
-        has_features = bool(find_features(table.names, options.feature_columns))
-        is_bare_pair = pairs and len(table.names) == 2 and not known and "id" not in table.names
-        if len(table.names) == 1 and not has_features:
-            return as_inputs(table._cells(0), {}, pairs=pairs)
-        if is_bare_pair and not has_features:
-            columns = Columns(table.names, {"text": [0], "pair": [1]})
-        else:
-            columns = _text_columns(table.names, roles, options)
-        parsed = table.parsed(columns)
-        return examples_of(list(cleaned(parsed, options)), parsed, options).inputs
+def _as_table(given: Any) -> _Table | None:
+    """Return a data frame, a dict of columns, a record or a list of records as a table."""
+    if isinstance(given, list | tuple):
+        if not given or not isinstance(given[0], Mapping):
+            return None
+        given = _columns_of_records(given)
+    if isinstance(given, Mapping):
+        if any(isinstance(value, str) for value in given.values()):
+            given = _columns_of_records([given])
+        keys = list(given)
+    elif hasattr(type(given), "columns") and hasattr(given, "iloc"):
+        has_named_index = given.index.name is not None and given.index.name not in given.columns
+        if has_named_index and len(given.columns) > 1:
+            given = given.reset_index()
+        return _Table([str(key).strip() for key in given.columns], lambda i: given.iloc[:, i])
+    elif hasattr(type(given), "column_names") or hasattr(type(given), "columns"):
+        keys = list(getattr(given, "column_names", None) or given.columns)
+    else:
+        return None
+    types = hugging_face_types(getattr(given, "schema", None)) or getattr(given, "features", None)
+    return _Table([str(key).strip() for key in keys], lambda i: given[keys[i]], types or {})
 
 
-def _text_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Columns:
-    try:
-        return find_columns(names, roles, options)
-    except NnexpError:
-        # No flag or key can be given here, so the fix is another.
-        wanted = [options.remembered.get(f"{role}_column") or role for role in roles]
-        raise NnexpError(
-            f"which of its columns, {listing(names, width=24)}, hold the texts? This model reads "
-            f"{' and '.join(map(repr, wanted))}. Rename a column, or give only the texts."
-        ) from None
-
-
-def _by_key(records: Sequence[Any]) -> dict[Any, "_Values"]:
+def _columns_of_records(records: Sequence[Any]) -> dict[Any, "_ColumnOfRecords"]:
     if not all(isinstance(record, Mapping) for record in records):
         raise NnexpError("Some of the items are records and some are not. Make them all alike.")
-    return {key: _Values(records, key) for key in dict.fromkeys(chain(*records))}
+    return {key: _ColumnOfRecords(records, key) for key in dict.fromkeys(chain(*records))}
 
 
 @dataclass(frozen=True)
-class _Values:
-    """A key's values, which every record must have only if they are read."""
+class _ColumnOfRecords:
+    """These are one key's values. Every record must have the key, but only if they are read."""
 
     records: Sequence[Mapping[Any, Any]]
     key: Any
@@ -195,24 +156,66 @@ class _Values:
             yield record[self.key]
 
 
-def _features(given: Any) -> Mapping[str, Any]:
-    with suppress(AttributeError, KeyError, TypeError, ValueError):
-        return json.loads(given.schema.metadata[b"huggingface"])["info"]["features"]
-    return getattr(given, "features", None) or {}
+def _read_inputs(given: Any, columns: Mapping[str, Any], pairs: bool) -> Inputs:
+    table = _as_table(given)
+    if not table:
+        given = items_of(given, "texts")
+        table = _as_table(given)  # What a generator yields may be records.
+    if table:
+        return _inputs_of_table(table, columns, pairs)
+    are_strings = set(map(type, given)) == {str}
+    texts = clean_column(given, "texts", normalized if are_strings else text_or_pair)
+    if not are_strings and len(set(map(type, texts))) > 1:
+        wanted = "pairs of texts" if pairs else "single texts, not pairs"
+        raise NnexpError(f"This model takes {wanted}, and only some of these are pairs.")
+    return Inputs(texts)
 
 
-def _name(key: Any) -> str:
-    return str(key).strip()
+def _inputs_of_table(table: _Table, remembered: Mapping[str, Any], pairs: bool) -> Inputs:
+    """Read a model's inputs from a table. One column, or two for pairs, need no names."""
+    pair_column = remembered.get("pair_column") or "pair"
+    options = ReadOptions(
+        remembered={**remembered, "pair_column": pair_column if pairs else None},
+        feature_columns=tuple(remembered.get("feature_columns", ())),
+    )
+    roles: Roles = ("text", "pair") if pairs else ("text",)
+    names = table.names
+    has_known_name = any(has_column(names, role, options) for role in (*roles, "label", "id"))
+    is_bare_pair = pairs and len(names) == 2 and not has_known_name and "id" not in names
+    with errors_naming("The table"):
+        features = find_features(names, options.feature_columns)
+        if len(names) == 1 and not features:
+            return as_inputs(table.cells(0), {}, pairs=pairs)
+        if is_bare_pair and not features:
+            columns = Columns(names, {"text": [0], "pair": [1]})
+        else:
+            columns = _find_text_columns(names, roles, options)
+        parsed = table.parsed(columns)
+        return examples_of(list(clean_records(parsed, options)), parsed, options).inputs
 
 
-def _as_columns(examples: Examples, options: ReadOptions) -> tuple[dict[str, Any], ReadOptions]:
-    """Return examples as a table, with the options that read it back."""
+def _find_text_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Columns:
+    try:
+        return find_columns(names, roles, options)
+    except NnexpError:
+        # The usual advice is a flag or a key, and neither can be given here.
+        wanted = [options.remembered.get(f"{role}_column") or role for role in roles]
+        raise NnexpError(
+            f"which of its columns, {listing(names, width=24)}, hold the texts? This model reads "
+            f"{' and '.join(map(repr, wanted))}. Rename a column, or give only the texts."
+        ) from None
+
+
+def _examples_as_table(
+    examples: Examples, options: ReadOptions
+) -> tuple[dict[str, Any], ReadOptions]:
+    """Return examples as a dict of columns, with the options that read it back."""
     table: dict[str, Any] = examples.inputs.text_columns()
     if examples.labels:
         table["label"] = examples.labels
     table |= {role: cells for role, cells in examples.metadata.items() if role in METADATA}
-    named: dict[str, Any] = {f"{role}_column": role for role in table}
+    keys: dict[str, Any] = {f"{role}_column": role for role in table}
     if taken := sorted(table.keys() & examples.features.keys()):
         raise NnexpError(f"A feature cannot be called {listing(taken)}. Give it another name.")
     features = options.feature_columns or tuple(examples.features)
-    return {**table, **examples.features}, replace(options, feature_columns=features, **named)
+    return {**table, **examples.features}, replace(options, feature_columns=features, **keys)

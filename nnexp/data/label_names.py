@@ -5,10 +5,8 @@ import re
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from pathlib import Path
 
-from nnexp.data.cells import one_line
-from nnexp.data.formats.sources import sources
-from nnexp.data.formats.streams import errors_naming, open_text
-from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS
+from nnexp.data.cells import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, one_line
+from nnexp.data.formats.sources import errors_naming, open_text, sources
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, quote
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from nnexp.data import corpora
-from nnexp.data.collecting import DataFile
 from nnexp.data.examples import Examples
 from nnexp.data.files import (
     described,
@@ -19,10 +18,10 @@ from nnexp.data.files import (
     remembered_columns,
     unread_columns,
 )
-from nnexp.data.formats.sources import files_under, sources
-from nnexp.data.formats.streams import errors_naming
+from nnexp.data.formats.sources import errors_naming, files_under, sources
 from nnexp.data.frames import table_digest
 from nnexp.data.labels import LabelRules
+from nnexp.data.reading import DataFile
 from nnexp.data.settings import DataSettings
 from nnexp.data.splits import Cluster, Strata, in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError

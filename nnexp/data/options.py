@@ -1,4 +1,4 @@
-"""What a user can say about how to read a file."""
+"""These options are all that a user can say about how to read a file."""
 
 import io
 from collections.abc import Mapping
@@ -35,14 +35,16 @@ ROLES: Roles = ("text", "label", "pair", *METADATA, "split")
 Names = str | tuple[str, ...]
 
 NO_QUOTES = "none"
-HARD_TO_TYPE = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_BY_NAME = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Where a value is None, the file's name or its first lines decide.
+    """These say how to read a file, mostly as the `data.*` keys of the same names do.
 
-    `remembered` is a model's `columns`, which count only in a file that has them.
+    Where a value is None, the file's name or its first lines decide. `remembered` has further
+    `ROLE_column` keys, such as a model's from training, which count only in a file that has those
+    columns.
     """
 
     format: str | None = None
@@ -59,7 +61,7 @@ class ReadOptions:
     columns: tuple[str, ...] | None = None
     delimiter: str | None = None
     quote_char: str | None = None
-    labels: str | None = None
+    labels: str | None = None  # a file of them, line for line with the texts
     label_names: str | None = None
     task: LabelRules = field(default_factory=LabelRules, compare=False)
     label_separator: str | None = None
@@ -78,7 +80,7 @@ class ReadOptions:
             ) from None
         for option in "delimiter", "label_separator":
             if typed := getattr(self, option):
-                object.__setattr__(self, option, HARD_TO_TYPE.get(typed.lower(), typed))
+                object.__setattr__(self, option, _BY_NAME.get(typed.lower(), typed))
         if len(self.quote) > 1:
             raise NnexpError(
                 f"A quote is one character, not {quote(self.quote)}. "
@@ -91,7 +93,7 @@ class ReadOptions:
 
     @property
     def quote(self) -> str:
-        """Empty where quotes are text."""
+        """The quote character, or "" where quotes are text."""
         if self.quote_char is None:
             return '"'
         return "" if self.quote_char.lower() == NO_QUOTES else self.quote_char
@@ -103,7 +105,18 @@ class ReadOptions:
     def column(self, role: Role) -> Names | None:
         return getattr(self, f"{role}_column")
 
+    def roles(self, *, labelled: bool) -> Roles:
+        """Return the roles to look for: the text, any label, and those whose column is named."""
+        roles = ["text", "label"] if labelled else ["text"]
+        for role in "pair", *METADATA, "split":
+            if self.column(role) or self.remembered.get(f"{role}_column"):
+                roles.append(role)
+        return tuple(roles)
+
+
+DEFAULT_OPTIONS = ReadOptions()
+
 
 def name_list(typed: str) -> tuple[str, ...]:
-    """The names in `a,b` or `[a, b]`."""
+    """Return the names in `a,b` or `[a, b]`."""
     return tuple(name.strip() for name in typed.removeprefix("[").removesuffix("]").split(","))

@@ -1,50 +1,129 @@
-"""Examples or texts from a file in any format, the same however it was saved."""
+"""A file's records become clean examples here, the same however the file was saved."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import math
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from nnexp.data.cells import are_numbers, check_points_for_thousands
-from nnexp.data.collecting import (
-    DataFile,
-    cleaned,
-    collect,
-    examples_of,
-    roles_for,
-    within_limits,
-)
-from nnexp.data.examples import Examples
+from nnexp.data import cells
+from nnexp.data.cells import MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, normalized, one_line
+from nnexp.data.examples import FEATURE, METADATA, Examples, Label, Pair
+from nnexp.data.formats.columns import Parsed, Record
 from nnexp.data.formats.parsing import Parser
-from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.options import ReadOptions
-from nnexp.errors import NnexpError
-from nnexp.utils.wording import listing, printable
+from nnexp.data.formats.sources import SPLIT_ALIASES
+from nnexp.data.label_names import numbered, read_names, refuse_unnamed
+from nnexp.data.labels import SWAPPED, Cell, LabelRules
+from nnexp.data.options import DEFAULT_OPTIONS, ReadOptions
+from nnexp.errors import NnexpError, how_to_set
+from nnexp.utils.wording import listing, printable, quote
 
-AS_IT_COMES = ReadOptions()
+_BATCH_SIZE = 1000
+_EMPTY = "there are no examples: it is empty, or holds only a header."
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum)?:?")
 
-_BATCH = 1000
+
+@dataclass(frozen=True)
+class DataFile:
+    """A DataFile holds a file's examples, where each one stood, and how the file was understood.
+
+    Its labels are still text, so that they can be renamed. `parsed_examples` finishes them.
+    """
+
+    examples: Examples
+    line_numbers: Sequence[int]  # or those of rows, as `parsed.unit` says
+    splits: Sequence[str]  # of each example, or "" where there is no split column
+    label_names: Mapping[str, str]
+    parsed: Parsed  # with no records left
+    task: LabelRules
+    labels_file: str | None = None
+
+    @property
+    def format(self) -> str:
+        return self.parsed.format
+
+    @property
+    def columns(self) -> Mapping[str, str | list[str]]:
+        return self.parsed.columns
+
+    @property
+    def classes(self) -> list[str]:
+        return self.task.classes(self.examples.labels)
+
+    @property
+    def numbering(self) -> Mapping[str, str] | None:
+        """The names for other splits' numbered labels: {} keeps numbers, None leaves it to them."""
+        are_numbers = all(name.isdecimal() for name in self.classes)
+        return self.label_names if self.label_names or are_numbers else None
+
+    def take(self, indices: Iterable[int]) -> "DataFile":
+        indices = list(indices)
+        return replace(
+            self,
+            examples=self.examples.take(indices),
+            line_numbers=[self.line_numbers[i] for i in indices],
+            splits=[self.splits[i] for i in indices],
+        )
+
+    def with_labels(self, labels: Sequence[Label]) -> "DataFile":
+        return replace(self, examples=self.examples.with_labels(labels))
+
+    def parsed_examples(self, title: str, train: "DataFile | None" = None) -> Examples:
+        """Return the examples with their labels and their numbers in final form.
+
+        An error calls the file `title`. `train` decides which feature columns hold numbers.
+        """
+
+        def label_place(i: int) -> str:
+            line = f"{self.parsed.unit} {self.line_numbers[i]}"
+            if self.labels_file:
+                return f"{printable(self.labels_file)}: the label for {line} of {title}"
+            return f"{title}: {line}"
+
+        def feature_place(name: str, i: int) -> str:
+            return f"{title}: {self.parsed.unit} {self.line_numbers[i]}, under {quote(name)},"
+
+        examples, has_semicolons = self.examples, self.parsed.delimiter == ";"
+        if has_semicolons and not self.classes and not self.labels_file:
+            cells.check_points_for_thousands(examples.labels, label_place)
+        labels = self.task.parse_labels(examples.labels, label_place)
+        if _ends_in_total(examples.texts, labels):
+            raise NnexpError(f"{label_place(-1)} is the total of the labels above it. Remove it.")
+        metadata: dict[str, Sequence[str]] = dict(examples.metadata)
+        for name, column in examples.features.items():
+            if cells.are_numbers((train or self).examples.features.get(name, ())):
+                place = partial(feature_place, name)
+                if has_semicolons:
+                    cells.check_points_for_thousands(column, place)
+                metadata[FEATURE + name] = cells.respell_numbers(column, place)
+        return Examples.from_clean(examples.texts, labels, metadata, examples.task)
 
 
 def read_file(
     path: str | Path,
-    options: ReadOptions = AS_IT_COMES,
+    options: ReadOptions = DEFAULT_OPTIONS,
     *,
     labelled: bool = True,
     phrases: bool = False,
     names: Mapping[str, str] | None = None,
 ) -> DataFile:
-    """Every example, in the file's order. Text without labels loses its blank lines."""
-    apart = options.labels if labelled else None
+    """Read every example, in the file's order. Text without labels loses its blank lines.
+
+    With `phrases`, a treebank gives every phrase. `names` are the training split's `numbering`.
+    """
+    labels_file = options.labels if labelled else None
     labels = []
-    if apart:
-        with labels_parser(options).open(apart) as parsed:
+    if labels_file:
+        with labels_parser(options).open(labels_file) as parsed:
             labels = list(within_limits(parsed.records))
-    roles = roles_for(options, labelled=labelled and not apart)
+    roles = options.roles(labelled=labelled and not labels_file)
     with Parser(options, roles, phrases).open(path) as parsed:
-        if apart:
-            parsed = replace(parsed, records=_side_by_side(parsed, labels, apart))
+        if labels_file:
+            parsed = replace(parsed, records=_side_by_side(parsed.records, labels, labels_file))
         return collect(parsed, options, labelled=labelled, names=names)
 
 
@@ -54,30 +133,28 @@ def stream_batches(
     """Yield a file's examples a batch at a time, without labels. `-` is standard input.
 
     Every record or plain line is an example, even an empty one. `remembered` is a model's
-    `text_columns`. Where these name a second text, or with `pairs`, each text is a `Pair`.
+    `input_columns`. Where these name a second text, or with `pairs`, each text is a `Pair`.
     """
     if pairs:
         remembered = {"pair_column": "pair", **remembered}
     features = tuple(remembered.get("feature_columns", ()))
     options = replace(options, remembered=remembered, feature_columns=features)
-    with Parser(options, roles_for(options, labelled=False)).open(path, streaming=True) as parsed:
+    with Parser(options, options.roles(labelled=False)).open(path, streaming=True) as parsed:
         if not parsed.columns and (options.id_column or features) and next(parsed.records, None):
-            reader = (
-                f"this model reads {listing(features)} too, so it" if features else "--id-column"
-            )
-            raise NnexpError(f"{reader} needs a table, not the format {parsed.format}.")
-        records = cleaned(parsed, options)
-        while batch := list(islice(records, _BATCH)):
+            who = f"this model reads {listing(features)} too, so it" if features else "--id-column"
+            raise NnexpError(f"{who} needs a table, not the format {parsed.format}.")
+        records = clean_records(parsed, options)
+        while batch := list(islice(records, _BATCH_SIZE)):
             examples = examples_of(batch, parsed, options)
             if parsed.delimiter == ";":
-                for cells in filter(are_numbers, examples.features.values()):
-                    check_points_for_thousands(cells, lambda i: f"line {batch[i].number}")
+                for column in filter(cells.are_numbers, examples.features.values()):
+                    cells.check_points_for_thousands(column, lambda i: f"line {batch[i].number}")
             yield examples
 
 
 def stream_examples(
     path: str | Path,
-    options: ReadOptions = AS_IT_COMES,
+    options: ReadOptions = DEFAULT_OPTIONS,
     remembered: Mapping[str, Any] | None = None,
     *,
     pairs: bool = False,
@@ -88,29 +165,241 @@ def stream_examples(
 
 
 def labels_parser(options: ReadOptions, blank_labels: bool = True) -> Parser:
-    """For the file of labels that goes with a file of texts, whose layout it does not share."""
-    own = ReadOptions(
-        encoding=options.encoding,
-        label_column=options.label_column,
-        task=options.task,
+    """Return the parser for a file of labels, which does not share the layout of its texts."""
+    for_labels = ReadOptions(
+        encoding=options.encoding, label_column=options.label_column, task=options.task
     )
-    return Parser(own, ("label",), blank_labels=blank_labels)
+    return Parser(for_labels, ("label",), blank_labels=blank_labels)
 
 
-def _side_by_side(texts: Parsed, labels: list[Record], labels_file: str) -> Iterator[Record]:
-    """Either file may end in more blank lines than the other."""
-    both = zip_longest(texts.records, labels)
-    for done, (text, label) in enumerate(both):
-        if text and label:
-            if text.text.strip() or "".join(label.label).strip():
-                yield text._replace(label=label.label)
-            continue
-        rest = [record for pair in [(text, label), *both] for record in pair if record]
-        while rest and not (rest[-1].text + "".join(rest[-1].label)).strip():
-            rest.pop()
-        if rest:
-            counts = (done + len(rest), done) if text else (done, done + len(rest))
+def collect(
+    parsed: Parsed, options: ReadOptions, *, labelled: bool, names: Mapping[str, str] | None = None
+) -> DataFile:
+    """Gather a parser's records as clean examples. `names` are the training split's `numbering`."""
+    task = options.task
+    if not parsed.columns:
+        _refuse_keys_for_tables(parsed, options)
+    given_names = label_names_for(parsed, options, names)
+    stream = within_limits(clean_records(parsed, options))
+    if labelled:
+        records = list(clean_labels(stream, parsed, options, given_names))
+    else:
+        records = [record for record in stream if record.text]
+    if not records:
+        raise NnexpError(_EMPTY)
+
+    labels = []
+    if labelled:
+        labels = [record.label for record in records]
+        if not any(labels):
+            raise NnexpError(f"no example has a label. {_label_advice(parsed)}")
+        _refuse_labels_without_texts(records, task, parsed.unit)
+    classes = task.classes(labels)
+    names = numbered(given_names, classes) if classes else {}
+    if names:
+        refuse_unnamed(classes, names)
+        labels = task.rename_all(labels, lambda name: names.get(name, name))
+    splits = [record.split for record in records]
+    if "split" in parsed.columns:
+        splits = _split_names(splits)
+    if "id" in parsed.columns:
+        _refuse_unusable_ids(records, splits, parsed.unit)
+    examples = examples_of(records, parsed, options).with_labels(labels)
+    line_numbers = [record.number for record in records]
+    layout = replace(parsed, records=iter(()))
+    return DataFile(examples, line_numbers, splits, names, layout, task, options.labels)
+
+
+def examples_of(records: Sequence[Record], parsed: Parsed, options: ReadOptions) -> Examples:
+    """Return the texts and the metadata of clean records, as examples with no labels."""
+    roles = [role for role in METADATA if role in parsed.columns]
+    roles += [FEATURE + name for name in options.feature_columns]
+    metadata = {}
+    for role in roles:
+        blank = "(blank)" if role == "slice" else ""
+        metadata[role] = [record.metadata.get(role) or blank for record in records]
+    texts = [record.text for record in records]
+    return Examples.from_clean(texts, (), metadata, options.task.name)
+
+
+def label_names_for(
+    parsed: Parsed, options: ReadOptions, of_train: Mapping[str, str] | None
+) -> list[str] | dict[str, str]:
+    """Return the names of a file's numbered labels: the user's, its own, or else those of train."""
+    if options.label_names:
+        return dict(of_train or {}) or read_names(options.label_names, options.encoding)
+    if of_train == {}:
+        return {}  # Train has plain numbers, which these must match.
+    names = parsed.label_names or of_train or {}
+    return {number: one_line(name) for number, name in names.items()}
+
+
+def clean_records(parsed: Parsed, options: ReadOptions) -> Iterator[Record]:
+    """Yield the records with all but their labels clean, and with two texts as one `Pair`."""
+    pairs = options.pairs
+    if pairs and not parsed.columns and parsed.format != "text":
+        raise NnexpError(f"pairs of texts need a table, not the format {parsed.format}.")
+    for record in parsed.records:
+        try:
+            text = normalized(record.text)
+            if pairs:
+                text = Pair(text, normalized(record.pair))
+            metadata = record.metadata
+            if metadata:
+                metadata = {role: _clean_metadata(role, cell) for role, cell in metadata.items()}
+            split = one_line(record.split)
+        except NnexpError as error:
+            raise NnexpError(f"{parsed.unit} {record.number} {error}") from None
+        yield Record(record.number, text, record.label, split=split, metadata=metadata)
+
+
+def clean_labels(
+    records: Iterable[Record],
+    parsed: Parsed,
+    options: ReadOptions,
+    label_names: list[str] | dict[str, str],
+    known_classes: Collection[str] = (),
+) -> Iterator[Record]:
+    """Yield the records with clean labels. After the last, an error names all that lack one."""
+    task, separator = options.task, options.label_separator or ","
+    names_by_number = numbered(label_names, ())
+    classes: set[str] = set()
+    unlabelled: list[int] = []
+    unlabelled_text, has_labels = "", False
+
+    @lru_cache(maxsize=MAX_CLASSES)
+    def clean(cell: Cell) -> Label:
+        label = task.read_label(cell, separator, names_by_number, known_classes)
+        classes.update(name for name in task.classes_of(label) if name)
+        return label
+
+    for record in records:
+        try:
+            label = clean(record.label)
+        except NnexpError as error:
+            raise NnexpError(f"{parsed.unit} {record.number} {error}") from None
+        if len(classes) > MAX_CLASSES:
             raise NnexpError(
-                f"it has {counts[0]:,} texts, and {printable(labels_file)} has {counts[1]:,} "
-                "labels. They must match line for line, blank lines too."
+                f"it has more labels than the limit of {MAX_CLASSES:,} classes, such as "
+                f"{listing(task.classes_of(label), 1)}. {task.misreading(list(classes)) or SWAPPED}"
             )
+        if label == "":
+            unlabelled.append(record.number)
+            unlabelled_text = unlabelled_text or record.text
+        else:
+            has_labels = True
+            yield record if label == record.label else record._replace(label=label)
+    if unlabelled:
+        shown = f" ({quote(unlabelled_text)})" if unlabelled_text else ""
+        advice = "Give every example a label, and remove whatever is not an example."
+        raise NnexpError(
+            f"no label on {_places(parsed.unit, unlabelled)}{shown}. "
+            f"{advice if has_labels else _label_advice(parsed)}"
+        )
+
+
+def within_limits(records: Iterable[Record]) -> Iterator[Record]:
+    """Yield the records, until there are too many or they are too large for a corpus."""
+    size = 0
+    for count, record in enumerate(records, 1):
+        size += len(record.text)
+        if size > MAX_CORPUS_BYTES or count > MAX_CORPUS_LINES:
+            raise NnexpError(cells.TOO_LARGE)
+        # A tiny Parquet file can repeat one huge text in every row, so copies share their memory.
+        is_long = len(record.text) > 1000 and type(record.text) is str
+        yield record._replace(text=sys.intern(record.text)) if is_long else record
+
+
+def _side_by_side(
+    texts: Iterator[Record], labels: list[Record], labels_file: str
+) -> Iterator[Record]:
+    """Give each text the label on its line. Either file may end in more blank lines."""
+    paired = 0
+    for label, text in zip(labels, texts, strict=False):
+        paired += 1
+        if text.text.strip() or label.has_label:
+            yield text._replace(label=label.label)
+    text_count = paired + _count_to_last_filled(texts)
+    label_count = paired + _count_to_last_filled(labels[paired:])
+    if text_count != label_count:
+        raise NnexpError(
+            f"it has {text_count:,} texts, and {printable(labels_file)} has {label_count:,} "
+            "labels. They must match line for line, blank lines too."
+        )
+
+
+def _count_to_last_filled(records: Iterable[Record]) -> int:
+    filled = (n for n, record in enumerate(records, 1) if record.text.strip() or record.has_label)
+    return max(filled, default=0)
+
+
+def _clean_metadata(role: str, cell: str) -> str:
+    # A group keeps its inner spacing, which has always told groups apart in the cuts.
+    return normalized(cell) if role == "group" else one_line(cell)
+
+
+def _refuse_keys_for_tables(parsed: Parsed, options: ReadOptions) -> None:
+    keys = [f"{role}_column" for role in options.roles(labelled=False) if role != "text"]
+    for key in *keys, "feature_columns":
+        if getattr(options, key):
+            if next(parsed.records, None) is None:
+                raise NnexpError(_EMPTY)
+            raise NnexpError(f"data.{key} needs a table, not the format {parsed.format}.")
+
+
+def _refuse_labels_without_texts(records: list[Record], task: LabelRules, unit: str) -> None:
+    """Refuse a class that has only empty texts, as a title or a row of totals would make."""
+    classes = set(task.classes(record.label for record in records if record.text))
+    empty = (record for record in records if not record.text)
+    strays = [record for record in empty if not classes.issuperset(task.classes_of(record.label))]
+    if strays:
+        raise NnexpError(
+            f"no text on {_places(unit, [stray.number for stray in strays])}, nor anywhere for the "
+            f"label {listing(task.classes_of(strays[0].label))}. Remove whatever is not an example."
+        )
+
+
+def _ends_in_total(texts: Sequence[str], labels: Sequence[Label]) -> bool:
+    """Say whether the last example is really a spreadsheet's row of totals."""
+    if len(labels) < 3 or not isinstance(labels[-1], float) or not _TOTAL.fullmatch(texts[-1]):
+        return False
+    return labels[-1] != 0 and math.isclose(labels[-1], sum(labels[:-1]), rel_tol=1e-3)
+
+
+def _split_names(values: list[str]) -> list[str]:
+    if unknown := sorted(value for value in set(values) if value.lower() not in SPLIT_ALIASES):
+        raise NnexpError(
+            f"the split column holds {listing(unknown)}, where it takes train, dev (or val, valid, "
+            "validation) and test. Choose each split's rows by their value: data.train=FILE::VALUE "
+            "data.test=FILE::VALUE."
+        )
+    return [SPLIT_ALIASES[value.lower()] for value in values]
+
+
+def _refuse_unusable_ids(records: list[Record], splits: list[str], unit: str) -> None:
+    first_lines: dict[tuple[str, str], int] = {}
+    for record, split in zip(records, splits, strict=True):
+        id = record.metadata.get("id")
+        if not id:
+            raise NnexpError(f"no id on {unit} {record.number}. Give every example one.")
+        first_line = first_lines.setdefault((split, id), record.number)
+        if first_line != record.number:
+            raise NnexpError(
+                f"the id {quote(id)} is on {_places(unit, [first_line, record.number])}. "
+                "Give each example its own. For rows that belong together, use data.group_column."
+            )
+
+
+def _places(unit: str, numbers: list[int]) -> str:
+    return f"{unit}{'s' if len(numbers) > 1 else ''} {listing(numbers)}"
+
+
+def _label_advice(parsed: Parsed) -> str:
+    if parsed.columns:
+        return f"If the labels are in another column, use {how_to_set('label_column', 'NAME')}."
+    expected = "label<TAB>text" if parsed.format == "labeled" else f"the format {parsed.format}"
+    return (
+        f"It was read as {expected}; name another format with {how_to_set('format', 'NAME')}, "
+        f"its columns with {how_to_set('columns', '[label,text]')} and data.delimiter, "
+        f"or a file of labels with {how_to_set('train_labels', 'FILE')}."
+    )

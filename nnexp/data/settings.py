@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from nnexp.data.cells import MAX_FOLDS
 from nnexp.data.formats.sources import PART
 from nnexp.data.labels import LabelRules
-from nnexp.data.limits import MAX_FOLDS
 from nnexp.data.options import ROLES, Format, ReadOptions, name_list
 from nnexp.data.paths import BUNDLED, CORPUS, absolute, confined, is_own, name_after
 from nnexp.utils.settings import Fraction, Seed, Settings

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nnexp.data.answers import Labelled, read_answers
 from nnexp.data.examples import Examples
+from nnexp.data.label_files import LabelFile, read_answers
 from nnexp.data.loading import Dataset
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
@@ -173,7 +173,7 @@ def _read(
     return [said.take([next(rows) for _ in part.texts]) for part in parts]
 
 
-def _only_known(answers: Labelled, task: LabelTask, known: set[str], lenient: bool) -> Labelled:
+def _only_known(answers: LabelFile, task: LabelTask, known: set[str], lenient: bool) -> LabelFile:
     classes = f"The classes are {listing(sorted(known), 8)}."
     if strays := sorted({name for own in answers.scores for name in own} - known):
         raise NnexpError(f"{answers.file} has scores for {listing(strays, 5)}. {classes}")

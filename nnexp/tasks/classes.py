@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from nnexp.data.answers import Labelled
 from nnexp.data.examples import Examples, Label
+from nnexp.data.label_files import LabelFile
 from nnexp.data.labels import SWAPPED
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.evaluation.catalogue import METRICS
@@ -104,7 +104,7 @@ class ClassTask(LabelTask):
         )
 
     def graded_answers(
-        self, gold: Examples, answers: Labelled, classes: Sequence[str]
+        self, gold: Examples, answers: LabelFile, classes: Sequence[str]
     ) -> ClassPredictions:
         """If the answers have scores, each of `classes` needs one."""
         if not answers.scores:

@@ -7,8 +7,8 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from nnexp.data.answers import Labelled
 from nnexp.data.examples import Examples, Label
+from nnexp.data.label_files import LabelFile
 from nnexp.data.labels import LabelRules
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
@@ -244,7 +244,7 @@ class LabelTask(Task, ABC):
         """Set a model's scores, and the labels chosen by them, beside the gold labels."""
 
     def graded_answers(
-        self, gold: Examples, answers: Labelled, classes: Sequence[str]
+        self, gold: Examples, answers: LabelFile, classes: Sequence[str]
     ) -> LabelledPredictions:
         """Set the answers from a file beside the gold labels, whose order they are in."""
         return self.predictions(gold.texts, gold.labels, answers.labels, metadata=gold.metadata)

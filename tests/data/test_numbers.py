@@ -5,7 +5,7 @@ import re
 import pandas as pd
 import pytest
 
-from nnexp.data.answers import read_answers
+from nnexp.data.label_files import read_answers
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file, stream_batches
 from nnexp.data.settings import DataSettings

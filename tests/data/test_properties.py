@@ -13,9 +13,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nnexp.data.answers import read_answers, read_gold
 from nnexp.data.examples import Examples, Pair
 from nnexp.data.formats.json_records import read_json
+from nnexp.data.label_files import read_answers, read_gold
 from nnexp.data.options import FORMATS, ReadOptions
 from nnexp.data.reading import read_file
 from nnexp.errors import NnexpError

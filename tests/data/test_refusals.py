@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from nnexp.data.limits import MAX_CLASSES, MAX_CORPUS_LINES, MAX_EXAMPLE_CHARACTERS, MAX_NESTING
+from nnexp.data.cells import MAX_CLASSES, MAX_CORPUS_LINES, MAX_EXAMPLE_CHARACTERS, MAX_NESTING
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import read_file
 from nnexp.errors import NnexpError, suggest
@@ -142,9 +142,9 @@ def test_limit_on_a_corpus_of_blank_lines(save, line):
 
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.zip", "a.parquet", "a.xlsx"])
 def test_limit_on_what_a_small_file_unpacks_to(tmp_path, monkeypatch, name):
-    for limit in "sizes.MAX_CORPUS_BYTES", "workbooks.MAX_WORKBOOK_BYTES":
+    for limit in "sources.MAX_CORPUS_BYTES", "binary.MAX_WORKBOOK_BYTES":
         monkeypatch.setattr(f"nnexp.data.formats.{limit}", 100_000)
-    monkeypatch.setattr("nnexp.data.collecting.MAX_CORPUS_BYTES", 100_000)
+    monkeypatch.setattr("nnexp.data.reading.MAX_CORPUS_BYTES", 100_000)
     frame, path = pd.DataFrame({"text": ["x" * 100] * 2000, "label": "a"}), tmp_path / name
     {".parquet": frame.to_parquet, ".xlsx": frame.to_excel}.get(path.suffix, frame.to_csv)(path)
     assert path.stat().st_size < 100_000

@@ -6,8 +6,8 @@ from itertools import islice
 
 import pytest
 
-from nnexp.data.answers import read_gold
-from nnexp.data.formats import streams
+from nnexp.data.formats import sources
+from nnexp.data.label_files import read_gold
 from nnexp.data.options import ReadOptions
 from tests.support import stream_texts
 
@@ -66,7 +66,7 @@ def test_labels_are_optional(save, name, content, texts):
     ("start", "row"), [("", "x\n"), ("text,label\n", "x,a\n"), ("[", '{"text": "x"},')]
 )
 def test_input_is_not_read_ahead(monkeypatch, start, row):
-    monkeypatch.setattr(streams, "MAX_EXAMPLE_CHARACTERS", 1000)
+    monkeypatch.setattr(sources, "MAX_EXAMPLE_CHARACTERS", 1000)
     pipe(monkeypatch, start + row * 100_000)
     texts = stream_texts("-")
     assert list(islice(texts, 500)) == ["x"] * 500

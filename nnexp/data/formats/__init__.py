@@ -1,1 +1,1 @@
-"""A parser for each file format. `nnexp.data.reading` picks one and cleans what it yields."""
+"""These modules turn a file of any format into records, which `nnexp.data.reading` cleans."""

@@ -1,40 +1,77 @@
-"""Finding the columns that play each role, and making records of a table's rows."""
+"""Every format is parsed into records. In a table, that takes finding each role's column."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnexp.data.cells import as_text
 from nnexp.data.examples import FEATURE, METADATA, Label
-from nnexp.data.formats.records import Parsed, Record
 from nnexp.data.options import ReadOptions, Role, Roles, name_list
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, printable, quote
 
 Row = Sequence[object]
 
-# Tried where no column is called `text`, `label` or `pair`.
-SYNONYMS: dict[Role, set[str]] = {
+# These are tried where no column is called `text`, `label` or `pair`.
+_SYNONYMS: dict[Role, set[str]] = {
     "text": {"texts", "sentence", "document", "content", "body", "message", "review", "comment"}
     | {"tweet", "question", "utterance"},
     "label": {"labels", "class", "category", "target", "sentiment", "intent", "topic"},
     "pair": {"text_pair", "text2", "text_b", "sentence2", "sentence_b", "question2", "hypothesis"},
 }
+_FIRST_OF_PAIR = {"text1", "text_a", "sentence1", "sentence_a", "question1", "premise"}
 # In a file of answers these come first, since a column called `label` may hold the gold ones.
 ANSWERS = {"prediction", "predictions", "predicted", "predicted_label", "pred", "y_pred", "answer"}
-FIRST_OF_PAIR = {"text1", "text_a", "sentence1", "sentence_a", "question1", "premise"}
 
-# What a label's own column says.
-MARKS = dict.fromkeys(["1", "1.0", "true", "yes"], True)
-MARKS |= dict.fromkeys(["0", "0.0", "false", "no", ""], False)
+# Where each label has a column, its cells are these.
+_INDICATORS = dict.fromkeys(["1", "1.0", "true", "yes"], True)
+_INDICATORS |= dict.fromkeys(["0", "0.0", "false", "no", ""], False)
+
+
+class Record(NamedTuple):
+    """A Record is one example as the file has it. A value that the file lacks is empty."""
+
+    number: int  # of its line or row
+    text: str = ""
+    label: Label = ""
+    pair: str = ""
+    split: str = ""
+    metadata: Mapping[str, str] = {}  # by role, as `Examples.metadata` has them
+    scores: tuple[tuple[str, str], ...] = ()  # by class
+
+    @property
+    def has_label(self) -> bool:
+        return bool("".join(self.label).strip())
+
+    @property
+    def is_blank(self) -> bool:
+        cells = [self.text, self.pair, self.split, *self.metadata.values()]
+        return not self.label and not "".join(cells).strip()
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """This holds a file's records, and the `unit` that their numbers count.
+
+    A table also has a `header`, the `columns` in it that play each role, and perhaps a
+    `delimiter` and its own names for numbered labels.
+    """
+
+    format: str
+    records: Iterator[Record]
+    unit: str = "line"
+    columns: dict[Role, str | list[str]] = field(default_factory=dict)
+    header: Sequence[str] = ()
+    delimiter: str | None = None
+    label_names: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Columns:
-    """A table's column names, and the positions of those that play each role."""
+    """This holds a table's column names, and the positions of those that play each role."""
 
     names: Sequence[str]
     positions: dict[Role, list[int]]
@@ -43,26 +80,28 @@ class Columns:
 
     @property
     def used(self) -> list[int]:
-        with_roles = {i for found in self.positions.values() for i in found}
+        with_roles = {i for positions in self.positions.values() for i in positions}
         return sorted({*with_roles, *self.scores, *self.features.values()})
 
-    def parsed(self, format: str, records: Iterator[Record], unit: str, **more: Any) -> Parsed:
-        named: dict[Role, str | list[str]] = {
-            role: [self.names[i] for i in found] if len(found) > 1 else self.names[found[0]]
-            for role, found in self.positions.items()
-        }
-        return Parsed(format, records, unit, named, self.names, **more)
+    def parsed(self, format: str, records: Iterator[Record], unit: str, **fields: Any) -> Parsed:
+        """Return the records of a table that has these columns, with any further `fields`."""
+        columns: dict[Role, str | list[str]] = {}
+        for role, positions in self.positions.items():
+            names = [self.names[i] for i in positions]
+            columns[role] = names if len(names) > 1 else names[0]
+        return Parsed(format, records, unit, columns, self.names, **fields)
 
     def record(self, number: int, row: Row | dict[int, object], unit: str = "row") -> Record:
+        """Make a record of a row, which gives its cells by position."""
         values: dict[str, Any] = {}
         metadata = {}
         try:
             if self.scores:
                 values["scores"] = tuple(self._scores(row))
-            for role, found in self.positions.items():
-                cell = row[found[0]]
-                if len(found) > 1:
-                    values[role] = self._joined(role, {i: as_text(row[i], role) for i in found})
+            for role, positions in self.positions.items():
+                cell = row[positions[0]]
+                if len(positions) > 1:
+                    values[role] = self._joined(role, {i: as_text(row[i], role) for i in positions})
                 elif role == "label" and isinstance(cell, list):
                     values[role] = tuple(as_text(label, role) for label in cell)
                 else:
@@ -88,126 +127,150 @@ class Columns:
                 )
 
     def _joined(self, role: Role, cells: dict[int, str]) -> Label:
-        """One text from several fields, or the labels whose own columns are marked."""
+        """Return one text made of several cells, or the labels whose 0/1 columns say 1."""
         if role != "label":
-            return " ".join(filter(None, map(str.strip, cells.values())))
+            return " ".join(cell.strip() for cell in cells.values() if cell.strip())
         for i, cell in cells.items():
-            if fold(cell) not in MARKS:
+            if fold(cell) not in _INDICATORS:
                 raise NnexpError(
                     f"has {quote(cell)} under {quote(self.names[i])}. "
                     "Where each label has a column, it holds 0 or 1."
                 )
-        return tuple(self.names[i] for i, cell in cells.items() if MARKS[fold(cell)])
+        return tuple(self.names[i] for i, cell in cells.items() if _INDICATORS[fold(cell)])
 
 
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
+    """Return a name in a form in which case, spacing and how accents are stored do not count."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Columns:
-    """A role that has no usual name, and that the options do not insist on, may be absent."""
+    """Find the columns of each role among a table's `names`.
+
+    A role that has no usual name, and that the options do not insist on, may be absent.
+    """
     positions: dict[Role, list[int]] = {}
+    taken: set[int] = set()
     for role in roles:
-        fields = candidates(names, role, options)
-        if not all(fields.values()) and role not in SYNONYMS and not options.column(role):
-            continue
-        fix = how_to_set(f"{role}_column", "NAME")
-        for name, found in fields.items():
-            if len(found) > 1:
-                raise NnexpError(
-                    f"the {role} could be in {listing([names[i] for i in found])}. "
-                    f"Rename all but one, or choose with {fix}."
-                )
-            if not found:
-                raise NnexpError(
-                    f"there is no {role} column{f' {quote(name)}' if name else ''} among "
-                    f"{listing(names, 15, width=24) or 'no columns'}. Name it with {fix}."
-                    + _other_layouts(names, role, options)
-                )
-        taken = {i for other in SYNONYMS for i in positions.get(other, ())}
-        positions[role] = [found[0] for found in fields.values()]
-        if role in SYNONYMS and (shared := taken.intersection(positions[role])):
-            raise NnexpError(f"the column {quote(names[min(shared)])} cannot be the {role} too.")
-    scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", fold(name))]
+        is_required = role in _SYNONYMS or options.column(role)
+        if is_required or has_column(names, role, options):
+            positions[role] = _positions_of(names, role, options)
+        if role in _SYNONYMS:
+            if shared := taken.intersection(positions[role]):
+                name = names[min(shared)]
+                raise NnexpError(f"the column {quote(name)} cannot be the {role} too.")
+            taken.update(positions[role])
     features = find_features(names, options.feature_columns)
     for name, position in features.items():
         for role in "label", "text", "pair":
-            # One of several fields that are joined into a text may be a feature too.
+            # One of several columns that are joined into a text may be a feature too.
             is_part_of_text = role == "text" and len(positions.get(role, ())) > 1
             if position in positions.get(role, ()) and not is_part_of_text:
                 raise NnexpError(
                     f"the column {quote(name)} cannot be both the {role} and a feature. "
                     "Leave it out of data.feature_columns (or --feature-columns)."
                 )
+    scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", fold(name))]
     return Columns(names, positions, scores if options.are_answers else (), features)
 
 
 def find_features(names: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
     """Return the position of each feature column that is wanted, all of which must be there."""
-    positions = _called(names, wanted)
-    for name, found in positions.items():
-        if not found:
+    positions = {}
+    for name, matches in _matches_by_name(names, wanted).items():
+        if not matches:
             raise NnexpError(
                 f"there is no feature column {quote(name)} among {listing(names, 15, width=24)}. "
                 "Add it, with blank cells where its value is unknown."
             )
-        if len(found) > 1:
+        if len(matches) > 1:
             raise NnexpError(f"several columns are called {quote(name)}. Rename all but one.")
-    return {name: found[0] for name, found in positions.items()}
-
-
-def candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[str, list[int]]:
-    """For each of the role's fields, the positions that could hold it."""
-    if named := options.column(role):
-        return _called(names, named)
-    remembered = options.remembered.get(f"{role}_column")
-    if remembered and all((fields := _called(names, remembered)).values()):
-        return fields
-    if role not in SYNONYMS:
-        return {"": []}
-    others = (options.column(other) for other in SYNONYMS)
-    taken = {fold(name) for name in others if isinstance(name, str)}
-    first = FIRST_OF_PAIR if role == "text" and options.pairs else set()
-    answers = ANSWERS if role == "label" and options.are_answers else set()
-    of_task = set(options.task.label_columns) if role == "label" else set()
-    features = set(map(fold, options.feature_columns))
-    # A feature column is the last resort, so that the error can say why it will not do.
-    for excluded in taken | features, taken:
-        for usual in answers, {role}, first, SYNONYMS[role], of_task:
-            if found := [i for i, name in enumerate(names) if fold(name) in usual - excluded]:
-                return {"": found}
-    return {"": []}
+        positions[name] = matches[0]
+    return positions
 
 
 def has_column(names: Sequence[str], role: Role, options: ReadOptions) -> bool:
-    return all(candidates(names, role, options).values())
+    return all(_candidates(names, role, options).values())
 
 
 def is_second_text(name: str) -> bool:
-    return fold(name) in {"pair", *SYNONYMS["pair"]}
+    return fold(name) in {"pair", *_SYNONYMS["pair"]}
 
 
-def _called(names: Sequence[str], wanted: str | Sequence[str]) -> dict[str, list[int]]:
+def _positions_of(names: Sequence[str], role: Role, options: ReadOptions) -> list[int]:
+    """Return the position of each of a role's columns, of which there must be exactly one."""
+    fix = how_to_set(f"{role}_column", "NAME")
+    positions = []
+    for name, matches in _candidates(names, role, options).items():
+        if len(matches) > 1:
+            raise NnexpError(
+                f"the {role} could be in {listing([names[i] for i in matches])}. "
+                f"Rename all but one, or choose with {fix}."
+            )
+        if not matches:
+            column = f"{role} column {quote(name)}" if name else f"{role} column"
+            raise NnexpError(
+                f"there is no {column} among {listing(names, 15, width=24) or 'no columns'}. "
+                f"Name it with {fix}.{_advice_on_other_layouts(names, role, options)}"
+            )
+        positions.append(matches[0])
+    return positions
+
+
+def _candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[str, list[int]]:
+    """Return the positions that match each name given for a role. With no name, the key is ""."""
+    if wanted := options.column(role):
+        return _matches_by_name(names, wanted)
+    if preferred := options.remembered.get(f"{role}_column"):
+        matches = _matches_by_name(names, preferred)
+        if all(matches.values()):
+            return matches
+    return {"": _matches_by_usual_name(names, role, options) if role in _SYNONYMS else []}
+
+
+def _matches_by_name(names: Sequence[str], wanted: str | Sequence[str]) -> dict[str, list[int]]:
+    """Return the positions of each wanted name. Case counts only if some column matches in it."""
     if isinstance(wanted, str):
         wanted = [wanted] if fold(wanted) in map(fold, names) else name_list(wanted)
-    return {
-        called: [i for i, name in enumerate(names) if name == called]
-        or [i for i, name in enumerate(names) if fold(name) == fold(called)]
-        for called in wanted
-    }
+    matches = {}
+    for target in wanted:
+        exact = [i for i, name in enumerate(names) if name == target]
+        matches[target] = exact or [i for i, name in enumerate(names) if fold(name) == fold(target)]
+    return matches
 
 
-def _other_layouts(names: Sequence[str], role: Role, options: ReadOptions) -> str:
-    if role == "text" and (second := [name for name in names if is_second_text(name)]):
-        return f" For pairs of texts, add {how_to_set('pair_column', printable(second[0]))}."
+def _matches_by_usual_name(names: Sequence[str], role: Role, options: ReadOptions) -> list[int]:
+    """Return the positions of the columns that have the most usual names there are for a role."""
+    by_preference = [{role}, _SYNONYMS[role]]
+    if role == "text" and options.pairs:
+        by_preference.insert(1, _FIRST_OF_PAIR)
+    if role == "label":
+        by_preference.append(set(options.task.label_columns))
+        if options.are_answers:
+            by_preference.insert(0, ANSWERS)
+    given = (options.column(other) for other in _SYNONYMS)
+    taken = {fold(name) for name in given if isinstance(name, str)}
+    features = set(map(fold, options.feature_columns))
+    # A feature column is the last resort, so that the error can say why it will not do.
+    for excluded in taken | features, taken:
+        for usual in by_preference:
+            if matches := [i for i, name in enumerate(names) if fold(name) in usual - excluded]:
+                return matches
+    return []
+
+
+def _advice_on_other_layouts(names: Sequence[str], role: Role, options: ReadOptions) -> str:
+    second_texts = [name for name in names if is_second_text(name)]
+    if role == "text" and second_texts:
+        return f" For pairs of texts, add {how_to_set('pair_column', printable(second_texts[0]))}."
     if role != "label":
         return ""
-    flags = ""
+    advice = ""
     if len(names) > 3 and not options.label_column:
         several = how_to_set("multi_label", "true")
-        flags = f" For a 0/1 column for each label, give [A,B] and {several}."
+        advice = f" For a 0/1 column for each label, give [A,B] and {several}."
     return (
-        f"{flags} For labels in a file of their own, use {how_to_set('train_labels', 'FILE')}. "
+        f"{advice} For labels in a file of their own, use {how_to_set('train_labels', 'FILE')}. "
         "Where test labels are not public, give the dev file as data.test."
     )

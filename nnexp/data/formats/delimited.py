@@ -1,127 +1,264 @@
-"""CSV and TSV, whichever delimiter they really use."""
+"""This reads CSV and TSV, whichever delimiter they really use.
+
+Finding a header and the rows under it comes first. Workbooks and JSON lists share that part.
+"""
 
 import csv
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from nnexp.data.cells import is_number
-from nnexp.data.formats.columns import Columns
-from nnexp.data.formats.headers import (
-    HEADER_SEARCH_ROWS,
-    find_header,
-    given_columns,
-    header_columns,
-    names_in,
-    roles_named,
-    table_records,
-)
-from nnexp.data.formats.records import Parsed
-from nnexp.data.formats.streams import MOST_LINES_AHEAD, peek
-from nnexp.data.limits import MAX_EXAMPLE_CHARACTERS, TOO_LONG
+from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, TOO_LONG, is_number
+from nnexp.data.formats.columns import Columns, Parsed, Record, Row, find_columns, has_column
+from nnexp.data.formats.sources import MAX_LINES_AHEAD, peek
 from nnexp.data.options import NO_QUOTES, ReadOptions, Roles
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import counted, listing, quote
 
 log = logging.getLogger(__name__)
 
-Rows = Iterator[tuple[int, list[str]]]
+HEADER_SEARCH_ROWS = 20
+FULL_HEADER = 2
+"""This is the `header_score` of a row that is surely a header."""
 
-HOW_TO_QUOTE = 'Put the whole cell in quotes, and double each quote inside it ("").'
-QUOTES_AS_TEXT = f"If quotes are just text in this file, use {how_to_set('quote_char', NO_QUOTES)}."
+_NumberedRows = Iterator[tuple[int, list[str]]]
+
+_HOW_TO_QUOTE = 'Put the whole cell in quotes, and double each quote inside it ("").'
+_NO_QUOTING = f"If quotes are just text in this file, use {how_to_set('quote_char', NO_QUOTES)}."
+
+
+# Any table of rows
+
+
+def header_score(row: Row, options: ReadOptions) -> int:
+    """Score a row as a header: 1 if it names a text, and 1 if it names a label or second text."""
+    names = _stripped(row)
+    names_text = has_column(names, "text", options)
+    names_id = options.are_answers and has_column(names, "id", options)  # in place of the text
+    names_label = has_column(names, "label", options)
+    names_pair = options.pairs and has_column(names, "pair", options)
+    return int(names_text or names_id) + int(names_label or names_pair)
+
+
+def find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
+    """Return the index of a full header under a narrower title, or of the first filled row."""
+    widths = [sum(cell != "" for cell in _stripped(row)) for row in rows]
+    widest = 0
+    for i, width in enumerate(widths):
+        if width > widest and header_score(rows[i], options) == FULL_HEADER:
+            return i
+        widest = max(widest, width)
+    return next((i for i, width in enumerate(widths) if width), None)
+
+
+def header_columns(rows: Sequence[Row], roles: Roles, options: ReadOptions) -> Columns:
+    """Find the columns in the first of these rows, which may turn out to be no header at all."""
+    names = _stripped(rows[0])
+    try:
+        return find_columns(names, roles, options)
+    except NnexpError as error:
+        # One word that is a usual name, such as the label `question`, makes no header of a text.
+        if header_score(names, options) > 0 and all(len(name.split()) < 4 for name in names):
+            raise
+        raise NnexpError(
+            f"{error} If that row is a title, remove it. "
+            f"If there is no header, {advice_to_name_columns(rows)}"
+        ) from None
+
+
+def given_columns(place: str, first_row: Row, roles: Roles, options: ReadOptions) -> Columns:
+    """Find the columns among the names that the user gave, which must fit the first row."""
+    names, cells = options.columns or (), _stripped(first_row)
+    refuse_other_width(place, first_row, names)
+    if header_score(first_row, options) == FULL_HEADER and cells != list(names):
+        raise NnexpError(
+            f"{place} is a header, {listing(cells, 6, width=24)}. "
+            "Leave out data.columns (or --columns), which is for a table with none."
+        )
+    return find_columns(names, roles, options)
+
+
+def advice_to_name_columns(rows: Sequence[Row]) -> str:
+    """Suggest the rows' longest column as the text, and the least varied as the label."""
+    full_rows = [_stripped(row) for row in rows if len(row) == len(rows[0])]
+    columns = list(zip(*full_rows, strict=True))
+    if 0 < len(columns) <= 12:
+        names = ["other"] * len(columns)
+        *shorter, longest = sorted(range(len(columns)), key=lambda i: sum(map(len, columns[i])))
+        names[longest] = "text"
+        if shorter:
+            least_varied = min(shorter, key=lambda i: len(set(columns[i])))
+            names[least_varied] = "label"
+    else:
+        names = ["text", "label", "…"]
+    example = how_to_set("columns", f"[{','.join(names)}]")
+    return f"name the columns in order, such as {example}."
+
+
+def refuse_other_width(place: str, row: Row, names: Sequence[str]) -> None:
+    if len(row) < len(names) or any(_stripped(row[len(names) :])):
+        raise NnexpError(
+            f"{place} has {counted(len(row), 'cell')}, {listing(_stripped(row), 6, width=24)}, "
+            f"but the header or data.columns names {len(names)}. Name every column, in order."
+        )
+
+
+def table_records(
+    rows: Iterable[tuple[int, Row]], columns: Columns, options: ReadOptions
+) -> Iterator[Record]:
+    """Yield a record for each of the numbered rows under a header.
+
+    Blank rows are skipped in a labelled table. In any other, each awaits its prediction.
+    """
+    names = list(columns.names)
+    # In a table of labels alone, a blank row is an example with none.
+    blank_is_a_label = options.task.has_label_sets and len(names) == 1
+    skips_blanks = has_column(names, "label", options) and not blank_is_a_label
+    empty_rows = 0  # These count only once a row follows them.
+    for number, row in rows:
+        first = _first_filled_cell(row)
+        # The header comes again where files were joined.
+        is_header = first in names and len(names) > 1 and _stripped(row) == names
+        if is_header or (skips_blanks and not first):
+            continue
+        if not row:
+            empty_rows += 1
+            continue
+        if empty_rows:
+            yield from map(Record, range(number - empty_rows, number))
+            empty_rows = 0
+        if len(row) < len(names):
+            row = padded(row, len(names))
+        yield columns.record(number, row)
+
+
+def padded(row: Row, width: int) -> Row:
+    return list(row) + [None] * (width - len(row))
+
+
+def _stripped(row: Row) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in row]
+
+
+def _first_filled_cell(row: Row) -> str:
+    for cell in row:
+        if cell is not None and (text := str(cell).strip()):
+            return text
+    return ""
+
+
+# CSV and TSV
 
 
 def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: ReadOptions) -> Parsed:
     head, lines = peek(lines, HEADER_SEARCH_ROWS)
-    delimiter, position, sample = sniff(head, options, "\t" if format == "tsv" else ",")
-    if position is None:
+    sample = _best_sample(head, options, usual_delimiter="\t" if format == "tsv" else ",")
+    rows = _rows(lines, sample.delimiter, options)
+    if sample.start is None:
         # No row was found so far. A faulty one raises its own error here.
-        ahead = islice(_rows(lines, delimiter, options), 2 * MOST_LINES_AHEAD)
-        if any(any(names_in(row)) for _, row in ahead) or next(lines, None):
+        ahead = islice(rows, 2 * MAX_LINES_AHEAD)
+        if any(_first_filled_cell(row) for _, row in ahead) or next(lines, None):
             raise NnexpError("its first lines are all blank. Remove them.")
         return Parsed(format, iter(()))
-    rows = _rows(lines, delimiter, options)
     if options.columns:
-        first = list(islice(rows, position + 1))
-        columns = given_columns(f"line {first[-1][0]}", first[-1][1], roles, options)
-        rows = chain(first, rows)
+        rows_to_start = list(islice(rows, sample.start + 1))
+        number, first_row = rows_to_start[-1]
+        columns = given_columns(f"line {number}", first_row, roles, options)
+        rows = chain(rows_to_start, rows)
     else:
-        columns = _header_columns(sample, delimiter, roles, options)
-        rows = islice(rows, position + 1, None)
-    records = table_records(_aligned(rows, columns, delimiter, options), columns, options)
-    format = "tsv" if delimiter == "\t" else "csv"
-    return columns.parsed(format, records, "line", delimiter=delimiter)
-
-
-def sniff(
-    head: list[str], options: ReadOptions, usual: str = ","
-) -> tuple[str, int | None, list[list[str]]]:
-    """The delimiter that fits best, the first row's position, and the rows from there on."""
-    readings = []
-    for delimiter in [options.delimiter] if options.delimiter else dict.fromkeys(usual + ",\t;|"):
-        rows: list[list[str]] = []
-        with suppress(NnexpError):
-            rows.extend(row for _, row in _rows(head, delimiter, options, strict=False))
-        position = find_header(rows, options)
-        readings.append((delimiter, position, [[]] if position is None else rows[position:]))
-
-    def fit(rows: list[list[str]]) -> tuple[int, ...]:
-        if options.columns:
-            # A comma cuts `text;3,5` in two as a semicolon does, but goes through a number.
-            decimals = sum("," in cell and is_number(cell.strip()) for cell in chain(*rows))
-            return sum(len(row) == len(options.columns) for row in rows), decimals
-        # Without a header, the commas in a text may outnumber the delimiters, but not evenly.
-        named, widths = roles_named(rows[0], options), {len(row) for row in rows[:-1] if row}
-        return named, not named and len(widths) == 1 and widths != {1}, len(rows[0])
-
-    return max(readings, key=lambda reading: fit(reading[2]))
+        columns = _sample_columns(sample, roles, options)
+        rows = islice(rows, sample.start + 1, None)
+    records = table_records(_checked(rows, columns, sample.delimiter, options), columns, options)
+    format = "tsv" if sample.delimiter == "\t" else "csv"
+    return columns.parsed(format, records, "line", delimiter=sample.delimiter)
 
 
 def header_names(head: list[str], options: ReadOptions) -> list[str]:
-    return names_in(sniff(head, options)[2][0])
+    """Return the cells of the row that would be the header among a file's first lines."""
+    return _stripped(_best_sample(head, options).rows[0])
 
 
-def as_remembered(head: list[str], options: ReadOptions) -> ReadOptions:
-    """A model's own layout, for a file with the same header, or with its labels in their place."""
+def with_remembered_layout(head: list[str], options: ReadOptions) -> ReadOptions:
+    """Add the layout of a model's training file, if this one has its header or its labels."""
     layout = options.remembered.get("layout")
     if not layout or options.columns or options.delimiter or options.quote_char:
         return options
-    alike = replace(options, delimiter=layout["delimiter"], quote_char=layout["quote_char"])
-    first, columns = header_names(head, alike), layout["columns"]
-    if first == columns:
-        return alike
-    if len(first) == len(columns) and not roles_named(first, options) and "labels" in layout:
-        cell = first[layout["label_position"]]
-        if {cell, cell.partition(layout["label_separator"])[0]}.intersection(layout["labels"]):
+    as_trained = replace(options, delimiter=layout["delimiter"], quote_char=layout["quote_char"])
+    first_row, columns = header_names(head, as_trained), layout["columns"]
+    if first_row == columns:
+        return as_trained
+    if len(first_row) == len(columns) and "labels" in layout:
+        cell = first_row[layout["label_position"]]
+        first_label = cell.partition(layout["label_separator"])[0]
+        is_label = cell in layout["labels"] or first_label in layout["labels"]
+        if is_label and header_score(first_row, options) == 0:
             log.warning("It has no header, so it is read as in training: %s.", listing(columns))
-            return replace(alike, columns=tuple(columns))
+            return replace(as_trained, columns=tuple(columns))
     return options
 
 
-def _header_columns(
-    sample: list[list[str]], delimiter: str, roles: Roles, options: ReadOptions
-) -> Columns:
+@dataclass(frozen=True)
+class _Sample:
+    """A sample is a file's first rows as one delimiter cuts them, from the row `start` on."""
+
+    delimiter: str
+    start: int | None  # None if they are all blank
+    rows: list[list[str]]
+
+    def fit(self, options: ReadOptions) -> tuple[int, ...]:
+        """Return a key that is the greater, the better this delimiter fits."""
+        if options.columns:
+            full_rows = sum(len(row) == len(options.columns) for row in self.rows)
+            # A comma cuts `text;3,5` in two as a semicolon does, but goes through a number.
+            decimals = sum("," in cell and is_number(cell.strip()) for cell in chain(*self.rows))
+            return full_rows, decimals
+        score = header_score(self.rows[0], options)
+        # Without a header, the commas in a text may outnumber the delimiters, but not evenly.
+        widths = {len(row) for row in self.rows[:-1] if row}
+        is_even = score == 0 and len(widths) == 1 and widths != {1}
+        return score, is_even, len(self.rows[0])
+
+
+def _best_sample(head: list[str], options: ReadOptions, usual_delimiter: str = ",") -> _Sample:
+    candidates = dict.fromkeys([usual_delimiter, ",", "\t", ";", "|"])
+    delimiters = [options.delimiter] if options.delimiter else list(candidates)
+    samples = []
+    for delimiter in delimiters:
+        rows = []
+        with suppress(NnexpError):  # The rows before a faulty one still count.
+            for _, row in _rows(head, delimiter, options, strict=False):
+                rows.append(row)
+        start = find_header(rows, options)
+        samples.append(_Sample(delimiter, start, [[]] if start is None else rows[start:]))
+    return max(samples, key=lambda sample: sample.fit(options))
+
+
+def _sample_columns(sample: _Sample, roles: Roles, options: ReadOptions) -> Columns:
     try:
-        return header_columns(sample, roles, options)
+        return header_columns(sample.rows, roles, options)
     except NnexpError as error:
-        if len(sample[0]) == 1 and not roles_named(sample[0], options):
+        width, has_no_header = len(sample.rows[0]), header_score(sample.rows[0], options) == 0
+        if has_no_header and width == 1:
             fix = f"If the columns are set apart otherwise, use {how_to_set('delimiter', 'X')}."
-        elif delimiter == "\t" and len(sample[0]) == 2 and not roles_named(sample[0], options):
+        elif has_no_header and width == 2 and sample.delimiter == "\t":
             fix = f"Lines of label<TAB>text are also read by {how_to_set('format', 'labeled')}."
         else:
             raise
         raise NnexpError(f"{error} {fix}") from None
 
 
-def _rows(lines: Iterable[str], delimiter: str, options: ReadOptions, strict: bool = True) -> Rows:
-    """Each row, with the line on which it starts."""
+def _rows(
+    lines: Iterable[str], delimiter: str, options: ReadOptions, strict: bool = True
+) -> _NumberedRows:
+    """Yield each row, after the number of the line on which it starts."""
     if not options.quote or len(delimiter) > 1 or (delimiter == " " and not options.quote_char):
         # After a space, the last column has the rest of the line.
-        most = len(options.columns or ()) - 1 if delimiter == " " else -1
+        max_splits = len(options.columns or ()) - 1 if delimiter == " " else -1
         for number, line in enumerate(lines, 1):
-            yield number, [] if line == "\n" else line.rstrip("\n").split(delimiter, most)
+            row = [] if line == "\n" else line.rstrip("\n").split(delimiter, max_splits)
+            yield number, row
         return
     csv.field_size_limit(MAX_EXAMPLE_CHARACTERS)
     reader = csv.reader(
@@ -137,36 +274,42 @@ def _rows(lines: Iterable[str], delimiter: str, options: ReadOptions, strict: bo
             problem = f"the cell on line {number} {TOO_LONG} Is a quote left open?"
         else:
             problem = f"a quote opens a cell on line {number} but does not close it."
-        raise NnexpError(f"{problem} {QUOTES_AS_TEXT} Otherwise: {HOW_TO_QUOTE}") from None
+        raise NnexpError(f"{problem} {_NO_QUOTING} Otherwise: {_HOW_TO_QUOTE}") from None
 
 
-def _aligned(rows: Rows, columns: Columns, delimiter: str, options: ReadOptions) -> Rows:
-    """Refuse rows whose cells may have slid into other columns."""
-    header, last_needed = columns.names, columns.used[-1]
+def _checked(
+    rows: _NumberedRows, columns: Columns, delimiter: str, options: ReadOptions
+) -> _NumberedRows:
+    """Yield the rows, but refuse one whose cells may have shifted into other columns."""
+    header, last_used = columns.names, columns.used[-1]
     width = max(i for i, name in enumerate(header, 1) if name.strip())
-    fix = HOW_TO_QUOTE + f" {QUOTES_AS_TEXT}" * (delimiter == "\t")
     if not options.quote:
         fix = "Only quotes can keep one in a cell, and data.quote_char=none makes them text."
+    elif delimiter == "\t":
+        fix = f"{_HOW_TO_QUOTE} {_NO_QUOTING}"
+    else:
+        fix = _HOW_TO_QUOTE
     for number, row in rows:
         # An empty extra cell is harmless, unless it could be an unread column's, pushed along.
-        pushed = len(row) > len(header) and last_needed < width - 1
-        slid = pushed or len(row) <= last_needed or "".join(row[width:]).strip()
-        if slid and "".join(row).strip():
+        may_be_pushed = len(row) > len(header) and last_used < width - 1
+        is_too_short = len(row) <= last_used
+        extra_text = "".join(row[width:]).strip()
+        if (may_be_pushed or is_too_short or extra_text) and "".join(row).strip():
             raise NnexpError(
                 f"line {number} has {counted(len(row), 'cell')} where the table has {width}: "
                 f"{quote(delimiter.join(row))}. Is {quote(delimiter)} or a line break part of a "
                 f"text? {fix}"
             )
-        if delimiter == "\t" and _swallowed_rows(row):
+        if delimiter == "\t" and _joins_whole_rows(row):
             raise NnexpError(
                 f"a quote on line {number} joins lines that each look like a whole row. "
-                f"{QUOTES_AS_TEXT} If the lines are one text, save the table as CSV."
+                f"{_NO_QUOTING} If the lines are one text, save the table as CSV."
             )
         yield number, row
 
 
-def _swallowed_rows(row: list[str]) -> bool:
-    """Whether a row's lines would each be a whole row, were its quotes plain characters."""
+def _joins_whole_rows(row: list[str]) -> bool:
+    """Say whether a row's lines would each be a whole row, were its quotes plain characters."""
     lines = [line for line in "\t".join(row).split("\n") if line]
     return (
         len(lines) > 1

@@ -1,50 +1,59 @@
-"""JSON Lines and JSON arrays, whose records are objects, lists or bare texts."""
+"""This reads JSON Lines and JSON arrays, whose records are objects, lists or bare texts."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from nnexp.data.formats.columns import Columns, find_columns, fold
-from nnexp.data.formats.cursor import Cursor
-from nnexp.data.formats.headers import (
-    HEADER_SEARCH_ROWS,
-    given_columns,
-    header_columns,
-    refuse_other_width,
-)
-from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.formats.streams import MOST_LINES_AHEAD
+from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
+from nnexp.data.formats import delimited
+from nnexp.data.formats.columns import Columns, Parsed, Record, find_columns, fold
+from nnexp.data.formats.sources import MAX_LINES_AHEAD
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable, quote
 
-Values = Iterator[tuple[int, object]]
-Pairs = tuple[tuple[str, object], ...]
+_Values = Iterator[tuple[int, object]]
+"""These are a file's records as JSON values, each after its number."""
+
+_Object = tuple[tuple[str, object], ...]
+"""A JSON object is decoded as its keys and values, since a dict would hide a repeated key."""
+
+_DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, strict=False)
+_NOT_SPACE = re.compile(r"\S")
 
 
 def read_json(
     pieces: Iterator[str], roles: Roles, options: ReadOptions, keys: Sequence[str] = ()
 ) -> Parsed:
-    """The content decides between the two forms, since `.json` is used for both."""
-    format, values = _values(Cursor(pieces), keys, options)
+    """Read either form, since `.json` is used for both. `keys` lead to an array of examples."""
+    format, values = _format_and_values(_Cursor(pieces), keys, options)
     unit = "record" if format == "json" else "line"
-    if (first := next(values, None)) is None:
+    first = next(values, None)
+    if first is None:
         return Parsed(format, iter(()))
-    if not isinstance(first[1], list):
-        pairs = _pairs(first[1], f"{unit} {first[0]}")
-        later_keys, values = _later_features(pairs, values, options)
-        columns = _key_columns(pairs + tuple((key, None) for key in later_keys), roles, options)
-        return columns.parsed(format, _objects(chain([first], values), columns, unit), unit)
-    if options.columns:
-        columns = given_columns(f"{unit} {first[0]}", first[1], roles, options)
-        head = [first] * (first[1] != list(options.columns))
+    number, value = first
+    if not isinstance(value, list):
+        first_object = _as_object(value, f"{unit} {number}")
+        later_keys, values = _later_feature_keys(first_object, values, options)
+        columns = _key_columns(first_object, later_keys, roles, options)
+        records = _records_of_objects(chain([first], values), columns, unit)
+    elif options.columns:
+        columns = delimited.given_columns(f"{unit} {number}", value, roles, options)
+        if value != list(options.columns):
+            values = chain([first], values)
+        records = _records_of_lists(values, columns, unit)
     else:
-        head = list(islice(values, HEADER_SEARCH_ROWS))
-        rows = [row for _, row in [first, *head] if isinstance(row, list)]
-        columns = header_columns(rows, roles, options)
-    return columns.parsed(format, _lists(chain(head, values), columns, unit), unit)
+        head = list(islice(values, delimited.HEADER_SEARCH_ROWS))
+        rows = [row for _, row in head if isinstance(row, list)]
+        columns = delimited.header_columns([value, *rows], roles, options)
+        records = _records_of_lists(chain(head, values), columns, unit)
+    return columns.parsed(format, records, unit)
 
 
-def _values(cursor: Cursor, keys: Sequence[str], options: ReadOptions) -> tuple[str, Values]:
+def _format_and_values(
+    cursor: "_Cursor", keys: Sequence[str], options: ReadOptions
+) -> tuple[str, _Values]:
     for key in keys:
         cursor.enter(key)
     if not cursor.skip("["):
@@ -54,17 +63,19 @@ def _values(cursor: Cursor, keys: Sequence[str], options: ReadOptions) -> tuple[
     if keys:
         return "json", enumerate(cursor.items(), 1)
     if len(options.columns or ()) > 1 and cursor.next_character() not in "[{]":
-        return "jsonl", chain([(cursor.line, list(cursor.items()))], _line_values(cursor))
+        # The bracket opened the first line's list of cells, not an array of records.
+        first = cursor.line, list(cursor.items())
+        return "jsonl", chain([first], _line_values(cursor))
     return "json", _array_values(cursor)
 
 
-def _line_values(cursor: Cursor) -> Values:
+def _line_values(cursor: "_Cursor") -> _Values:
     while cursor.next_character():
         yield cursor.line, cursor.value()
         cursor.skip(",")
 
 
-def _array_values(cursor: Cursor) -> Values:
+def _array_values(cursor: "_Cursor") -> _Values:
     yield from enumerate(cursor.items(), 1)
     if cursor.next_character():
         raise NnexpError(
@@ -73,37 +84,7 @@ def _array_values(cursor: Cursor) -> Values:
         )
 
 
-def _later_features(first: Pairs, values: Values, options: ReadOptions) -> tuple[list[str], Values]:
-    """Return the feature keys that only later records have, and those records again.
-
-    Spark and other programs leave out the key of a missing value.
-    """
-    missing = set(map(fold, options.feature_columns)) - {fold(key) for key, _ in first}
-    keys, head = [], []
-    while missing and len(head) < MOST_LINES_AHEAD and (record := next(values, None)):
-        head.append(record)
-        for key, _ in record[1] if isinstance(record[1], tuple) else ():
-            if fold(key) in missing:
-                missing.remove(fold(key))
-                keys.append(key)
-    return keys, chain(head, values)
-
-
-def _key_columns(pairs: Pairs, roles: Roles, options: ReadOptions) -> Columns:
-    try:
-        return find_columns([key for key, _ in pairs], roles, options)
-    except NnexpError:
-        arrays = {key: value[0] for key, value in pairs if isinstance(value, list) and value}
-        parts = [key for key, first in arrays.items() if isinstance(first, list | tuple)]
-        if not parts or any(isinstance(value, str) and " " in value for _, value in pairs):
-            raise
-        example = "train" if "train" in parts else printable(parts[0])
-        raise NnexpError(
-            f"its examples are under {listing(parts)}. Name one key, as in FILE::{example}."
-        ) from None
-
-
-def _pairs(value: object, place: str) -> Pairs:
+def _as_object(value: object, place: str) -> _Object:
     if isinstance(value, str):
         return (("text", value),)
     if isinstance(value, tuple):
@@ -111,23 +92,176 @@ def _pairs(value: object, place: str) -> Pairs:
     raise NnexpError(f'{place} is not an object such as {{"text": "…", "label": "…"}}.')
 
 
-def _objects(values: Values, columns: Columns, unit: str) -> Iterator[Record]:
+def _later_feature_keys(
+    first: _Object, values: _Values, options: ReadOptions
+) -> tuple[list[str], _Values]:
+    """Return the feature keys that only the records after the first have, and all those records.
+
+    Spark and other programs leave out the key of a missing value.
+    """
+    missing = set(map(fold, options.feature_columns)) - {fold(key) for key, _ in first}
+    if not missing:
+        return [], values
+    keys: dict[str, str] = {}
+    head = []
+    for number, value in values:
+        head.append((number, value))
+        if isinstance(value, tuple):
+            keys = {fold(key): key for key, _ in value if fold(key) in missing} | keys
+        if len(keys) == len(missing) or len(head) == MAX_LINES_AHEAD:
+            break
+    return list(keys.values()), chain(head, values)
+
+
+def _key_columns(
+    first: _Object, later_keys: list[str], roles: Roles, options: ReadOptions
+) -> Columns:
+    """Find the columns among the first record's keys. It may turn out to hold the splits."""
+    try:
+        return find_columns([key for key, _ in first] + later_keys, roles, options)
+    except NnexpError:
+        first_items = {key: value[0] for key, value in first if isinstance(value, list) and value}
+        parts = [key for key, item in first_items.items() if isinstance(item, list | tuple)]
+        has_a_text = any(isinstance(value, str) and " " in value for _, value in first)
+        if has_a_text or not parts:
+            raise
+        example = "train" if "train" in parts else printable(parts[0])
+        raise NnexpError(
+            f"its examples are under {listing(parts)}. Name one key, as in FILE::{example}."
+        ) from None
+
+
+def _records_of_objects(values: _Values, columns: Columns, unit: str) -> Iterator[Record]:
     names = {i: columns.names[i] for i in columns.used}
     required = [*columns.positions.get("text", ()), *columns.positions.get("pair", ())]
     for number, value in values:
-        pairs, row = _pairs(value, f"{unit} {number}"), {}
+        items, row = _as_object(value, f"{unit} {number}"), {}
         for i, name in names.items():
-            found = [cell for key, cell in pairs if key == name]
-            found = found or [cell for key, cell in pairs if fold(key) == fold(name)]
-            if len(found) > 1 or (not found and i in required):
+            exact = [cell for key, cell in items if key == name]
+            cells = exact or [cell for key, cell in items if fold(key) == fold(name)]
+            if len(cells) > 1 or (not cells and i in required):
                 raise NnexpError(f"{unit} {number} must have the key {quote(name)}, once.")
-            row[i] = found[0] if found else None
+            row[i] = cells[0] if cells else None
         yield columns.record(number, row, unit)
 
 
-def _lists(values: Values, columns: Columns, unit: str) -> Iterator[Record]:
+def _records_of_lists(values: _Values, columns: Columns, unit: str) -> Iterator[Record]:
     for number, row in values:
         if not isinstance(row, list):
             raise NnexpError(f"{unit} {number} is not a list, as the first is.")
-        refuse_other_width(f"{unit} {number}", row, columns.names)
+        delimited.refuse_other_width(f"{unit} {number}", row, columns.names)
         yield columns.record(number, row, unit)
+
+
+class _Cursor:
+    """A cursor walks through JSON text a value at a time, and holds only the part just ahead."""
+
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self.pieces = pieces
+        self.text = ""
+        self.position = 0
+        self.line = 1
+
+    def next_character(self) -> str:
+        """Move to the next character that is not a space, and return it, or "" at the end."""
+        while True:
+            if match := _NOT_SPACE.search(self.text, self.position):
+                self._move_to(match.start())
+                return match.group()
+            self._move_to(len(self.text))
+            if not self._read_more():
+                return ""
+
+    def skip(self, character: str) -> bool:
+        """Move past the next character if it is this one, and say whether it was."""
+        if self.next_character() != character:
+            return False
+        self.position += 1
+        return True
+
+    def value(self) -> object:
+        self.next_character()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self.text, self.position)
+            except RecursionError:
+                raise NnexpError(f"line {self.line} {TOO_DEEP}") from None
+            except json.JSONDecodeError as error:
+                self._read_more_or_refuse(error)
+            else:
+                if end - self.position > 2 * MAX_NESTING and _nesting_depth(value) > MAX_NESTING:
+                    raise NnexpError(f"line {self.line} {TOO_DEEP}")
+                self._move_to(end)
+                return value
+
+    def items(self) -> Iterator[object]:
+        """Yield the values of an array whose [ has been skipped."""
+        while not self.skip("]"):
+            yield self.value()
+            if not self.skip(",") and self.next_character() != "]":
+                raise NnexpError(f"the array needs a comma or its closing ] on line {self.line}.")
+
+    def enter(self, wanted: str) -> None:
+        """Move to the value of an object's key."""
+        keys = []
+        if not self.skip("{"):
+            raise NnexpError(f"it is no JSON object, so it has no key {quote(wanted)}.")
+        while self.next_character() == '"':
+            keys.append(str(self.value()))
+            self.skip(":")
+            if keys[-1] == wanted:
+                return
+            if self.skip("["):
+                for _ in self.items():  # An array may be too large to decode at once.
+                    pass
+            else:
+                self.value()
+            self.skip(",")
+        raise NnexpError(f"there is no key {quote(wanted)} among {listing(keys) or 'no keys'}.")
+
+    def _move_to(self, position: int) -> None:
+        self.line += self.text.count("\n", self.position, position)
+        self.position = position
+
+    def _read_more(self) -> bool:
+        """Double what is held, so that decoding a long value again and again stays linear."""
+        held, more, size = self.text[self.position :], [], 0
+        for piece in self.pieces:
+            more.append(piece)
+            size += len(piece)
+            if size > len(held):
+                break
+        self.text, self.position = held + "".join(more), 0
+        return size > 0
+
+    def _read_more_or_refuse(self, error: json.JSONDecodeError) -> None:
+        """Read on if the value may only be unfinished: the error is in a string or near the end."""
+        line = self.line + self.text.count("\n", self.position, error.pos)
+        if "Unterminated" in error.msg or len(self.text) - error.pos < 10:
+            if len(self.text) - self.position > MAX_EXAMPLE_CHARACTERS:
+                raise NnexpError(
+                    f"the record on line {self.line} {TOO_LONG} "
+                    "If the examples are under one of its keys, name it: FILE::KEY."
+                ) from None
+            if self._read_more():
+                return
+        start = f", in the record from line {self.line}" if line > self.line else ""
+        ahead = self.text[error.pos : error.pos + 30].partition("\n")[0]
+        raise NnexpError(
+            f"line {line} is not valid JSON{start}: {error.msg.removesuffix(' at')} "
+            f"at {quote(ahead) if ahead else 'its end'}."
+        ) from None
+
+
+def _nesting_depth(value: object) -> int:
+    depth, level = 0, [value]
+    while any(isinstance(item, list | tuple) for item in level):
+        depth += 1
+        below: list[object] = []
+        for item in level:
+            if isinstance(item, list):
+                below += item
+            elif isinstance(item, tuple):
+                below += [member for _, member in item]
+        level = below
+    return depth

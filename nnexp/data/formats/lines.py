@@ -1,44 +1,47 @@
-"""Formats with an example a line, in which quotes are plain characters."""
+"""This reads plain text, in which quotes mean nothing: an example a line, or folders of classes."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
 
+from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.data.examples import Label
-from nnexp.data.formats.columns import fold, has_column
-from nnexp.data.formats.headers import name_them
-from nnexp.data.formats.records import Record
-from nnexp.data.formats.trees import phrases
+from nnexp.data.formats import sources
+from nnexp.data.formats.columns import Record, fold, has_column
+from nnexp.data.formats.delimited import advice_to_name_columns
+from nnexp.data.formats.sources import FileSource, errors_naming, files_under, open_text
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, quote
 
-FASTTEXT_LABEL = re.compile(r"__label__(\S*)")
-TREC_LABEL = re.compile(r"\s*([A-Z]+):[a-z]+\s")
+_FASTTEXT_LABEL = re.compile(r"__label__(\S*)")
+_TREC_LABEL = re.compile(r"\s*([A-Z]+):[a-z]+\s")
+# This is ASCII, because a no-break space belongs to its word.
+_TREE_TOKEN = re.compile(r"\(\s*([^\s()]*)|(\))|([^\s()]+)", re.ASCII)
 
 
-def _at(separator: str) -> Callable[[str], tuple[str, str]]:
-    def split(line: str) -> tuple[str, str]:
-        label, found, text = line.partition(separator)
-        return (label, text) if found else ("", line)
-
-    return split
+def _split_at(separator: str, line: str) -> tuple[str, str]:
+    label, found, text = line.partition(separator)
+    return (label, text) if found else ("", line)
 
 
-def _fasttext(line: str) -> tuple[Label, str]:
-    return tuple(FASTTEXT_LABEL.findall(line)), FASTTEXT_LABEL.sub("", line)
+def _split_fasttext(line: str) -> tuple[Label, str]:
+    return tuple(_FASTTEXT_LABEL.findall(line)), _FASTTEXT_LABEL.sub("", line)
 
 
-def _trec(line: str) -> tuple[str, str]:
-    found = TREC_LABEL.match(line)
-    return (found[1], line[found.end() :]) if found else ("", line)
+def _split_trec(line: str) -> tuple[str, str]:
+    match = _TREC_LABEL.match(line)
+    return (match[1], line[match.end() :]) if match else ("", line)
 
 
-# Each gives a line's label and its text.
-SPLITTERS: dict[str, Callable[[str], tuple[Label, str]]] = {
-    "labeled": _at("\t"),
-    "pipes": _at("|||"),
-    "fasttext": _fasttext,
-    "trec": _trec,
+# Each returns a line's label and its text.
+_SPLITTERS: dict[str, Callable[[str], tuple[Label, str]]] = {
+    "labeled": partial(_split_at, "\t"),
+    "pipes": partial(_split_at, "|||"),
+    "fasttext": _split_fasttext,
+    "trec": _split_trec,
 }
 
 
@@ -47,7 +50,7 @@ def plain_lines(lines: Iterable[str]) -> Iterator[Record]:
 
 
 def bare_labels(lines: Iterable[str], keep_blanks: bool) -> Iterator[Record]:
-    """The first tab-separated field of each line."""
+    """Yield the first tab-separated field of each line as a label."""
     for number, line in enumerate(lines, 1):
         label, _, rest = line.partition("\t")
         if (keep_blanks or line.strip()) and not _is_header(label, rest):
@@ -55,10 +58,11 @@ def bare_labels(lines: Iterable[str], keep_blanks: bool) -> Iterator[Record]:
 
 
 def labelled_lines(lines: Iterable[str], format: str) -> Iterator[Record]:
-    split = SPLITTERS[format]
+    split = _SPLITTERS[format]
     for number, line in enumerate(lines, 1):
         label, text = split(line.rstrip("\n"))
-        if ("".join(label).strip() or text.strip()) and not _is_header("".join(label), text):
+        label_text = "".join(label)
+        if (label_text.strip() or text.strip()) and not _is_header(label_text, text):
             yield Record(number, text, label)
 
 
@@ -73,31 +77,134 @@ def pair_lines(lines: Iterable[str]) -> Iterator[Record]:
         yield Record(number, first, pair="".join(rest))
 
 
+def refuse_other_columns(head: list[str]) -> None:
+    """Refuse lines that are to be label<TAB>text, but have more columns or the two swapped.
+
+    A tab inside a text is a space, but one inside every text sets off another column.
+    """
+    rows = [line.strip().split("\t") for line in head if line.strip()]
+    if not rows:
+        return
+    has_more = len(rows) > 1 and all(len(row) > 2 for row in rows)
+    is_swapped = len(rows[0]) == 2 and _is_header(label=rows[0][1], text=rows[0][0])
+    if has_more or is_swapped:
+        raise NnexpError(
+            f"the fields {listing(rows[0], 6, width=24)} are not label<TAB>text. Under a header, "
+            f"they can be read with {how_to_set('format', 'tsv')}. "
+            f"Without one, {advice_to_name_columns(rows)}"
+        )
+
+
+def _is_header(label: str, text: str) -> bool:
+    return fold(label) == "label" and has_column([text], "text", ReadOptions())
+
+
+# Bracketed trees with a label on every node, as in the Stanford Sentiment Treebank
+
+
 def tree_lines(lines: Iterable[str], every_phrase: bool) -> Iterator[Record]:
-    """Each tree's sentence, or each labelled phrase where it first occurs."""
+    """Yield each tree's sentence or, with `every_phrase`, each phrase where it first occurs."""
     seen = set()
     for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
-            found = phrases(line, every_phrase) if line.strip() else []
+            phrases = _phrases(line, every_phrase)
         except NnexpError as error:
             raise NnexpError(f"line {number} {error}") from None
-        for label, text in found:
+        for label, text in phrases:
             if (label, text) not in seen:
                 yield Record(number, text, label)
             if every_phrase:
                 seen.add((label, text))
 
 
-def refuse_columns(head: list[str]) -> None:
-    """A tab inside a text is a space, but one inside every text sets off another column."""
-    fields = [line.strip().split("\t") for line in head if line.strip()]
-    too_many = len(fields) > 1 and all(len(row) > 2 for row in fields)
-    if too_many or any(len(row) == 2 and _is_header(row[1], row[0]) for row in fields[:1]):
+def _phrases(tree: str, every_node: bool) -> list[tuple[str, str]]:
+    """Return the label and the words of the root or, with `every_node`, of each node up to it."""
+    words: list[str] = []
+    open_nodes: list[tuple[str, int]] = []  # the label, and the index of the first word
+    closed_nodes: list[tuple[str, int, int]] = []  # the same, and the index past the last word
+    for label, closing, word in _TREE_TOKEN.findall(tree):
+        if label and (open_nodes or not closed_nodes):
+            open_nodes.append((label, len(words)))
+            if len(open_nodes) > MAX_NESTING:
+                raise NnexpError(TOO_DEEP)
+        elif word and open_nodes:
+            words.append(word)
+        elif closing and open_nodes:
+            closed_nodes.append((*open_nodes.pop(), len(words)))
+        else:
+            raise _not_a_tree(tree)
+    if open_nodes or not closed_nodes:
+        raise _not_a_tree(tree)
+    nodes = closed_nodes if every_node else closed_nodes[-1:]
+    return [(label, " ".join(words[start:end])) for label, start, end in nodes]
+
+
+def _not_a_tree(line: str) -> NnexpError:
+    example = "(3 (2 It) (3 works))"
+    return NnexpError(f"is not one whole tree such as {example}: {quote(line.strip())}.")
+
+
+# Folders
+
+
+def read_folder(folder: Path, encoding: str) -> Iterator[Record]:
+    """Read a file per class, with a text a line, or a folder per class, with a text a file."""
+    numbers = count(1)
+    for label, entry in _entries_by_class(folder).items():
+        texts = [text for file in files_under(entry) for text in _texts_in(file, folder, encoding)]
+        if not any(map(str.strip, texts)):
+            raise NnexpError(f"the class {quote(entry.name)} has no examples. Fill or remove it.")
+        yield from (Record(next(numbers), text, label) for text in texts)
+
+
+def _entries_by_class(folder: Path) -> dict[str, Path]:
+    entries = [
+        entry
+        for entry in sources.visible_entries(folder)
+        if entry.is_dir() or not sources.README_OR_LICENCE.fullmatch(entry.name)
+    ]
+    files = [entry.name for entry in entries if not entry.is_dir()]
+    if 0 < len(files) < len(entries):
         raise NnexpError(
-            f"the fields {listing(fields[0], 6, width=24)} are not label<TAB>text. Under a header, "
-            f"they can be read with {how_to_set('format', 'tsv')}. Without one, {name_them(fields)}"
+            f"beside its folders it holds {listing(files)}. "
+            "Keep either a folder per class or a file per class in it."
         )
+    labels = _labels_of_files(files) if files else [entry.name for entry in entries]
+    if len(sources.splits_named_in(" ".join(labels))) > 1:
+        raise NnexpError(
+            f"{listing(labels)} look like splits, not classes. "
+            "Name each itself, with data.train, data.dev and data.test."
+        )
+    return dict(zip(labels, entries, strict=True))
 
 
-def _is_header(label: str, text: str) -> bool:
-    return fold(label) == "label" and has_column([text], "text", ReadOptions())
+def _labels_of_files(names: list[str]) -> list[str]:
+    """Return the part of each name that differs: `pos` for both pos.txt and reviews.pos."""
+    paths = [Path(re.sub(r"(?i)\.gz$", "", name)) for name in names]
+    stems = [path.stem for path in paths]
+    extensions = [path.suffix[1:] for path in paths]
+    for labels in stems, extensions:
+        if len(set(labels)) == len(names) and all(labels):
+            return labels
+    raise NnexpError(f"the files {listing(names)} do not each name a class. Rename them.")
+
+
+def _texts_in(file: Path, folder: Path, encoding: str) -> list[str]:
+    source = FileSource(file)
+    with errors_naming(file.relative_to(folder)), open_text(source, encoding) as pieces:
+        if source.format not in (None, "text"):
+            raise NnexpError(
+                "a folder of classes holds plain text. Name this file itself instead, "
+                f"or all such files with a pattern: FOLDER/*{file.suffix}"
+            )
+        if file.parent == folder:
+            return [line for line in sources.whole_lines(pieces) if line.strip()]
+        lines, size = [], 0
+        for line in sources.whole_lines(pieces):
+            lines.append(line)
+            size += len(line)
+            if size > MAX_EXAMPLE_CHARACTERS:
+                raise NnexpError(f"this file {TOO_LONG}")
+        return ["".join(lines)]

@@ -1,35 +1,55 @@
-"""Opening a file with the parser for its format."""
+"""A Parser tells a file's format, by its name or else by its first lines, and reads it as that."""
 
+import logging
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from nnexp.data.formats import lines
-from nnexp.data.formats.columns import fold
-from nnexp.data.formats.delimited import as_remembered, header_names, read_delimited
-from nnexp.data.formats.detection import format_by_content, format_by_name, has_header
-from nnexp.data.formats.folders import read_folder
-from nnexp.data.formats.headers import HEADER_SEARCH_ROWS
+from nnexp.data.formats import delimited
+from nnexp.data.formats import lines as line_formats
+from nnexp.data.formats.binary import read_parquet, read_xlsx
+from nnexp.data.formats.columns import ANSWERS, Parsed, Record, fold, has_column
 from nnexp.data.formats.json_records import read_json
-from nnexp.data.formats.parquet import read_parquet
-from nnexp.data.formats.records import Parsed, Record
-from nnexp.data.formats.sizes import refuse_oversize
-from nnexp.data.formats.sources import PART, Source, sources
-from nnexp.data.formats.streams import errors_naming, open_text, peek, whole_lines
-from nnexp.data.formats.workbooks import read_xlsx
+from nnexp.data.formats.sources import (
+    PART,
+    FileSource,
+    errors_naming,
+    open_text,
+    peek,
+    refuse_oversize,
+    sources,
+    whole_lines,
+)
 from nnexp.data.options import ReadOptions, Roles
-from nnexp.errors import NnexpError
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import quote
+
+log = logging.getLogger(__name__)
+
+_UNREAD_EXTENSION = re.compile(r"\.(xls|ods|numbers|tar|tgz|bz2|xz|zst|7z|rar|zip)")
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
+_JSON_ROWS_START = re.compile(r'\s*(\[\s*)?\[\s*("|\d+\s*,\s*")')
+
+# This is how a labelled line starts in each format, in the order in which they are tried.
+_LINE_STARTS = {
+    "fasttext": re.compile(r".*?(?<!\S)__label__"),
+    "pipes": re.compile(r"[^\t|]+\t?\|\|\|"),
+    "labeled": re.compile(r" *\S[^\t]*\t"),
+    "trees": re.compile(r"\s*\(\d+ \(\d+ "),
+    "trec": re.compile(r"[A-Z]+:[a-z]+ "),
+}
 
 
 @dataclass(frozen=True)
 class Parser:
-    """How to read a file, and which of its `roles` are needed.
+    """A Parser opens files as records that have the `roles` that are needed.
 
-    Lines that are all among `classes` are bare labels, even if they look like a header or markup.
-    With `blank_labels`, a blank line among bare labels counts.
+    With `phrases`, a treebank gives every phrase. Lines that are all among `classes` are bare
+    labels, even if they look like a header or markup. With `blank_labels`, a blank line among bare
+    labels counts.
     """
 
     options: ReadOptions
@@ -40,100 +60,174 @@ class Parser:
 
     @contextmanager
     def open(self, path: str | Path, *, streaming: bool = False) -> Iterator[Parsed]:
-        """The file's records. Errors inside the block name the file."""
+        """Open a file, of any size if it is `streaming`. Errors inside the block name the file."""
         with errors_naming(Path(path)):
-            found = sources(Path(path))
+            files = sources(Path(path))
             if not streaming:
-                refuse_oversize(found, self.options)
-            with self._parse(found[0]) if len(found) == 1 else self._shards(found) as parsed:
-                yield parsed
+                refuse_oversize(files, self.options.format)
+            if len(files) > 1:
+                yield self._join_shards(files)
+            else:
+                with self._parse(files[0]) as parsed:
+                    yield parsed
 
-    @contextmanager
-    def _shards(self, shards: list[Source]) -> Iterator[Parsed]:
-        def records(shard: Source) -> Iterator[Record]:
+    def _join_shards(self, shards: list[FileSource]) -> Parsed:
+        largest = max(shards, key=lambda shard: shard.path.stat().st_size)  # Some may be empty.
+        with errors_naming(largest.path.name), self._parse(largest) as parsed:
+            layout = parsed
+
+        def records_of(shard: FileSource) -> Iterator[Record]:
             with errors_naming(shard.path.name), self._parse(shard) as parsed:
-                if parsed.label_names != first.label_names:
+                if parsed.label_names != layout.label_names:
                     raise NnexpError("it names its labels otherwise than the other shards do.")
                 yield from parsed.records
 
-        largest = max(shards, key=lambda shard: shard.path.stat().st_size)  # Some may be empty.
-        with errors_naming(largest.path.name), self._parse(largest) as first:
-            pass
-        numbered = enumerate(chain.from_iterable(map(records, shards)), 1)
-        yield replace(first, records=(r._replace(number=n) for n, r in numbered), unit="example")
+        records = chain.from_iterable(map(records_of, shards))
+        renumbered = (record._replace(number=n) for n, record in enumerate(records, 1))
+        return replace(layout, records=renumbered, unit="example")
 
     @contextmanager
-    def _parse(self, source: Source) -> Iterator[Parsed]:
+    def _parse(self, source: FileSource) -> Iterator[Parsed]:
         options, roles = self.options, self.roles
-        format = options.format or format_by_name(source)
+        format = options.format or _format_by_name(source)
         if format == "folder":
-            records = read_folder(source.path, options.encoding)
-            yield self._part(Parsed(format, records, "example"), source)
+            records = line_formats.read_folder(source.path, options.encoding)
+            yield _select_part(Parsed(format, records, "example"), source)
         elif format == "xlsx":
             with source.open() as file:
-                yield read_xlsx(file, roles, options, PART.join(source.parts) or None)
+                yield read_xlsx(file, roles, options, sheet=PART.join(source.parts) or None)
         elif format == "parquet":
             with source.open() as file:
-                yield self._part(read_parquet(file, roles, options, source.partition), source)
+                yield _select_part(read_parquet(file, roles, options, source.partition), source)
         else:
             with open_text(source, options.encoding) as pieces:
                 yield self._parse_text(pieces, format, source)
 
-    def _parse_text(self, pieces: Iterator[str], format: str | None, source: Source) -> Parsed:
-        head, pieces = peek(pieces, HEADER_SEARCH_ROWS)
+    def _parse_text(self, pieces: Iterator[str], format: str | None, source: FileSource) -> Parsed:
+        head, pieces = peek(pieces, delimited.HEADER_SEARCH_ROWS)
         options = self.options
         if format in (None, "csv", "tsv"):
-            options = as_remembered(head, options)
+            options = delimited.with_remembered_layout(head, options)
         if self.classes and all(line.strip() in self.classes for line in head if line.strip()):
             format = "text"
         elif not options.format and format == "labeled" and (options.columns or options.delimiter):
             format = "tsv"
-        format = format or format_by_content(head, self.roles, options)
-        if format in ("json", "jsonl"):
-            if "split" in self.roles:
-                return self._part(read_json(pieces, self.roles, options), source)
-            return read_json(pieces, self.roles, options, source.parts)
-        parser = replace(self, options=options)
-        return self._part(parser._parse_lines(head, whole_lines(pieces), format), source)
+        format = format or _format_by_content(head, self.roles, options)
+        if format not in ("json", "jsonl"):
+            parser = replace(self, options=options)
+            return _select_part(parser._parse_lines(head, whole_lines(pieces), format), source)
+        if "split" in self.roles:
+            return _select_part(read_json(pieces, self.roles, options), source)
+        return read_json(pieces, self.roles, options, keys=source.parts)
 
-    def _parse_lines(self, head: list[str], whole: Iterator[str], format: str) -> Parsed:
+    def _parse_lines(self, head: list[str], lines: Iterator[str], format: str) -> Parsed:
         if "text" not in self.roles and self._holds_bare_labels(head, format):
-            return Parsed(format, lines.bare_labels(whole, self._counts_blanks(head)))
+            # Among label<TAB>text lines, as for `predict`, a blank one is no example.
+            keep_blanks = self.blank_labels and not any("\t" in line.strip() for line in head)
+            return Parsed(format, line_formats.bare_labels(lines, keep_blanks))
         if format in ("csv", "tsv"):
-            return read_delimited(whole, format, self.roles, self.options)
+            return delimited.read_delimited(lines, format, self.roles, self.options)
         if format == "text":
-            read = lines.pair_lines if "pair" in self.roles else lines.plain_lines
-            return Parsed(format, read(whole))
+            read = line_formats.pair_lines if "pair" in self.roles else line_formats.plain_lines
+            return Parsed(format, read(lines))
         if format == "trees":
-            return Parsed(format, lines.tree_lines(whole, self.phrases))
+            return Parsed(format, line_formats.tree_lines(lines, self.phrases))
         if format == "labeled":
-            lines.refuse_columns(head)
-        return Parsed(format, lines.labelled_lines(whole, format))
+            line_formats.refuse_other_columns(head)
+        return Parsed(format, line_formats.labelled_lines(lines, format))
 
     def _holds_bare_labels(self, head: list[str], format: str) -> bool:
         if format not in ("csv", "tsv"):
             return format in ("labeled", "text")
-        if self.options.columns or has_header(head, self.roles, self.options):
+        if self.options.columns or _has_header(head, self.roles, self.options):
             return False
-        # What `nnexp predict > answers.csv` leaves: no header, and one column or a set of labels.
-        names = header_names(head, self.options)
-        return len(names) <= 1 or (self.options.task.has_label_sets and names[0] in self.classes)
+        # `nnexp predict > answers.csv` leaves no header, and one column or a set of labels.
+        cells = delimited.header_names(head, self.options)
+        return len(cells) <= 1 or (self.options.task.has_label_sets and cells[0] in self.classes)
 
-    def _counts_blanks(self, head: list[str]) -> bool:
-        """Among label<TAB>text lines, as for `predict`, a blank one is no example."""
-        return self.blank_labels and not any("\t" in line.strip() for line in head)
 
-    def _part(self, parsed: Parsed, source: Source) -> Parsed:
-        """A plain table's part is the rows that have that value in the split column."""
-        if not source.parts:
-            return parsed
-        part = PART.join(source.parts)
-        if "split" not in parsed.columns:
-            raise NnexpError(
-                f"it has no part {quote(part)}. FILE::PART names a zip's member, a JSON key, a "
-                "sheet, a split's shards, or a value in the column that data.split_column names."
+def _select_part(parsed: Parsed, source: FileSource) -> Parsed:
+    """For FILE::PART, keep only the rows that have that value in the split column."""
+    if not source.parts:
+        return parsed
+    part = PART.join(source.parts)
+    if "split" not in parsed.columns:
+        raise NnexpError(
+            f"it has no part {quote(part)}. FILE::PART names a zip's member, a JSON key, a "
+            "sheet, a split's shards, or a value in the column that data.split_column names."
+        )
+    records = (r._replace(split="") for r in parsed.records if fold(r.split) == fold(part))
+    columns = {role: name for role, name in parsed.columns.items() if role != "split"}
+    return replace(parsed, records=records, columns=columns)
+
+
+def _format_by_name(source: FileSource) -> str | None:
+    if source.path.is_dir():
+        return "folder"
+    if _UNREAD_EXTENSION.fullmatch(source.extension):
+        raise NnexpError(
+            f"nnexp does not read {source.extension} files. Unpack it, or save it as .xlsx or .csv."
+        )
+    return source.format
+
+
+def _format_by_content(head: list[str], roles: Roles, options: ReadOptions) -> str:
+    lines = [line for line in head if line.strip()]
+    start = "".join(lines[:3])
+    if _JSON_START.match(start) or (options.columns and _JSON_ROWS_START.match(start)):
+        return "json"
+    if options.columns or options.delimiter:
+        return "tsv"
+    if _has_header(head, roles, options):
+        return "csv"
+    needs_labels = "label" in roles
+    if not needs_labels and (options.labels or options.pairs):
+        return "text"
+    for format, line_start in _LINE_STARTS.items():
+        labelled = [line for line in lines if line_start.match(line)]
+        if not labelled:
+            continue
+        # Where labels are needed, the lines without one are reported; elsewhere they are prose.
+        if needs_labels and 2 * len(labelled) >= len(lines):
+            return format
+        if labelled == lines and not (format == "labeled" and _is_prose(lines)):
+            log.warning(
+                "The lines look labelled (format %s), so the labels are left out. "
+                "To keep whole lines, use %s.",
+                format,
+                how_to_set("format", "text"),
             )
-        rows = (r._replace(split="") for r in parsed.records if fold(r.split) == fold(part))
-        columns = dict(parsed.columns)
-        del columns["split"]
-        return replace(parsed, records=rows, columns=columns)
+            return format
+    return "labeled" if needs_labels else "text"
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """Say whether what precedes the tabs is no label, which is one word or else comes again."""
+    starts = [line.partition("\t")[0].strip() for line in lines]
+    return len(set(starts)) == len(starts) and any(" " in start for start in starts)
+
+
+def _has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
+    """Say whether a line names both a text and a label column, or the very column asked for."""
+    names = delimited.header_names(head, options)
+    folded = set(map(fold, names))
+    if delimited.header_score(names, options) == delimited.FULL_HEADER:
+        return True
+    if "text" not in roles:
+        if options.label_column and has_column(names, "label", options):
+            return True
+        # Synonyms do not count here: a first line such as `topic` may well be a label itself.
+        usual = {"label", *options.task.label_columns}
+        if options.are_answers:
+            usual |= ANSWERS
+        return not folded.isdisjoint(usual)
+    for role in "text", "label", "pair", "id":
+        if options.column(role) and has_column(names, role, options):
+            return True
+    # Beside other short names, the text's column is no line of prose.
+    are_short = len(names) > 1 and all(len(name.split()) < 2 for name in names)
+    remembered = options.remembered.get("text_column") or []
+    if isinstance(remembered, str):
+        remembered = [remembered]
+    names_text = not folded.isdisjoint({"text", *map(fold, remembered)})
+    return "label" not in roles and are_short and names_text

@@ -1,33 +1,53 @@
-"""What a path stands for: a file, a part of one, or several shards."""
+"""A path stands for a file, a part of one or several shards. Here they are found and opened."""
 
 import gzip
+import io
 import re
 import sys
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, cast
 from urllib.parse import unquote
 
-from nnexp.errors import NnexpError
+from nnexp.data import cells
+from nnexp.data.cells import MAX_CORPUS_BYTES, MAX_CORPUS_LINES, MAX_EXAMPLE_CHARACTERS
+from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, printable, quote
 
 STDIN = Path("-")
 PART = "::"
+MAX_LINES_AHEAD = 10_000
+README_OR_LICENCE = re.compile(r"(README|LICEN[CS]E)(\.\w+)?|[Rr]eadme\.md")
 
-LEFT_BY_PROGRAMS = re.compile(r"\..*|.*~|__MACOSX|_SUCCESS|Thumbs\.db|desktop\.ini")
-NOTES = re.compile(r"(README|LICEN[CS]E)(\.\w+)?|[Rr]eadme\.md")
+SPLIT_ALIASES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+SPLIT_ALIASES |= dict.fromkeys(["dev", "development", "val", "valid", "validation", "trial"], "dev")
 
-# The usual names of the splits.
-SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLITS |= dict.fromkeys(["dev", "development", "val", "valid", "validation", "trial"], "dev")
+_FORMAT_BY_EXTENSION = {
+    ".labeled": "labeled",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".word": "text",
+}
+_LEFT_BY_PROGRAMS = re.compile(r"\..*|.*~|__MACOSX|_SUCCESS|Thumbs\.db|desktop\.ini")
+_SHARD = re.compile(r"(?i).*\.parquet|part-\d+.*\.(csv|json)(\.gz)?")
+_BOM = "\ufeff"
+_CHUNK_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Source:
-    """A file, or a zip's `member`. `parts` lead to a sheet, a JSON key or a split inside it."""
+class FileSource:
+    """This is a file, or a zip's `member`. `parts` lead to a sheet, a JSON key or a split in it."""
 
     path: Path
     member: str | None = None
@@ -35,12 +55,22 @@ class Source:
 
     @property
     def extension(self) -> str:
-        return PurePath((self.member or self.path.name).lower().removesuffix(".gz")).suffix
+        return PurePath(self._lowercase_name.removesuffix(".gz")).suffix
+
+    @property
+    def format(self) -> str | None:
+        """The format that its extension stands for, if any."""
+        return _FORMAT_BY_EXTENSION.get(self.extension)
 
     @property
     def partition(self) -> dict[str, str]:
+        """The columns that Spark wrote as the names of folders, such as label=spam."""
         folders = (name.partition("=") for name in self.path.parent.parts)
         return {name: unquote(value) for name, equals, value in folders if equals}
+
+    @property
+    def _lowercase_name(self) -> str:
+        return (self.member or self.path.name).lower()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -56,102 +86,232 @@ class Source:
                 file = sys.stdin.buffer
             else:
                 file = stack.enter_context(self.path.open("rb"))
-            if (self.member or self.path.name).lower().endswith(".gz"):
+            if self._lowercase_name.endswith(".gz"):
                 file = cast(IO[bytes], stack.enter_context(gzip.open(file)))
             yield file
 
 
-def sources(name: Path) -> list[Source]:
-    """One source, unless the name is a pattern or a folder of shards."""
-    path, parts = split_parts(name)
+# Finding files
+
+
+def sources(name: Path) -> list[FileSource]:
+    """Return what a name stands for: one source, unless it is a pattern or a folder of shards."""
+    path, parts = _path_and_parts(name)
     if path.is_dir() and (shards := _shards(path, parts)):
-        return list(map(Source, shards))
-    files = _matches(path) if re.search(r"[*?[]", str(path)) and not path.exists() else [path]
-    return [_member(file, parts) if _is_zip(file) else Source(file, parts=parts) for file in files]
-
-
-def split_parts(name: Path) -> tuple[Path, tuple[str, ...]]:
-    """A file that really has `::` in its name is not cut there."""
-    pieces = str(name).split(PART)
-    paths = {i: Path(PART.join(pieces[:i])) for i in range(len(pieces), 0, -1)}
-    cut = next((i for i, path in paths.items() if path.exists()), 1)
-    return paths[cut], tuple(pieces[cut:])
+        return list(map(FileSource, shards))
+    is_pattern = re.search(r"[*?[]", str(path)) and not path.exists()
+    files = _files_matching(path) if is_pattern else [path]
+    return [
+        _zip_member(file, parts) if file.suffix.lower() == ".zip" else FileSource(file, parts=parts)
+        for file in files
+    ]
 
 
 def files_under(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return [file for entry in entries(path) for file in files_under(entry)]
+    return [file for entry in visible_entries(path) for file in files_under(entry)]
 
 
-def entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not LEFT_BY_PROGRAMS.fullmatch(path.name))
+def visible_entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not _LEFT_BY_PROGRAMS.fullmatch(path.name))
 
 
-def splits_in(name: str) -> set[str]:
-    return {SPLITS[word] for word in re.findall(r"[a-z]+", name.lower()) if word in SPLITS}
+def splits_named_in(name: str) -> set[str]:
+    words = re.findall(r"[a-z]+", name.lower())
+    return {SPLIT_ALIASES[word] for word in words if word in SPLIT_ALIASES}
 
 
-def _matches(pattern: Path) -> list[Path]:
+def _path_and_parts(name: Path) -> tuple[Path, tuple[str, ...]]:
+    """Cut FILE::PART apart, but not at a `::` that is really in the file's name."""
+    pieces = str(name).split(PART)
+    cut = len(pieces)
+    while not Path(PART.join(pieces[:cut])).exists() and cut > 1:
+        cut -= 1
+    return Path(PART.join(pieces[:cut])), tuple(pieces[cut:])
+
+
+def _files_matching(pattern: Path) -> list[Path]:
     # The folders that exist are taken as they are, whatever signs their names hold.
     folder = next(parent for parent in pattern.parents if parent.is_dir())
     try:
-        found = sorted(folder.glob(str(pattern.relative_to(folder))))
+        paths = sorted(folder.glob(str(pattern.relative_to(folder))))
     except ValueError:
-        found = []
-    if files := [f for f in found if f.is_file() and not LEFT_BY_PROGRAMS.fullmatch(f.name)]:
+        paths = []
+    if files := [p for p in paths if p.is_file() and not _LEFT_BY_PROGRAMS.fullmatch(p.name)]:
         return files
     raise NnexpError("No such file, and no file matches it as a pattern.")
 
 
 def _shards(folder: Path, parts: tuple[str, ...]) -> list[Path]:
-    """The folder's Parquet files, or the parts that Spark wrote, of the split that is named."""
-    shards = {
-        file: file.relative_to(folder).as_posix()
+    """Return the folder's Parquet files or Spark's parts, of the split that `parts` names."""
+    names = [
+        file.relative_to(folder).as_posix()
         for file in files_under(folder)
-        if re.fullmatch(r"(?i).*\.parquet|part-\d+.*\.(csv|json)(\.gz)?", file.name)
+        if _SHARD.fullmatch(file.name)
         and not any(name.startswith("_") for name in file.relative_to(folder).parts)
-    }
-    if shards and parts:
-        split = SPLITS.get(parts[0].lower())
-        all_names = shards.values()
-        shards = {
-            file: name
-            for file, name in shards.items()
-            if (split in splits_in(name) if split else parts[0] in name)
-        }
-        if not shards:
-            raise NnexpError(f"no shard is named {quote(parts[0])}: {listing(all_names, 4)}.")
+    ]
+    if names and parts:
+        split = SPLIT_ALIASES.get(parts[0].lower())
+        if split:
+            chosen = [name for name in names if split in splits_named_in(name)]
+        else:
+            chosen = [name for name in names if parts[0] in name]
+        if not chosen:
+            raise NnexpError(f"no shard is named {quote(parts[0])}: {listing(names, 4)}.")
+        names = chosen
+
     # A folder such as split=test is a column, which data.split_column can name.
-    names = [re.sub(r"[^/]*=[^/]*/", "", name) for name in shards.values()]
-    if len(splits := set().union(*map(splits_in, names))) > 1 and not parts:
+    unpartitioned = [re.sub(r"[^/]*=[^/]*/", "", name) for name in names]
+    splits = splits_named_in(" ".join(unpartitioned))
+    if len(splits) > 1 and not parts:
         keys = [f"data.{s}={printable(folder)}{PART}{s}" for s in sorted(splits, reverse=True)]
         raise NnexpError(f"it holds the shards of several splits. Name each: {' '.join(keys)}")
-    if len(folders := sorted({name.rpartition("/")[0] or "." for name in names})) > 1:
+    folders = sorted({name.rpartition("/")[0] or "." for name in unpartitioned})
+    if len(folders) > 1:
         raise NnexpError(
             f"it holds shards in {listing(folders)}. Name one folder, or all with a pattern."
         )
-    return list(shards)
+    return [folder / name for name in names]
 
 
-def _is_zip(file: Path) -> bool:
-    return file.suffix.lower() == ".zip"
-
-
-def _member(file: Path, parts: tuple[str, ...]) -> Source:
-    """The member that is named, with or without its folder, or else the only one with data."""
+def _zip_member(file: Path, parts: tuple[str, ...]) -> FileSource:
+    """Return the member that is named, with or without its folder, or the only one with data."""
     with zipfile.ZipFile(file) as archive:
         names = [member.filename for member in archive.infolist() if not member.is_dir()]
-    names = [name for name in names if not any(map(LEFT_BY_PROGRAMS.fullmatch, name.split("/")))]
+    names = [name for name in names if not any(map(_LEFT_BY_PROGRAMS.fullmatch, name.split("/")))]
     if parts:
-        found = [name for name in names if name == parts[0]]
-        found = found or [name for name in names if name.endswith(f"/{parts[0]}")]
+        exact = [name for name in names if name == parts[0]]
+        matches = exact or [name for name in names if name.endswith(f"/{parts[0]}")]
     else:
-        found = [name for name in names if not NOTES.fullmatch(PurePath(name).name.upper())]
-    if len(found) == 1:
-        return Source(file, found[0], parts[1:])
-    example = next(iter(found or names), "MEMBER")
+        matches = [n for n in names if not README_OR_LICENCE.fullmatch(PurePath(n).name.upper())]
+    if len(matches) == 1:
+        return FileSource(file, matches[0], parts[1:])
+    choices = matches or names
+    example = choices[0] if choices else "MEMBER"
     raise NnexpError(
-        f"this zip holds {listing(found or names) or 'nothing'}. "
+        f"this zip holds {listing(choices) or 'nothing'}. "
         f"Name one member, as in {printable(f'{file.name}{PART}{example}')}."
     )
+
+
+# Reading them
+
+
+@contextmanager
+def errors_naming(path: Path | str) -> Iterator[None]:
+    """Put the file's name before whatever goes wrong inside the block."""
+    name = "standard input" if path == STDIN else printable(path)
+    try:
+        yield
+    except NnexpError as error:
+        raise NnexpError(f"{name}: {error}") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise NnexpError(f"{name}: this is not a whole gzip file ({error}).") from None
+    except zipfile.BadZipFile as error:
+        raise NnexpError(f"{name}: this is not a whole zip file ({printable(error)}).") from None
+    except OSError as error:
+        raise NnexpError(f"{name}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def expecting(format: str) -> Iterator[None]:
+    """Report any error as a damaged file, for which a library may raise errors of any type."""
+    try:
+        yield
+    except NnexpError:
+        raise
+    except Exception as error:
+        raise NnexpError(
+            f"this cannot be read as {format} ({quote(str(error), 100)}). "
+            f"Export it again, or name its format with {how_to_set('format', 'NAME')}."
+        ) from None
+
+
+@contextmanager
+def open_text(source: FileSource, encoding: str) -> Iterator[Iterator[str]]:
+    """Open a file as pieces: its lines, with plain line feeds, but cut where one is too long."""
+    with source.open() as file:
+        stream = io.TextIOWrapper(file, encoding)
+        try:
+            yield _pieces(stream)
+        finally:
+            stream.detach()
+
+
+def whole_lines(pieces: Iterable[str]) -> Iterator[str]:
+    """Yield the pieces from `open_text`, but refuse one that is only part of a line."""
+    for number, line in enumerate(pieces, 1):
+        if len(line) > MAX_EXAMPLE_CHARACTERS and not line.endswith("\n"):
+            raise NnexpError(f"line {number} {cells.TOO_LONG}")
+        yield line
+
+
+def peek(pieces: Iterator[str], count: int) -> tuple[list[str], Iterator[str]]:
+    """Return the lines up to the `count`th that is not blank, and all lines from the start."""
+    head, size, filled = [], 0, 0
+    for piece in pieces:
+        head.append(piece)
+        size += len(piece)
+        if piece.strip():
+            filled += 1
+        if filled == count or size > MAX_EXAMPLE_CHARACTERS or len(head) > MAX_LINES_AHEAD:
+            break
+    return head, chain(head, pieces)
+
+
+def _pieces(stream: io.TextIOWrapper) -> Iterator[str]:
+    fix = f"name its encoding (cp1252 and utf-16 are common) with {how_to_set('encoding', 'NAME')}."
+    number = 1
+    try:
+        while piece := stream.readline(MAX_EXAMPLE_CHARACTERS + 1):
+            if "\0" in piece:
+                raise NnexpError(f"line {number} holds a NUL character. Remove it, or {fix}")
+            if piece.endswith("\n"):
+                number += 1
+            # Joined files have a byte-order mark wherever one of them began.
+            yield piece.removeprefix(_BOM)
+    except UnicodeError:
+        raise NnexpError(
+            f"this is not {stream.encoding} text. Save it as UTF-8, or {fix}"
+        ) from None
+
+
+# Measuring them
+
+
+def refuse_oversize(files: list[FileSource], format: str | None) -> None:
+    """Measure a corpus before it is parsed, which takes seconds and holds nothing in memory."""
+    if files[0].path.is_dir():
+        files = list(map(FileSource, files_under(files[0].path)))
+    size = rows = 0
+    for source in files:
+        if not source.path.is_file():
+            continue  # A pipe can be read only once, so it is counted as it is parsed.
+        measure = _row_group_sizes if (format or source.format) == "parquet" else _chunk_sizes
+        with source.open() as file:
+            for more_bytes, more_rows in measure(file):
+                size += more_bytes
+                rows += more_rows
+                if size > MAX_CORPUS_BYTES or rows > MAX_CORPUS_LINES:
+                    raise NnexpError(cells.TOO_LARGE)
+
+
+def _chunk_sizes(file: IO[bytes]) -> Iterator[tuple[int, int]]:
+    while chunk := file.read(_CHUNK_BYTES):
+        if len(chunk) == _CHUNK_BYTES and chunk.isspace():
+            raise NnexpError(
+                "it has a million blank lines or spaces in a row, which is over the limit for a "
+                "corpus. Remove them."
+            )
+        line_end = b"\n" if b"\n" in chunk else b"\r"
+        yield len(chunk), chunk.count(line_end)
+
+
+def _row_group_sizes(file: IO[bytes]) -> Iterator[tuple[int, int]]:
+    from pyarrow import parquet
+
+    with expecting("Parquet"):
+        metadata = parquet.ParquetFile(file).metadata
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            yield group.total_byte_size, group.num_rows
