@@ -106,6 +106,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--label-column", metavar="NAME", action="append", help="the labels; A,B for 0/1 columns")
     add("--id-column", metavar="NAME", help="each example's id")
     add("--group-column", metavar="NAME", help="rows that belong together, such as an author's")
+    add("--time-column", metavar="NAME", help="when each example was written")
     add("--split-column", metavar="NAME", help="whether a row is in train, dev or test")
     add("--slice-column", metavar="NAME", help="a group of examples to score separately")
     add("--feature-columns", metavar="A,B", type=name_list, help="further inputs to check")

@@ -15,10 +15,10 @@ from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted, listing, printable, quote
 
 if TYPE_CHECKING:
-    from nnexp.data.collecting import DataFile
     from nnexp.data.examples import Examples
     from nnexp.data.labels import LabelRules
     from nnexp.data.options import ReadOptions
+    from nnexp.data.reading import DataFile
 
 log = logging.getLogger(__name__)
 
@@ -84,20 +84,20 @@ def _read_files(
 
 def _read_as_in_training(path: str, options: "ReadOptions", first: "DataFile | None") -> "DataFile":
     """Read a file, and spell its labels as the `first` file does, if there is one."""
-    from nnexp.data.formats.sources import Source
+    from nnexp.data.formats.sources import FileSource
     from nnexp.data.labels import spelt_like
     from nnexp.data.reading import read_file
 
     if options.format:
         is_plain_text = options.format == "text"
     else:
-        is_plain_text = Source(Path(path)).extension == ".word"
+        is_plain_text = FileSource(Path(path)).extension == ".word"
     labelled = options.task.has_labels and (options.labels is not None or not is_plain_text)
     file = read_file(path, options, labelled=labelled, names=first.numbering if first else None)
     if first:
         labels = options.task.rename_all(file.examples.labels, spelt_like(first.classes))
         file = file.with_labels(labels)
-    return replace(file, examples=file.parsed_examples(printable(path)))
+    return replace(file, examples=file.parsed_examples(printable(path), first))
 
 
 def _check_report(files: dict[str, "DataFile"], options: "ReadOptions") -> dict[str, Any]:
@@ -112,7 +112,7 @@ def _check_report(files: dict[str, "DataFile"], options: "ReadOptions") -> dict[
         class_counts.update(split["labels"])
     first = next(iter(files.values()))
     # This refuses times that training could not put in order.
-    parse_times(first.examples.times, lambda i: f"{first.parsed.unit} {first.numbers[i]}")
+    parse_times(first.examples.times, first.line_of)
     unread = unread_columns(first, options.split_column)
     warnings = column_warnings(first.columns, guessed_roles(first, options), unread)
     return {

@@ -10,11 +10,9 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from pathlib import Path
 from typing import Any, ClassVar
 
-from nnexp.data.cells import one_line
+from nnexp.data.cells import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, one_line
 from nnexp.data.examples import Label
-from nnexp.data.formats.sources import sources
-from nnexp.data.formats.streams import errors_naming, open_text
-from nnexp.data.limits import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS
+from nnexp.data.formats.sources import errors_naming, open_text, sources
 from nnexp.data.splits import Strata
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, quote

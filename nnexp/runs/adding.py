@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from nnexp.data.answers import Labelled, read_answers
 from nnexp.data.examples import Examples
+from nnexp.data.label_files import LabelFile, read_answers
 from nnexp.data.loading import Dataset, source_of
 from nnexp.data.options import ReadOptions
 from nnexp.errors import NnexpError
@@ -181,8 +181,8 @@ def _read(
 
 
 def _only_known(
-    answers: Labelled, task: LabelTask, known: set[str], unknown_as_wrong: bool
-) -> Labelled:
+    answers: LabelFile, task: LabelTask, known: set[str], unknown_as_wrong: bool
+) -> LabelFile:
     """Refuse answers that are no class or, with `unknown_as_wrong`, replace them by wrong ones."""
     classes = f"The classes are {listing(sorted(known), 8)}."
     if strays := sorted({name for scores in answers.scores for name in scores} - known):
