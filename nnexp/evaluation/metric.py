@@ -108,10 +108,10 @@ class Metric:
         """Word a score. A spread or a bound takes the decimals of the score that it is `like`."""
         if score is None:
             return ""
-        if score >= (1e15 if self.scale.has_label_units else 1e6):
+        if abs(score) >= (1e15 if self.scale.has_label_units else 1e6):
             return f"{score:.1e}"
         decimals = self.scale.decimals_for(score if like is None else like)
-        return f"{score * self.scale.unit:.{decimals}f}"
+        return f"{score * self.scale.unit:z.{decimals}f}"  # z: never -0.0
 
     def influence(self, predictions: Any) -> Array:
         """Return the jackknife's value for each example, on the link scale. They sum to zero.

@@ -104,7 +104,8 @@ def _require_numbered(classes: Collection[str]) -> None:
 def _kappa_terms(predictions: ClassPredictions) -> Array:
     """Take each class for its place in order. No answer is as far from the gold as any can be."""
     _require_numbered(predictions.labels)
-    place = {name: i for i, name in enumerate(sorted(predictions.labels, key=float))}
+    in_order = sorted(predictions.labels, key=lambda name: float(name.replace("−", "-")))
+    place = {name: i for i, name in enumerate(in_order)}
     last = len(place) - 1
     x = np.array([place[label] for label in predictions.gold], float)
     answered = np.array([place.get(label, np.nan) for label in predictions.predicted])

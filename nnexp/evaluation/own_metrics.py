@@ -137,12 +137,27 @@ def _without_each_kind(value: Callable[[ClassPredictions], float], said: ClassPr
 def _without_each_group(
     value: Callable[[ClassPredictions], float], said: ClassPredictions
 ) -> Array:
-    """A call for each example would take too long. These have the same variance."""
-    size, groups = len(said), min(len(said), _GROUPS)
-    group_of = np.random.default_rng(0).permutation(size) % groups
-    values = _values(value, said, [group_of != group for group in range(groups)])
-    stretch = np.sqrt((groups - 1) / groups / np.bincount(group_of) * size / (size - 1))
-    return (values.mean() + (values - values.mean()) * stretch)[group_of]
+    """Leave out blocks of whole groups in turn, since a call for each example would take too long.
+
+    Each block's effect is shared out among its examples, so that the variance is the blocks'.
+    """
+    size = len(said)
+    group_of = said.group_numbers()
+    if group_of is None:
+        group_of = np.arange(size)
+    group_sizes = np.bincount(group_of)
+    groups = len(group_sizes)
+    if groups == 1:
+        return np.full(size, value(said))
+    blocks = min(groups, _GROUPS)
+    block_of_group = np.random.default_rng(0).permutation(groups) % blocks
+    block_of = block_of_group[group_of]
+    scores = _values(value, said, [block_of != block for block in range(blocks)])
+
+    block_effects = (scores - scores.mean()) * np.sqrt((1 - 1 / blocks) / (1 - 1 / groups))
+    group_effects = (block_effects / np.sqrt(np.bincount(block_of_group)))[block_of_group]
+    example_effects = group_effects * (size - group_sizes) / group_sizes / (size - 1)
+    return scores.mean() + example_effects[group_of]
 
 
 def _values(

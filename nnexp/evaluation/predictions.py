@@ -95,6 +95,15 @@ class Predictions(ABC):
         """The confusion matrix, where each example is in exactly one class."""
         return None
 
+    def group_numbers(self) -> Array | None:
+        """Number each example's group from 0, if there are groups. A blank one stands alone."""
+        names = self.metadata.get("group")
+        if not names:
+            return None
+        numbers: dict[object, int] = {}
+        keys = [name or position for position, name in enumerate(names)]
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
     def per_class(self) -> dict[str, ClassScores]:
         return {}
 

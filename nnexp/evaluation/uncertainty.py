@@ -44,8 +44,9 @@ class Fold:
         influences, groups = [], None
         for of_seed in predictions:
             influences.append(metric.influence(of_seed))
-            groups = groups or of_seed.metadata.get("group")
-        return cls(scores, np.mean(influences, axis=0), _numbered(groups) if groups else None)
+            if groups is None:
+                groups = of_seed.group_numbers()
+        return cls(scores, np.mean(influences, axis=0), groups)
 
     def __len__(self) -> int:
         return len(self.influence)
@@ -53,6 +54,11 @@ class Fold:
     @property
     def score(self) -> float:
         return fmean(self.score_by_seed.values())
+
+    @property
+    def unit_sizes(self) -> Array:
+        """The number of examples in each independent unit: a group, or else an example."""
+        return np.ones(len(self)) if self.groups is None else np.bincount(self.groups)
 
     @cached_property
     def unit_errors(self) -> Array:
@@ -63,16 +69,10 @@ class Fold:
         """
         if self.groups is None:
             return self.influence / len(self)
-        sizes, sums = np.bincount(self.groups), np.bincount(self.groups, self.influence)
+        sizes, sums = self.unit_sizes, np.bincount(self.groups, self.influence)
         if len(sizes) == 1:
             return np.zeros(1)
         return sums / (len(self) - sizes) * math.sqrt(1 - 1 / len(sizes))
-
-
-def _numbered(groups: Sequence[str]) -> Array:
-    """Number the groups from 0. An example whose group is blank is a group of its own."""
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(name or i, len(numbers)) for i, name in enumerate(groups)])
 
 
 def pooled(folds: Sequence[Fold]) -> Fold:
@@ -107,12 +107,13 @@ def interval(folds: Sequence[Fold], metric: Metric) -> tuple[float, float]:
         of_examples = _with_heavy_tails(of_examples, folds)
     variance = _add(of_examples, _from_seeds(folds))
     t = float(stdtrit(variance.freedom, 1 - ALPHA / 2))
+    # One unit says nothing of how others would differ from it, however well the seeds agree.
     if scale.bounds is None:
-        # One unit says nothing of how others would differ from it.
         margin = t * math.sqrt(variance.value) if units > 1 else _UNBOUNDED
         return scale.link.inverse(mean - margin), scale.link.inverse(mean + margin)
     least, width = scale.bounds[0], scale.bounds[1] - scale.bounds[0]
-    low, high = _wilson((mean - least) / width, variance.value / width**2, t, units)
+    share_variance = variance.value / width**2 if units > 1 else 0
+    low, high = _wilson((mean - least) / width, share_variance, t, units)
     return least + width * low, least + width * high
 
 
@@ -136,9 +137,12 @@ def paired_p_value(first: Sequence[Fold], second: Sequence[Fold]) -> float:
     """The two-sided p for equal scores, given the same folds of two models in the same order."""
     pairs = list(zip(first, second, strict=True))
     gap = fmean(a.score - b.score for a, b in pairs)
-    # With the gap left in, this is the variance if the models are equal, as in McNemar's test.
-    differences = [_difference(a, b, gap) for a, b in pairs]
-    variance = _add(_from_examples(differences), _from_seeds(first), _from_seeds(second))
+    differences = [_difference(a, b) for a, b in pairs]
+    of_examples = _from_examples(differences)
+    # With the gap's own part, this is the variance if the models are equal, as in McNemar's test.
+    of_gap = gap**2 * sum(1 / len(fold) for fold in differences) / len(differences) ** 2
+    of_examples = Variance(of_examples.value + of_gap, of_examples.freedom)
+    variance = _add(of_examples, _from_seeds(first), _from_seeds(second))
     units = sum(len(difference.unit_errors) for difference in differences)
     if variance.value == 0 or abs(gap) < 1e-12 or units == 1:
         return 1.0
@@ -153,15 +157,18 @@ def holm(p_values: Sequence[float], family: int) -> list[float]:
     return adjusted
 
 
-def _difference(first: Fold, second: Fold, gap: float) -> Fold:
+def _difference(first: Fold, second: Fold) -> Fold:
     """Set two models' influences against each other, in the groups that either one knows of."""
     grouped = second if first.groups is None else first
-    return replace(grouped, influence=first.influence - second.influence + gap)
+    return replace(grouped, influence=first.influence - second.influence)
 
 
 def _from_examples(folds: Sequence[Fold]) -> Variance:
     errors = np.concatenate([fold.unit_errors for fold in folds]) / len(folds)
-    return Variance(float(errors @ errors), max(len(errors) - 1, 1))
+    sizes = np.concatenate([fold.unit_sizes for fold in folds])
+    # Unequal groups tell less than as many equal ones. This is Kish's effective number of them.
+    effective_units = float(sizes.sum() ** 2 / (sizes @ sizes))
+    return Variance(float(errors @ errors), max(effective_units - 1, 1))
 
 
 def _with_heavy_tails(variance: Variance, folds: Sequence[Fold]) -> Variance:
