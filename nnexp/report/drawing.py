@@ -41,6 +41,7 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-8, 10),  # a factor such as 1e6 in a corner is easily missed
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#eceef2",

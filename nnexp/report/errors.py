@@ -14,7 +14,7 @@ from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, MUTED, Panel, Plot
 from nnexp.report.mistakes import as_csv, download_link, texts_of
-from nnexp.report.ticks import tick_names
+from nnexp.report.ticks import space_out_numbers, tick_names
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import csv_text
 
@@ -59,9 +59,13 @@ class Errors:
     def csv_link(self) -> str:
         predictions, errors = self.predictions, self.signed.tolist()
         rows: list[list[object]] = [["id", "text", "true", "predicted", "error"]]
+        if predictions.slice:
+            rows[0].append("slice")
         for i in self._largest_first():
             example = map(csv_text, [predictions.id[i], predictions.text[i]])
             rows.append([*example, predictions.gold[i], predictions.predicted[i], errors[i]])
+            if predictions.slice:
+                rows[-1].append(csv_text(predictions.slice[i]))
         return download_link(as_csv(rows))
 
     def _largest_first(self) -> list[int]:
@@ -116,3 +120,4 @@ def _draw(
         np.bincount(band, gold) / sizes, np.bincount(band, predicted) / sizes, ".-", color=INK
     )
     axes.set(title=title, xlabel="true", ylabel="predicted")
+    space_out_numbers(axes)

@@ -35,7 +35,7 @@ def score_by_size(chapter: Chapter) -> Iterator[Plot]:
 
     caption = (
         "Lines are means, and bands are 95% intervals over seeds and examples. "
-        "Where a line still rises at its end, more labels should help. "
+        "Where a line still improves at its end, more labels should help. "
         f"The rest of the page is about the models that learnt from {sizes[-1]:,} examples."
     )
     yield Plot("train-size", "Score against training size", caption, [Panel(draw, 3)], legend)

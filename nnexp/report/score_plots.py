@@ -11,7 +11,13 @@ from matplotlib.ticker import MaxNLocator
 
 from nnexp.report.chapter import MOST_CELLS_COMPARED, Chapter
 from nnexp.report.drawing import Panel, Plot
-from nnexp.report.ticks import height_of_rows, name_rows, tick_names, use_log_scale
+from nnexp.report.ticks import (
+    height_of_rows,
+    name_rows,
+    space_out_numbers,
+    tick_names,
+    use_log_scale,
+)
 from nnexp.tables.cell import Cell, Slice
 from nnexp.tracking.run import Tag
 
@@ -35,6 +41,7 @@ def intervals(chapter: Chapter) -> Iterator[Plot]:
         for name, cell in zip(axes.get_yticklabels(), cells, strict=True):
             name.set_fontweight("bold" if cell.recommended else "normal")
         axes.set_xlabel(chapter.axis_title())
+        space_out_numbers(axes)
 
     caption = "Dots are means and ticks are runs. Bars are 95% intervals over seeds and examples."
     panel = Panel(draw, max(0.7 + height_of_rows(names), 2.7 if len(cells) > 1 else 1.2))
@@ -128,5 +135,5 @@ def _omitted(chapter: Chapter) -> str:
     if len(chapter.compared) == len(chapter.cells):
         return ""
     if len(chapter.compared) < MOST_CELLS_COMPARED:
-        return " The majority class is left out."
+        return " The majority baseline is left out."
     return f" Plots show the {MOST_CELLS_COMPARED} leading rows of {len(chapter.cells):,}."

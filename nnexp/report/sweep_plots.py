@@ -161,7 +161,7 @@ def _draw_heat_map(tried: SettingsTried, down: str, across: str, axes: Axes) -> 
     grid = np.array([[tried.best_with((down, r), (across, c)) for c in columns] for r in rows])
     colours = "Blues" if tried.metric.higher_is_better else "Blues_r"
     mesh = axes.pcolormesh(range(len(columns)), range(len(rows)), grid, cmap=colours)
-    decimals = tried.metric.scale.decimals
+    decimals = tried.metric.scale.decimals_for(min(tried.scores.values()))
     texts = {(r, c): f"{grid[r, c]:.{decimals}f}" for r, c in np.argwhere(np.isfinite(grid))}
     if len(columns) * (1 + max(map(len, texts.values()), default=0)) <= _CHARACTERS_ACROSS:
         for (row, column), text in texts.items():

@@ -51,6 +51,14 @@ def name_columns(axes: Axes, names: Sequence[str], *, slant: bool) -> None:
     axes.set_xticks(range(len(names)), names, **slanted)
 
 
+def space_out_numbers(axes: Axes) -> None:
+    """Take fewer ticks along the x axis where their numbers are long, such as 250000."""
+    numbers = axes.xaxis.get_major_formatter().format_ticks(list(axes.get_xticks()))
+    longest = max(map(len, numbers))
+    if longest > 4:
+        axes.locator_params(axis="x", nbins=max(30 // (longest + 2), 2))
+
+
 def use_log_scale(axes: Axes, which: str, values: Iterable[float]) -> None:
     """Where the values span more than a factor of 20 and crowd at the low end."""
     values = list(values)

@@ -1,8 +1,11 @@
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from nnexp.report.page import build_report
+from nnexp.tables.shape import TableShape
+from nnexp.tables.table import read_table
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +33,25 @@ def swept(new_lab, wording):
 @pytest.fixture(scope="session")
 def report(swept):
     return build_report(swept.store, swept.table())
+
+
+@pytest.fixture
+def sweep_numbers(command, here):
+    """Return a function that sweeps ridge over labels of some size. One slice has a single text."""
+
+    def sweep(size):
+        random = np.random.default_rng(0)
+        for split, examples in {"train": 200, "test": 60}.items():
+            lines = ["id,text,label,source,plan"]
+            for i, words in enumerate(random.integers(0, 12, (examples, 4))):
+                text = " ".join(f"w{word}" for word in words)
+                label = size * (words.mean() + random.normal())
+                lines.append(f"{split}{i},{text},{label:.6g},{i % 2 if i else 'lone'},p{i % 3}")
+            here.write(f"{split}.csv", "\n".join(lines))
+        data = "train=train.csv", "test=test.csv", "task=regression", "train_size=40,null"
+        data += "id_column=id", "slice_column=source", "feature_columns=[plan]"
+        settings = "model=ridge", "model.alpha=0.3,3", "model.lowercase=true,false"
+        command("train", "-m", "experiment=numbers", *settings, *(f"data.{key}" for key in data))
+        return build_report(here.store, read_table(here.store, ["numbers"], TableShape()))
+
+    return sweep

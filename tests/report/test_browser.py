@@ -23,6 +23,11 @@ CUT_OFF_IN_PLOTS = """[...document.querySelectorAll("svg text")].filter(e => {
     return Math.max(plot.left - text.left, text.right - plot.right,
         plot.top - text.top, text.bottom - plot.bottom) > 2;
 }).map(e => e.textContent)"""
+OVERLAPPING_TICKS = """[...document.querySelectorAll("[id^=xtick] + [id^=xtick]")].filter(e => {
+    const [one, other] = [e.previousElementSibling, e].map(
+        tick => tick.querySelector("text").getBoundingClientRect());
+    return one.right > other.left && other.right > one.left;
+}).map(e => e.textContent)"""
 
 
 @pytest.fixture
@@ -77,3 +82,11 @@ def test_sizes_slices_and_probabilities_are_legible_with_long_names(page, comman
     }
     page.goto((here.folder / "report.html").as_uri())
     assert_legible(page)
+
+
+@pytest.mark.parametrize("size", [250_000, 0.0004])
+def test_long_numbers_are_legible(page, sweep_numbers, size, tmp_path):
+    sweep_numbers(size).write(path := tmp_path / "report.html")
+    page.goto(path.as_uri())
+    assert_legible(page)
+    assert page.evaluate(OVERLAPPING_TICKS) == []

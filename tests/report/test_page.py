@@ -137,3 +137,33 @@ def test_pairs_with_several_labels(command, here, page_of):
     assert "Confusion matri" not in page
     (mistake,) = mistakes_in(page)
     assert [mistake[key] for key in ("text", "missed", "extra")] == ["about p ||| and x", "q", "p"]
+
+
+@pytest.mark.parametrize(("size", "number"), [(250_000, r"\d{6}"), (0.0004, r"0\.000\d{3}")])
+def test_numbers_are_shown_in_their_own_unit(sweep_numbers, size, number):
+    report = sweep_numbers(size)
+    text = words(report.html)
+    assert sections(report.html) == [
+        "results",
+        "slices",
+        "errors",
+        "settings",
+        "data",
+        "provenance",
+    ]
+    assert re.search(rf" 1 30 {number} {number}–{number} lone 1 ", text)
+    assert re.search(rf"Half the answers of ridge are within {number} of", text)
+
+    plots = {name.partition("-")[2]: plot for name, plot in report.plots.items()}
+    heat_map = plots["settings-ridge"].figure().axes[-1]
+    assert [bool(re.fullmatch(number, cell.get_text())) for cell in heat_map.texts] == [True] * 4
+    assert plots["slices"].figure().axes[0].get_xlim()[1] < 10 * size
+
+    rows = mistakes_in(report.html)
+    errors = [abs(float(row["predicted"]) - float(row["true"])) for row in rows]
+    assert len(rows) == 60
+    assert errors == sorted(errors, reverse=True)
+    assert {row["slice"] for row in rows} == {"0", "1", "lone"}
+    assert f"The largest errors {rows[0]['id']} {rows[0]['text']} true " in text
+    dots = plots["predicted-true"].figure().axes[0].lines[0].get_xydata().tolist()
+    assert sorted(dots) == sorted([float(row["true"]), float(row["predicted"])] for row in rows)
