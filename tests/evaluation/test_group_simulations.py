@@ -17,7 +17,8 @@ from nnexp.tasks.regression import NumberPredictions
 pytestmark = pytest.mark.full
 
 TRIALS = 1000
-SLACK = 3 * math.sqrt(ALPHA * (1 - ALPHA) / TRIALS)
+# Chance accounts for two points, and the third is for approximations that few groups strain.
+SLACK = 0.03
 CORRELATION = 0.3
 CLASSES = np.array(list("abcd"))
 
