@@ -1,7 +1,7 @@
-"""This finds any metric by its name."""
+"""The catalogue finds any metric by its name."""
 
 from nnexp.errors import NnexpError, suggest
-from nnexp.evaluation import label_metrics, number_metrics, own_metrics, score_metrics
+from nnexp.evaluation import label_metrics, number_metrics, score_metrics, user_metrics
 from nnexp.evaluation.metric import Metric
 
 METRICS = {
@@ -21,8 +21,8 @@ def metric_named(name: str) -> Metric:
     kind, _, label = name.partition(":")
     if label and kind in _OF_ONE_LABEL:
         return _OF_ONE_LABEL[kind](label)
-    if name.startswith(own_metrics.PREFIX):
-        return own_metrics.own_metric(name)
+    if name.startswith(user_metrics.PREFIX):
+        return user_metrics.user_metric(name)
     if name not in METRICS:
         raise NnexpError(f"There is no metric {name!r}. {suggest(name, metric_names())}")
     return METRICS[name]

@@ -1,12 +1,12 @@
-"""The metrics that need only the predicted labels. Each equals scikit-learn's of that name."""
+"""These metrics need only the predicted labels. Each equals scikit-learn's of the same name."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nnexp.evaluation.metric import Metric, Scale, mean_metric, ratio
+from nnexp.evaluation.metric import SHARE, Metric, Scale, mean_metric, ratio
 from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
 
@@ -14,11 +14,14 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 class Counts(NamedTuple):
-    """How often each label is gold, is predicted, and is both. The last axis is the labels'."""
+    """Counts say how often each label is gold, is predicted, and is both, along the last axis."""
 
     gold: Array
     predicted: Array
     hits: Array
+
+
+Formula = Callable[[Counts], Array]
 
 
 def precision(counts: Counts) -> Array:
@@ -38,72 +41,76 @@ def micro_f1(counts: Counts) -> Array:
 
 
 def macro_f1(counts: Counts) -> Array:
-    return _mean(f1(counts), counts.gold + counts.predicted > 0)
+    return _weighted_mean(f1(counts), counts.gold + counts.predicted > 0)
 
 
 def macro_recall(counts: Counts) -> Array:
-    return _mean(recall(counts), counts.gold + counts.predicted > 0)
+    return _weighted_mean(recall(counts), counts.gold + counts.predicted > 0)
 
 
 def weighted_f1(counts: Counts) -> Array:
-    return _mean(f1(counts), counts.gold)
+    return _weighted_mean(f1(counts), counts.gold)
 
 
 def mcc(counts: Counts) -> Array:
-    gold, predicted, hits = counts
-    size = gold.sum(axis=-1)
-    covariance = hits.sum(axis=-1) * size - (gold * predicted).sum(axis=-1)
-    unanswered = size - predicted.sum(axis=-1)
-    of_answers = size**2 - (predicted**2).sum(axis=-1) - unanswered**2
-    return ratio(covariance, np.sqrt((size**2 - (gold**2).sum(axis=-1)) * of_answers))
+    size = counts.gold.sum(axis=-1)
+    unanswered = size - counts.predicted.sum(axis=-1)
+    covariance = counts.hits.sum(axis=-1) * size - (counts.gold * counts.predicted).sum(axis=-1)
+    gold_variance = size**2 - (counts.gold**2).sum(axis=-1)
+    predicted_variance = size**2 - (counts.predicted**2).sum(axis=-1) - unanswered**2
+    return ratio(covariance, np.sqrt(gold_variance * predicted_variance))
 
 
-def _mean(values: Array, weights: Array) -> Array:
+def _weighted_mean(values: Array, weights: Array) -> Array:
     return ratio((values * weights).sum(axis=-1), weights.sum(axis=-1))
 
 
-def count_metric(
-    name: str, title: str, formula: Callable[[Counts], Array], of: str | None = None, **facts: Any
+def _count_metric(
+    name: str, title: str, formula: Formula, label: str | None = None, scale: Scale = SHARE
 ) -> Metric:
-    """A formula over every label's counts, or over those of the one label `of`."""
+    """Make a metric that is a `formula` of every label's counts, or of those of one `label`."""
 
-    def over_labels(said: ClassPredictions, counts: Iterable[Array]) -> Array:
-        wanted = slice(None) if of is None else [label == of for label in said.labels]
-        return formula(Counts(*(count[..., wanted] for count in counts)))
+    def score(labels: list[str], counts: Iterable[Array]) -> Array:
+        columns = slice(None) if label is None else [other == label for other in labels]
+        return formula(Counts(*(count[..., columns] for count in counts)))
 
-    def value(said: ClassPredictions) -> float:
-        return float(over_labels(said, said.totals))
+    def value(predictions: ClassPredictions) -> float:
+        return float(score(predictions.labels, predictions.totals))
 
-    def leave_one_out(said: ClassPredictions) -> Array:
-        rows, alike = said.outcomes
-        values = []
-        for part in np.array_split(rows, 1 + len(rows) * len(said.labels) // _CELLS_AT_ONCE):
-            own = zip(said.totals, said.indicators, strict=True)
-            values.append(
-                over_labels(said, (all_ - indicators[part].toarray() for all_, indicators in own))
-            )
-        return np.concatenate(values)[alike]
+    def leave_one_out(predictions: ClassPredictions) -> Array:
+        # Examples with the same gold and predicted labels have the same effect.
+        representatives, outcome_of = predictions.outcomes
+        batches = 1 + len(representatives) * len(predictions.labels) // _CELLS_AT_ONCE
+        scores = []
+        for batch in np.array_split(representatives, batches):
+            counts_left = [
+                total - matrix[batch].toarray()
+                for total, matrix in zip(predictions.totals, predictions.indicators, strict=True)
+            ]
+            scores.append(score(predictions.labels, counts_left))
+        return np.concatenate(scores)[outcome_of]
 
-    return Metric(name, title, value, leave_one_out, label=of, **facts)
-
-
-ACCURACY = mean_metric("accuracy", "accuracy", lambda said: said.is_right)
-EXACT_MATCH = mean_metric("exact_match", "exact match", lambda said: said.is_right)
-MACRO_F1 = count_metric("macro_f1", "macro-F1", macro_f1)
-MICRO_F1 = count_metric("micro_f1", "micro-F1", micro_f1)
-WEIGHTED_F1 = count_metric("weighted_f1", "weighted F1", weighted_f1)
-MACRO_RECALL = count_metric("macro_recall", "macro recall", macro_recall)
-MCC = count_metric("mcc", "MCC", mcc, scale=Scale(unit=100, decimals=1, bounds=(-1, 1)))
+    return Metric(name, title, value, leave_one_out, scale, label=label)
 
 
-def _of_one_label(kind: str, title: str, formula: Callable[[Counts], Array], label: str) -> Metric:
-    return count_metric(
-        f"{kind}:{label}", f"{title} of {label}", lambda c: formula(c).sum(axis=-1), of=label
-    )
+def _one_label_metric(kind: str, title: str, formula: Formula, label: str) -> Metric:
+    def only_score(counts: Counts) -> Array:
+        return formula(counts).sum(axis=-1)  # which is 0 where the label never occurs
+
+    return _count_metric(f"{kind}:{label}", f"{title} of {label}", only_score, label)
 
 
+ACCURACY = mean_metric("accuracy", "accuracy", lambda predictions: predictions.is_right)
+EXACT_MATCH = mean_metric("exact_match", "exact match", lambda predictions: predictions.is_right)
+MACRO_F1 = _count_metric("macro_f1", "macro-F1", macro_f1)
+MICRO_F1 = _count_metric("micro_f1", "micro-F1", micro_f1)
+WEIGHTED_F1 = _count_metric("weighted_f1", "weighted F1", weighted_f1)
+MACRO_RECALL = _count_metric("macro_recall", "macro recall", macro_recall)
+MCC = _count_metric("mcc", "MCC", mcc, scale=Scale(unit=100, decimals=1, bounds=(-1, 1)))
+
+# Each of these takes a label, and makes the metric that is named as in `f1:LABEL`.
 OF_ONE_LABEL = {
-    "f1": partial(_of_one_label, "f1", "F1", f1),
-    "precision": partial(_of_one_label, "precision", "precision", precision),
-    "recall": partial(_of_one_label, "recall", "recall", recall),
+    "f1": partial(_one_label_metric, "f1", "F1", f1),
+    "precision": partial(_one_label_metric, "precision", "precision", precision),
+    "recall": partial(_one_label_metric, "recall", "recall", recall),
 }

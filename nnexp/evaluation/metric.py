@@ -1,4 +1,4 @@
-"""A metric has a name, a direction and a scale, a value, and a part in it for each example."""
+"""A metric scores predictions, says how each example moves that score, and prints it."""
 
 import hashlib
 import math
@@ -20,17 +20,17 @@ class Link(NamedTuple):
     inverse: Callable[[float], float]
 
 
-def log(scores: Any) -> Any:
+def _log(scores: Any) -> Any:
     return np.log(np.maximum(scores, 1e-300))
 
 
-def exp(value: float) -> float:
+def _exp(value: float) -> float:
     # Past 700 the power overflows; a model is hopeless long before.
     return math.exp(min(value, 700))
 
 
 IDENTITY = Link(lambda scores: scores, lambda value: value)
-LOGARITHM = Link(log, exp)
+LOGARITHM = Link(_log, _exp)
 
 
 @dataclass(frozen=True)
@@ -40,19 +40,20 @@ class Scale:
     A score with `bounds` gets Wilson's interval. Any other gets Student's, through its `link`.
     """
 
-    unit: int = 1
+    unit: int = 1  # 100 for a score that is printed in percent
     decimals: int = 3
     bounds: tuple[float, float] | None = None
     link: Link = IDENTITY
     has_label_units: bool = False  # so that its size, and the decimals that matter, may be any
 
     def decimals_for(self, score: float) -> int:
-        if not (self.has_label_units and score and math.isfinite(score)):
+        """Return how many decimals to print. In the labels' units, the score's size decides."""
+        if not self.has_label_units or score == 0 or not math.isfinite(score):
             return self.decimals
         magnitude = math.floor(math.log10(abs(score)))
-        return (
-            max(self.decimals - magnitude, 0) if magnitude >= 0 else self.decimals - magnitude - 1
-        )
+        if magnitude < 0:
+            return self.decimals - magnitude - 1
+        return max(self.decimals - magnitude, 0)
 
 
 SHARE = Scale(unit=100, decimals=1, bounds=(0, 1))
@@ -60,7 +61,7 @@ SHARE = Scale(unit=100, decimals=1, bounds=(0, 1))
 
 @dataclass(frozen=True)
 class Metric:
-    """`value` scores a task's predictions. `leave_one_out` scores them without each example."""
+    """A Metric scores predictions by `value`, and without each example by `leave_one_out`."""
 
     name: str
     title: str = field(compare=False)
@@ -71,7 +72,7 @@ class Metric:
     needs_scores: bool = False  # every class's, and not only the predicted labels
     has_heavy_tails: bool = False  # a few examples can make most of its variance
     label: str | None = None  # the one class that it is about
-    version: str = field(default="", compare=False)  # a checksum, for a user's own
+    version: str = field(default="", compare=False)  # a user's metric has its file's hash
     check_classes: Callable[[Collection[str]], None] | None = field(default=None, compare=False)
 
     @property
@@ -82,10 +83,11 @@ class Metric:
         """Return its name among a run's metrics. MLflow refuses many characters of labels."""
         if re.fullmatch(r"\w+", self.name, re.ASCII):
             return f"{split}/{self.name}"
-        plain = re.sub(r"\W+", "_", self.name, flags=re.ASCII)[:100]
+        safe_name = re.sub(r"\W+", "_", self.name, flags=re.ASCII)[:100]
         if not re.fullmatch(r"[a-z0-9_]+[:.]\w{1,80}", self.name, re.ASCII):
-            plain += f"_{hashlib.sha256(self.name.encode()).hexdigest()[:6]}"
-        return f"{split}/{plain}"
+            # Names that differ only in what was replaced must keep different keys.
+            safe_name += f"_{hashlib.sha256(self.name.encode()).hexdigest()[:6]}"
+        return f"{split}/{safe_name}"
 
     def check(self, classes: Collection[str]) -> None:
         """Refuse classes that it cannot grade. A mistyped label would silently score 0."""
@@ -105,7 +107,7 @@ class Metric:
         return round(score if self.higher_is_better else -score, 12)
 
     def text(self, score: float | None, like: float | None = None) -> str:
-        """Word a score. A spread or a bound takes the decimals of the score that it is `like`."""
+        """Print a score. A spread or a bound takes the decimals of the score that it is `like`."""
         if score is None:
             return ""
         if abs(score) >= (1e15 if self.scale.has_label_units else 1e6):
@@ -120,8 +122,8 @@ class Metric:
         """
         if len(predictions) == 1:
             return np.zeros(1)
-        without = self.scale.link.forward(self.leave_one_out(predictions))
-        return (len(without) - 1) * (without.mean() - without)
+        scores = self.scale.link.forward(self.leave_one_out(predictions))
+        return (len(scores) - 1) * (scores.mean() - scores)
 
 
 def mean_metric(
@@ -141,12 +143,12 @@ def mean_metric(
 
     def leave_one_out(predictions: Any) -> Array:
         values = per_example(predictions)
-        others = values.sum(axis=-1, keepdims=True) - values
-        return formula(others / (values.shape[-1] - 1))
+        sums_of_others = values.sum(axis=-1, keepdims=True) - values
+        return formula(sums_of_others / (values.shape[-1] - 1))
 
     return Metric(name, title, value, leave_one_out, **properties)
 
 
-def ratio(above: Array, below: Array) -> Array:
+def ratio(numerator: Array, denominator: Array) -> Array:
     """Divide, with 0 wherever there is nothing to divide by."""
-    return np.where(below > 0, above / np.where(below > 0, below, 1), 0.0)
+    return np.where(denominator > 0, numerator / np.where(denominator > 0, denominator, 1), 0.0)

@@ -6,23 +6,25 @@ row that ignores the text stays in a table.
 
 import math
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nnexp.data.cells import is_number
 from nnexp.errors import NnexpError
-from nnexp.evaluation.metric import LOGARITHM, Link, Metric, Scale, exp, log, mean_metric, ratio
+from nnexp.evaluation.metric import LOGARITHM, Link, Metric, Scale, mean_metric, ratio
 from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import listing
 
 _NEARLY_1 = 1 - 1e-12
 
-ERROR = Scale(link=LOGARITHM, has_label_units=True)
-CORRELATION = Scale(link=Link(lambda r: np.arctanh(np.clip(r, -_NEARLY_1, _NEARLY_1)), math.tanh))
+_FISHER_Z = Link(lambda r: np.arctanh(np.clip(r, -_NEARLY_1, _NEARLY_1)), math.tanh)
 # R² is 1 less a ratio of squared errors, whose logarithm is about normal.
-EXPLAINED = Scale(link=Link(lambda r2: -log(1 - r2), lambda value: 1 - exp(-value)))
+_R2_LINK = Link(lambda r2: -LOGARITHM.forward(1 - r2), lambda value: 1 - LOGARITHM.inverse(-value))
+
+_CORRELATION = Scale(link=_FISHER_Z)
 
 
 def _errors(predictions: Any) -> Array:
@@ -46,7 +48,8 @@ def _r2_terms(predictions: Any) -> Array:
 def _r2(means: Array) -> Array:
     squared_error, gold, gold_squared = means
     variance = _variance(gold, gold_squared)
-    return np.where(variance > 0, 1 - ratio(squared_error, variance), squared_error == 0)
+    of_constant_gold = np.where(squared_error == 0, 1.0, 0.0)
+    return np.where(variance > 0, 1 - ratio(squared_error, variance), of_constant_gold)
 
 
 def _pearson_terms(predictions: Any) -> Array:
@@ -70,9 +73,10 @@ class _Ranks:
         """For each example, sum the weights of those above it, less those of those below it."""
         at_level = np.bincount(self._level, weights)
         up_to_level = at_level.cumsum()
-        return (at_level.sum() - up_to_level - (up_to_level - at_level))[self._level]
+        above, below = at_level.sum() - up_to_level, up_to_level - at_level
+        return (above - below)[self._level]
 
-    def product_without_each(self, other: "_Ranks") -> Array:
+    def leave_one_out_product(self, other: "_Ranks") -> Array:
         """Return the dot product of two rankings as it would be without each example.
 
         Leaving one out moves every other rank half a step towards it. The products of two such
@@ -87,14 +91,15 @@ def _spearman(predictions: Any) -> float:
     return float(ratio(x @ y, np.sqrt((x @ x) * (y @ y))))
 
 
-def _spearman_without_each(predictions: Any) -> Array:
+def _spearman_leave_one_out(predictions: Any) -> Array:
     x, y = _Ranks(predictions.gold), _Ranks(predictions.predicted)
-    spreads = np.maximum(x.product_without_each(x) * y.product_without_each(y), 0)
-    return ratio(x.product_without_each(y), np.sqrt(spreads))
+    variances = np.maximum(x.leave_one_out_product(x) * y.leave_one_out_product(y), 0)
+    return ratio(x.leave_one_out_product(y), np.sqrt(variances))
 
 
 def _require_numbered(classes: Collection[str]) -> None:
-    if words := [name for name in classes if not is_number(name) or "," in name]:
+    words = [name for name in classes if not is_number(name) or "," in name]
+    if words:
         raise NnexpError(
             f"qwk is for classes that are numbers, not {listing(words, 3)}. Number them in order, "
             "as in 'data.relabel={low:1,medium:2,high:3}'."
@@ -102,14 +107,15 @@ def _require_numbered(classes: Collection[str]) -> None:
 
 
 def _kappa_terms(predictions: ClassPredictions) -> Array:
-    """Take each class for its place in order. No answer is as far from the gold as any can be."""
+    """Take each class for its rank. A missing answer counts as the rank furthest from the gold."""
     _require_numbered(predictions.labels)
     in_order = sorted(predictions.labels, key=lambda name: float(name.replace("−", "-")))
-    place = {name: i for i, name in enumerate(in_order)}
-    last = len(place) - 1
-    x = np.array([place[label] for label in predictions.gold], float)
-    answered = np.array([place.get(label, np.nan) for label in predictions.predicted])
-    y = np.where(np.isnan(answered), np.where(x > last / 2, 0, last), answered)
+    rank_of = {name: rank for rank, name in enumerate(in_order)}
+    top_rank = len(rank_of) - 1
+    x = np.array([rank_of[label] for label in predictions.gold], float)
+    y = np.array([rank_of.get(label, np.nan) for label in predictions.predicted])
+    furthest = np.where(x > top_rank / 2, 0, top_rank)
+    y = np.where(np.isnan(y), furthest, y)
     return np.array([x, y, x * x + y * y, x * y])
 
 
@@ -118,15 +124,20 @@ def _kappa(means: Array) -> Array:
     return ratio(2 * (xy - x * y), squares - 2 * x * y)
 
 
-_AN_ERROR: dict[str, Any] = {"scale": ERROR, "higher_is_better": False, "has_heavy_tails": True}
-
-RMSE = mean_metric("rmse", "RMSE", lambda p: _errors(p) ** 2, np.sqrt, **_AN_ERROR)
-MAE = mean_metric("mae", "MAE", lambda p: abs(_errors(p)), **_AN_ERROR)
-R2 = mean_metric("r2", "R²", _r2_terms, _r2, scale=EXPLAINED, has_heavy_tails=True)
-PEARSON = mean_metric(
-    "pearson", "Pearson's r", _pearson_terms, _pearson, scale=CORRELATION, has_heavy_tails=True
+_error_metric = partial(
+    mean_metric,
+    scale=Scale(link=LOGARITHM, has_label_units=True),
+    higher_is_better=False,
+    has_heavy_tails=True,
 )
-SPEARMAN = Metric("spearman", "Spearman's rho", _spearman, _spearman_without_each, CORRELATION)
+
+RMSE = _error_metric("rmse", "RMSE", lambda predictions: _errors(predictions) ** 2, np.sqrt)
+MAE = _error_metric("mae", "MAE", lambda predictions: abs(_errors(predictions)))
+R2 = mean_metric("r2", "R²", _r2_terms, _r2, scale=Scale(link=_R2_LINK), has_heavy_tails=True)
+PEARSON = mean_metric(
+    "pearson", "Pearson's r", _pearson_terms, _pearson, scale=_CORRELATION, has_heavy_tails=True
+)
+SPEARMAN = Metric("spearman", "Spearman's rho", _spearman, _spearman_leave_one_out, _CORRELATION)
 QWK = mean_metric(
-    "qwk", "QWK", _kappa_terms, _kappa, scale=CORRELATION, check_classes=_require_numbered
+    "qwk", "QWK", _kappa_terms, _kappa, scale=_CORRELATION, check_classes=_require_numbered
 )

@@ -46,7 +46,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Predictions(ABC):
-    """A task's subclass adds a field for each column of its answers.
+    """Predictions are one model's answers on one split. A task's subclass adds their fields.
 
     `metadata` has the examples' further columns, by role. `probabilities` has a column for each of
     `classes`, or is None where the task, the system or a run of format 1 gave none.
@@ -73,13 +73,13 @@ class Predictions(ABC):
 
     @property
     def inputs(self) -> Inputs:
-        """What the model read."""
+        """Return what the model read."""
         return Inputs(self.text, features_in(self.metadata))
 
     @property
     @abstractmethod
     def answers(self) -> Sequence[object]:
-        """What must be equal for a run to count as reproduced."""
+        """Return what must be equal for a run to count as reproduced."""
 
     @property
     @abstractmethod
@@ -87,12 +87,12 @@ class Predictions(ABC):
 
     @property
     def labels(self) -> Sequence[str]:
-        """Every class that is gold or predicted, sorted."""
+        """Return every class that is gold or predicted, sorted."""
         return ()
 
     @property
     def confusion(self) -> Confusion | None:
-        """The confusion matrix, where each example is in exactly one class."""
+        """Return the confusion matrix, where each example is in exactly one class."""
         return None
 
     def group_numbers(self) -> Array | None:
@@ -117,7 +117,8 @@ class Predictions(ABC):
     def breakdown(self) -> dict[str, Any]:
         """Return the scores by class and the confusion matrix, where there are any, as JSON."""
         parts: dict[str, Any] = {}
-        if per_class := self.per_class():
+        per_class = self.per_class()
+        if per_class:
             parts["per_class"] = {label: asdict(scores) for label, scores in per_class.items()}
         if self.confusion:
             parts["confusion"] = self.confusion.by_gold_label()
@@ -162,12 +163,16 @@ class Predictions(ABC):
             return {name: list(chain(*(table[name] for table in tables))) for name in shared}
 
         classes = parts[0].classes
-        blocks = [p.probabilities for p in parts if p.classes == classes]
-        scored = [block for block in blocks if block is not None]
+        # Probabilities are kept only if every part has them, for the same classes.
+        blocks = [
+            part.probabilities
+            for part in parts
+            if part.probabilities is not None and part.classes == classes
+        ]
         return cls(
             metadata=chained([part.metadata for part in parts]),
             classes=classes,
-            probabilities=np.vstack(scored) if len(scored) == len(parts) else None,
+            probabilities=np.vstack(blocks) if len(blocks) == len(parts) else None,
             **chained([{"text": part.text, **part._answer_columns()} for part in parts]),
         )
 
@@ -181,11 +186,11 @@ class Predictions(ABC):
         return {name: values for name, values in columns.items() if len(values)}
 
 
-Scores = dict[tuple[str, Metric], float]
+RunScores = dict[tuple[str, Metric], float]
 """These are a run's scores, by split and metric."""
 
 
-def scores_of(by_split: Mapping[str, Predictions], select_by: Metric) -> Scores:
+def scores_of(by_split: Mapping[str, Predictions], select_by: Metric) -> RunScores:
     """Score each split by the task's usual metrics, and by the one that chose."""
     return {
         (split, metric): metric.value(predictions)
@@ -211,7 +216,7 @@ class LabelledPredictions(Predictions):
 
 
 class Indicators(NamedTuple):
-    """Each is examples × labels, with a 1 where the label is gold, is predicted, or is both."""
+    """Each matrix is examples × labels, with a 1 where the label is gold, predicted, or both."""
 
     gold: csr_matrix
     predicted: csr_matrix
@@ -243,19 +248,24 @@ class ClassPredictions(LabelledPredictions):
 
     @cached_property
     def labels(self) -> list[str]:
-        return sorted({name for y in {*self.gold, *self.predicted} for name in self.names_in(y)})
+        distinct = {*self.gold, *self.predicted}
+        return sorted({name for label in distinct for name in self.names_in(label)})
 
     @property
     def ranked_classes(self) -> Sequence[str]:
-        """The classes whose scores ROC AUC and average precision are about."""
+        """Return the classes whose scores ROC AUC and average precision are about."""
         return self.classes
 
     @cached_property
     def outcomes(self) -> tuple[Array, Array]:
-        """An example of each distinct pair of gold and predicted labels, and each one's pair."""
-        first: dict[object, int] = {}
-        pairs = enumerate(zip(self.gold, self.predicted, strict=True))
-        return np.unique([first.setdefault(pair, i) for i, pair in pairs], return_inverse=True)
+        """Return one example of each outcome, and the number of each example's outcome.
+
+        An outcome is a distinct pair of a gold and a predicted label.
+        """
+        first_with: dict[object, int] = {}
+        pairs = zip(self.gold, self.predicted, strict=True)
+        firsts = [first_with.setdefault(pair, example) for example, pair in enumerate(pairs)]
+        return np.unique(firsts, return_inverse=True)
 
     @cached_property
     def indicators(self) -> Indicators:
@@ -265,17 +275,21 @@ class ClassPredictions(LabelledPredictions):
 
     @cached_property
     def totals(self) -> list[Array]:
-        """The sums of each of the `indicators`, by label."""
+        """Return how often each label is gold, is predicted, and is both."""
         return [matrix.getnnz(axis=0).astype(float) for matrix in self.indicators]
 
     @classmethod
     def indicator_matrix(cls, labels: Sequence[Label], columns: Sequence[str]) -> csr_matrix:
         """Return a row for each label, with a 1 in the column of each class that it names."""
         column_of = {name: i for i, name in enumerate(columns)}
+        # Each distinct label's row is made once, and then copied.
         row_of = {label: i for i, label in enumerate(set(labels))}
-        ones = [[column_of[n] for n in cls.names_in(label) if n in column_of] for label in row_of]
-        ends, indices = np.cumsum([0, *map(len, ones)]), np.fromiter(chain(*ones), np.int64)
-        distinct = csr_matrix((np.ones(len(indices)), indices, ends), (len(ones), len(columns)))
+        indices, row_ends = [], [0]
+        for label in row_of:
+            indices += [column_of[name] for name in cls.names_in(label) if name in column_of]
+            row_ends.append(len(indices))
+        shape = len(row_of), len(columns)
+        distinct = csr_matrix((np.ones(len(indices)), np.array(indices, int), row_ends), shape)
         return distinct[np.fromiter(map(row_of.__getitem__, labels), np.int64)]
 
     def model_scores(self) -> Array:

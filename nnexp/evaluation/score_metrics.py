@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from nnexp.evaluation.metric import LOGARITHM, Metric, Scale, mean_metric
 from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
 
-_LEAST = np.finfo(float).eps
+_EPSILON = np.finfo(float).eps
 
 
-def _log_losses(said: ClassPredictions) -> Array:
-    return -np.log(np.clip(said.gold_probabilities(), _LEAST, 1 - _LEAST)).mean(axis=1)
+def _log_losses(predictions: ClassPredictions) -> Array:
+    return -np.log(np.clip(predictions.gold_probabilities(), _EPSILON, 1 - _EPSILON)).mean(axis=1)
 
 
 LOG_LOSS = mean_metric(
@@ -48,90 +48,97 @@ PERPLEXITY = mean_metric(
 )
 
 
-class Ranking(NamedTuple):
-    """Examples by one class's score, highest first. Equal scores share a level."""
+class Ranking:
+    """A Ranking sorts examples into levels by one class's score, highest first. Ties share one.
 
-    level: Array  # each example's
-    is_gold: Array
-    hits: Array  # by level, the examples that are of the class
-    misses: Array
+    The positives are the examples of the class, and the negatives are the others.
+    """
 
-    @classmethod
-    def of(cls, is_gold: Array, scores: Array) -> "Ranking":
-        level = np.unique(-scores, return_inverse=True)[1]
-        return cls(level, is_gold, np.bincount(level, is_gold), np.bincount(level, ~is_gold))
+    def __init__(self, is_positive: Array, scores: Array) -> None:
+        self.is_positive = is_positive
+        self.level = np.unique(-scores, return_inverse=True)[1]  # of each example
+        self.positives = np.bincount(self.level, is_positive)  # at each level
+        self.negatives = np.bincount(self.level, ~is_positive)
+
+    def by_example(self, of_positive: Array, of_negative: Array) -> Array:
+        """Give each example the value that its level has for examples of its kind."""
+        return np.where(self.is_positive, of_positive[self.level], of_negative[self.level])
 
 
+# A formula gives a class's score, and that score without each example.
 Formula = Callable[[Ranking], tuple[float, Array]]
-"""Gives a class's score, and that score without each example."""
 
 
-def roc_auc(ranking: Ranking) -> tuple[float, Array]:
-    """The share of pairs, one example of the class and one not, that are in the right order."""
-    level, is_gold, hits, misses = ranking
-    gold, others = hits.sum(), misses.sum()
-    others_below = others - misses.cumsum() + misses / 2
-    gold_above = hits.cumsum() - hits / 2
-    right = hits @ others_below
-    own = np.where(is_gold, others_below[level], gold_above[level])
-    pairs_left = np.where(is_gold, (gold - 1) * others, gold * (others - 1))
-    return right / (gold * others), (right - own) / np.maximum(pairs_left, 1)
+def _roc_auc(ranking: Ranking) -> tuple[float, Array]:
+    """Find the share of pairs, a positive and a negative, that are in the right order."""
+    positives, negatives = ranking.positives.sum(), ranking.negatives.sum()
+    negatives_below = negatives - ranking.negatives.cumsum() + ranking.negatives / 2
+    positives_above = ranking.positives.cumsum() - ranking.positives / 2
+    right = ranking.positives @ negatives_below
+    right_left = right - ranking.by_example(negatives_below, positives_above)
+    pairs = positives * negatives
+    pairs_left = pairs - np.where(ranking.is_positive, negatives, positives)
+    return right / pairs, right_left / np.maximum(pairs_left, 1)
 
 
-def average_precision(ranking: Ranking) -> tuple[float, Array]:
-    """The mean, over the examples of the class, of the precision at each one's own score."""
-    level, is_gold, hits, misses = ranking
-    gold, found, chosen = hits.sum(), hits.cumsum(), (hits + misses).cumsum()
-    terms, fewer = hits * found / chosen, np.maximum(chosen - 1, 1)
-    above = terms.cumsum() - terms
-    without_other = (above + _onward(hits * found / fewer)) / gold
-    lowered = (found - 1) / fewer
-    without_gold = (above + _onward(hits * lowered) - lowered) / max(gold - 1, 1)
-    return terms.sum() / gold, np.where(is_gold, without_gold[level], without_other[level])
+def _average_precision(ranking: Ranking) -> tuple[float, Array]:
+    """Find the mean, over the positives, of the precision with the threshold at each one."""
+    positives, total = ranking.positives, ranking.positives.sum()
+    hits, chosen = positives.cumsum(), (positives + ranking.negatives).cumsum()
+    terms = positives * hits / chosen
+    # Leaving an example out changes the precision only at its own level and below.
+    terms_above = terms.cumsum() - terms
+    one_fewer = np.maximum(chosen - 1, 1)
+    without_negative = (terms_above + _sums_to_end(positives * hits / one_fewer)) / total
+    lowered = (hits - 1) / one_fewer
+    terms_left = terms_above + _sums_to_end(positives * lowered) - lowered
+    return terms.sum() / total, ranking.by_example(terms_left / max(total - 1, 1), without_negative)
 
 
-def _onward(values: Array) -> Array:
+def _sums_to_end(values: Array) -> Array:
     return values[::-1].cumsum()[::-1]
 
 
-def ranking_metric(name: str, title: str, formula: Formula, of: str | None = None) -> Metric:
-    """A mean over the classes that some examples have and some lack, or that of the class `of`."""
+def _ranking_metric(name: str, title: str, formula: Formula, label: str | None = None) -> Metric:
+    """Make the metric of one `label`, or the mean over the classes with positives and negatives."""
+    if label is not None:
+        name, title = f"{name}:{label}", f"{title} of {label}"
 
-    def rankings(said: ClassPredictions) -> Iterator[Ranking]:
-        is_gold, scores = said.scored()
-        wanted = said.ranked_classes if of is None else [of]
-        for i, label in enumerate(said.classes):
-            if label in wanted and 0 < is_gold[:, i].sum() < len(said):
-                yield Ranking.of(is_gold[:, i], scores[:, i])
+    def rankings(predictions: ClassPredictions) -> Iterator[Ranking]:
+        is_gold, scores = predictions.scored()
+        wanted = predictions.ranked_classes if label is None else [label]
+        for column, class_name in enumerate(predictions.classes):
+            if class_name in wanted and 0 < is_gold[:, column].sum() < len(predictions):
+                yield Ranking(is_gold[:, column], scores[:, column])
 
-    def value(said: ClassPredictions) -> float:
-        values = [formula(ranking)[0] for ranking in rankings(said)]
-        return float(np.mean(values)) if values else math.nan
+    def value(predictions: ClassPredictions) -> float:
+        scores = [score for score, _ in map(formula, rankings(predictions))]
+        return float(np.mean(scores)) if scores else math.nan
 
-    def leave_one_out(said: ClassPredictions) -> Array:
-        total, classes = np.zeros(len(said)), np.zeros(len(said))
-        for ranking in rankings(said):
-            remains = np.where(ranking.is_gold, ranking.hits.sum(), ranking.misses.sum()) > 1
-            total += formula(ranking)[1] * remains
-            classes += remains
+    def leave_one_out(predictions: ClassPredictions) -> Array:
+        total, classes = np.zeros(len(predictions)), np.zeros(len(predictions))
+        for ranking in rankings(predictions):
+            _, scores = formula(ranking)
+            # Without its only positive or its only negative, a class has no score.
+            positives, negatives = ranking.positives.sum(), ranking.negatives.sum()
+            has_score = np.where(ranking.is_positive, positives, negatives) > 1
+            total[has_score] += scores[has_score]
+            classes[has_score] += 1
         # A score that rests on one example could be anything: take the end that is further.
-        return np.where(classes > 0, total / np.maximum(classes, 1), value(said) < 0.5)
+        further_end = 1.0 if value(predictions) < 0.5 else 0.0
+        return np.where(classes > 0, total / np.maximum(classes, 1), further_end)
 
     return Metric(
-        name, title, value, leave_one_out, needs_scores=True, has_heavy_tails=True, label=of
+        name, title, value, leave_one_out, needs_scores=True, has_heavy_tails=True, label=label
     )
 
 
-_RANKING: dict[str, tuple[str, Formula]] = {
-    "roc_auc": ("ROC AUC", roc_auc),
-    "average_precision": ("average precision", average_precision),
+# Each of these takes a label, and makes the metric that is named as in `roc_auc:LABEL`.
+OF_ONE_LABEL = {
+    "roc_auc": partial(_ranking_metric, "roc_auc", "ROC AUC", _roc_auc),
+    "average_precision": partial(
+        _ranking_metric, "average_precision", "average precision", _average_precision
+    ),
 }
-ROC_AUC, AVERAGE_PRECISION = (ranking_metric(kind, *facts) for kind, facts in _RANKING.items())
-
-
-def _of_one_label(kind: str, label: str) -> Metric:
-    title, formula = _RANKING[kind]
-    return ranking_metric(f"{kind}:{label}", f"{title} of {label}", formula, of=label)
-
-
-OF_ONE_LABEL = {kind: partial(_of_one_label, kind) for kind in _RANKING}
+ROC_AUC = OF_ONE_LABEL["roc_auc"](None)
+AVERAGE_PRECISION = OF_ONE_LABEL["average_precision"](None)

@@ -1,4 +1,4 @@
-"""Intervals and paired tests that allow for both the seeds and the sample of examples.
+"""These intervals and paired tests allow for both the seeds and the sample of examples.
 
 Each adds up the variance from both sources, and takes Student's t with Satterthwaite's degrees of
 freedom, so that a spread known from three seeds is trusted less than one from 3,000 examples.
@@ -42,10 +42,10 @@ class Fold:
     ) -> "Fold":
         scores = {seed: metric.scale.link.forward(score) for seed, score in score_by_seed.items()}
         influences, groups = [], None
-        for of_seed in predictions:
-            influences.append(metric.influence(of_seed))
+        for seed_predictions in predictions:
+            influences.append(metric.influence(seed_predictions))
             if groups is None:
-                groups = of_seed.group_numbers()
+                groups = seed_predictions.group_numbers()
         return cls(scores, np.mean(influences, axis=0), groups)
 
     def __len__(self) -> int:
@@ -57,12 +57,12 @@ class Fold:
 
     @property
     def unit_sizes(self) -> Array:
-        """The number of examples in each independent unit: a group, or else an example."""
+        """Return the size of each independent unit, which is a group or else an example."""
         return np.ones(len(self)) if self.groups is None else np.bincount(self.groups)
 
     @cached_property
     def unit_errors(self) -> Array:
-        """How far each independent unit moves the score. Their squares add up to its variance.
+        """Return how far each unit moves the score. The squares add up to its variance.
 
         A group's is the jackknife's, which leaves out all of its examples at once. That is exact
         for a mean, and true to the first order for any other metric.
@@ -78,22 +78,25 @@ class Fold:
 def pooled(folds: Sequence[Fold]) -> Fold:
     """Return one fold with the mean and variance of them all, so that a data set counts once."""
     mean = fmean(fold.score for fold in folds)
-    scores = {
-        seed: mean + fmean(fold.score_by_seed.get(seed, fold.score) - fold.score for fold in folds)
-        for seed in {seed for fold in folds for seed in fold.score_by_seed}
-    }
+    scores = {}
+    for seed in {seed for fold in folds for seed in fold.score_by_seed}:
+        deviations = [fold.score_by_seed.get(seed, fold.score) - fold.score for fold in folds]
+        scores[seed] = mean + fmean(deviations)
     examples = sum(map(len, folds))
     influence = [fold.influence * examples / len(fold) / len(folds) for fold in folds]
     if all(fold.groups is None for fold in folds):
         return Fold(scores, np.concatenate(influence))
     groups, first_free = [], 0
     for fold in folds:
-        groups.append(first_free + (np.arange(len(fold)) if fold.groups is None else fold.groups))
+        numbers = np.arange(len(fold)) if fold.groups is None else fold.groups
+        groups.append(first_free + numbers)
         first_free += len(fold.unit_errors)
     return Fold(scores, np.concatenate(influence), np.concatenate(groups))
 
 
 class Variance(NamedTuple):
+    """A Variance is an estimate, with its degrees of freedom."""
+
     value: float
     freedom: float
 
@@ -123,18 +126,18 @@ def score_with_interval(metric: Metric, predictions: Predictions) -> tuple[float
     return value, *interval([Fold.of(metric, {0: value}, [predictions])], metric)
 
 
-def _wilson(share: float, variance: float, t: float, examples: int) -> tuple[float, float]:
-    """Wilson's interval, for as many coin flips as would vary this much: it holds near 0 and 1."""
+def _wilson(share: float, variance: float, t: float, units: int) -> tuple[float, float]:
+    """Return Wilson's interval, which holds near 0 and 1, for coin flips that vary this much."""
     spread = share * (1 - share)
-    flips = spread / variance if spread > 0 and variance > 0 else examples
+    flips = spread / variance if spread > 0 and variance > 0 else units
     pull = t**2 / flips
     margin = math.sqrt(pull * max(spread, 0) + pull**2 / 4)
-    low, high = ((share + pull / 2 + side * margin) / (1 + pull) for side in (-1, 1))
-    return max(low, 0), min(high, 1)
+    centre = share + pull / 2
+    return max((centre - margin) / (1 + pull), 0), min((centre + margin) / (1 + pull), 1)
 
 
 def paired_p_value(first: Sequence[Fold], second: Sequence[Fold]) -> float:
-    """The two-sided p for equal scores, given the same folds of two models in the same order."""
+    """Return the two-sided p for equal scores, given two models' folds in the same order."""
     pairs = list(zip(first, second, strict=True))
     gap = fmean(a.score - b.score for a, b in pairs)
     differences = [_difference(a, b) for a, b in pairs]
@@ -150,10 +153,11 @@ def paired_p_value(first: Sequence[Fold], second: Sequence[Fold]) -> float:
 
 
 def holm(p_values: Sequence[float], family: int) -> list[float]:
-    """Holm's adjusted p-values in a family of that size, whose other members count as p = 1."""
+    """Return Holm's adjusted p-values in a `family` of tests, whose others count as p = 1."""
     adjusted, floor = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(np.argsort(p_values)):
-        adjusted[index] = floor = min(max(floor, (family - rank) * p_values[index]), 1.0)
+        floor = max(floor, (family - rank) * p_values[index])
+        adjusted[index] = min(floor, 1.0)
     return adjusted
 
 
@@ -181,21 +185,25 @@ def _with_heavy_tails(variance: Variance, folds: Sequence[Fold]) -> Variance:
 
 
 def _from_seeds(folds: Sequence[Fold]) -> Variance:
-    """A seed's luck is summed over the folds first, since it may be the same luck in each."""
-    luck: dict[int, float] = defaultdict(float)
+    """Sum each seed's deviations over the folds first, since it may have the same luck in each."""
+    deviations: dict[int, float] = defaultdict(float)
     for fold in folds:
         mean, runs = fold.score, len(fold.score_by_seed)
         for seed, score in fold.score_by_seed.items():
-            luck[seed] += (score - mean) / runs / len(folds)
-    freedom = max(len(luck) - 1, 1)
-    return Variance(sum(share**2 for share in luck.values()) * len(luck) / freedom, freedom)
+            deviations[seed] += (score - mean) / runs / len(folds)
+    seeds = len(deviations)
+    freedom = max(seeds - 1, 1)
+    return Variance(sum(value**2 for value in deviations.values()) * seeds / freedom, freedom)
 
 
 def _add(*parts: Variance) -> Variance:
-    if not (total := sum(part.value for part in parts)):
+    """Add variances, with Satterthwaite's degrees of freedom."""
+    total = sum(part.value for part in parts)
+    if total == 0:
         return parts[0]
     # Three seeds that agree by chance would pass for a part too small to doubt, so each part
     # weighs in the degrees of freedom at its upper 75% confidence limit.
     freedoms = np.array([part.freedom for part in parts])
-    weights = [part.value / total for part in parts] * freedoms / chdtri(freedoms, 0.75)
+    shares = np.array([part.value / total for part in parts])
+    weights = shares * freedoms / chdtri(freedoms, 0.75)
     return Variance(total, float(weights.sum() ** 2 / (weights**2 / freedoms).sum()))

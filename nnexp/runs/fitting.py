@@ -15,7 +15,7 @@ from nnexp.data.examples import Examples
 from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Predictions, Scores, scores_of
+from nnexp.evaluation.predictions import Predictions, RunScores, scores_of
 from nnexp.models.model import Model
 from nnexp.models.predictor import Predictor
 from nnexp.runs.config import RunConfig
@@ -30,7 +30,7 @@ class Fitted:
     seconds: float
     test_seconds: float  # from the test split's raw texts to its answers
 
-    def scores(self, select_by: Metric) -> Scores:
+    def scores(self, select_by: Metric) -> RunScores:
         return scores_of(self.predictions, select_by)
 
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from nnexp.evaluation import own_metrics
+from nnexp.evaluation import user_metrics
 from nnexp.models.folder import restore_model, set_seed
 from nnexp.models.model import NotStorable
 from nnexp.runs.config import RunConfig
@@ -45,7 +45,7 @@ def run_job(job: Job, to: Destination, on_epoch: OnEpoch | None = None) -> Resul
     """Fit once, and log a run for each of the job's seeds that no other command has logged."""
     job[0].code.verify()
     config = job[0].config()
-    with own_metrics.pinned(job[0].metrics_file), ExitStack() as open_runs:
+    with user_metrics.pinned(job[0].metrics_file), ExitStack() as open_runs:
         if not (claim := _claim(job, config, to, open_runs)):
             return None
         first, (spec, *other_seeds) = claim

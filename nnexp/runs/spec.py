@@ -9,7 +9,7 @@ from nnexp.data.diagnostics import diagnose
 from nnexp.data.loading import Dataset, load_dataset, sampled
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
-from nnexp.evaluation import own_metrics
+from nnexp.evaluation import user_metrics
 from nnexp.models.code import using
 from nnexp.runs.config import RunConfig
 from nnexp.runs.identity import Code, digest, setting_hash
@@ -31,14 +31,14 @@ class RunSpec:
     effort: float
     uses_gpu: bool
     ignores_seed: bool
-    metrics_file: own_metrics.Source | None = None
+    metrics_file: user_metrics.MetricsFile | None = None
     awaits_members: bool = False  # an ensemble that its sweep will give the best runs to
     members: tuple[Run, ...] = ()
     colour: str | None = None  # of its curves in MLflow's UI
 
     def config(self) -> RunConfig:
         """With the model's class as it was when the run was planned."""
-        with using(self.code.sources, self.code.home), own_metrics.pinned(self.metrics_file):
+        with using(self.code.sources, self.code.home), user_metrics.pinned(self.metrics_file):
             return RunConfig.parse(self.values)
 
     @property
@@ -123,7 +123,7 @@ class SpecMaker:
             effort=family.effort(settings, dataset.train) * (1 + bool(config.refit)),
             uses_gpu=family.uses_gpu(settings),
             ignores_seed=vars(family).get("ignores_seed", False),
-            metrics_file=own_metrics.source_for(config.select_by, config.data.metric),
+            metrics_file=user_metrics.file_for(config.select_by, config.data.metric),
             awaits_members=awaits_members,
         )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from nnexp.data.loading import Dataset
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Predictions, Scores
+from nnexp.evaluation.predictions import Predictions, RunScores
 from nnexp.evaluation.score_metrics import LOG_LOSS
 from nnexp.models.folder import save_model
 from nnexp.models.model import Model
@@ -63,7 +63,9 @@ def open_run(
     return record(to.store, to.experiment_id, name, tags, params, data=[dataset])
 
 
-def log_predictions(run: Recorder, predictions: Mapping[str, Predictions], scores: Scores) -> None:
+def log_predictions(
+    run: Recorder, predictions: Mapping[str, Predictions], scores: RunScores
+) -> None:
     logged = {metric.key(split): score for (split, metric), score in scores.items()}
     for split, said in predictions.items():
         run.write_predictions(split, said)
@@ -85,7 +87,7 @@ def tags_for(model: Model[Any]) -> dict[str, str]:
     return {Tag.LOGGED_MODELS: pages.LOGGED_MODEL} if isinstance(model, Predictor) else {}
 
 
-def describe(run: Recorder, to: Destination, scores: Scores, metric: Metric) -> None:
+def describe(run: Recorder, to: Destination, scores: RunScores, metric: Metric) -> None:
     """The text at the top of the run's page in MLflow's UI."""
     told = (f"{split} {metric.text(score)}" for (split, m), score in scores.items() if m == metric)
     files = {"Test mistakes": Artifact.MISTAKES, "Confusion matrix": Artifact.CONFUSION}

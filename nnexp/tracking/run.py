@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from nnexp.data.loading import source_of
-from nnexp.evaluation import own_metrics
+from nnexp.evaluation import user_metrics
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
 from nnexp.tasks import ONE_LABEL, task_named
@@ -64,7 +64,7 @@ class Artifact(StrEnum):
 
 
 def metric_tags(metric: Metric) -> dict[Tag, str]:
-    own = {Tag.OWN_METRIC: own_metrics.facts_of(metric)} if metric.version else {}
+    own = {Tag.OWN_METRIC: user_metrics.facts_of(metric)} if metric.version else {}
     return {Tag.METRIC: metric.name, **own}
 
 
@@ -182,7 +182,7 @@ class Run:
     def metric(self) -> Metric:
         """What the run selects by."""
         name, facts = self.tags[Tag.METRIC], self.tags.get(Tag.OWN_METRIC)
-        return own_metrics.as_logged(name, facts) if facts else metric_named(name)
+        return user_metrics.as_logged(name, facts) if facts else metric_named(name)
 
     @property
     def splits(self) -> list[str]:

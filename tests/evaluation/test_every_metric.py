@@ -60,7 +60,9 @@ def test_intervals_cover_and_equal_models_are_seldom_called_different(world, nam
     metric, (everything, samples) = metric_named(name), trials(world)
     truth, covers, differs = metric.value(everything), [], []
     for pair in samples:
-        first, second = ([Fold.of(metric, {0: metric.value(said)}, [said])] for said in pair)
+        first, second = (
+            [Fold.of(metric, {0: metric.value(predictions)}, [predictions])] for predictions in pair
+        )
         low, high = interval(first, metric)
         covers.append(low <= truth <= high)
         differs.append(paired_p_value(first, second) < ALPHA)

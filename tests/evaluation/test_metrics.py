@@ -59,22 +59,28 @@ def drawn(task, seed):
     return LabelSetPredictions(texts, gold, predicted, classes=classes, probabilities=counts / 5)
 
 
-def reference(name, said):
+def reference(name, predictions):
     gold, predicted = (
-        np.array([[c in said.names_in(label) for c in said.classes] for label in side])
-        for side in (said.gold, said.predicted)
+        np.array(
+            [[c in predictions.names_in(label) for c in predictions.classes] for label in side]
+        )
+        for side in (predictions.gold, predictions.predicted)
     )
-    kind, is_single = name.partition(":")[0], isinstance(said, LabelPredictions)
+    kind, is_single = name.partition(":")[0], isinstance(predictions, LabelPredictions)
     if kind in OF_ONE:
         return OF_ONE[kind](gold[:, 0], predicted[:, 0])
     if kind in OF_SCORES:
-        column = 0 if ":" in name else 1 if is_single and len(said.classes) == 2 else slice(None)
-        return OF_SCORES[kind](gold[:, column], said.probabilities[:, column])
+        column = (
+            0 if ":" in name else 1 if is_single and len(predictions.classes) == 2 else slice(None)
+        )
+        return OF_SCORES[kind](gold[:, column], predictions.probabilities[:, column])
     if name == "log_loss" and is_single:
-        return metrics.log_loss(said.gold, said.probabilities)
+        return metrics.log_loss(predictions.gold, predictions.probabilities)
     if name == "log_loss":
-        return metrics.log_loss(gold.ravel(), said.probabilities.ravel())
-    return OF_LABELS[name](*((said.gold, said.predicted) if is_single else (gold, predicted)))
+        return metrics.log_loss(gold.ravel(), predictions.probabilities.ravel())
+    return OF_LABELS[name](
+        *((predictions.gold, predictions.predicted) if is_single else (gold, predicted))
+    )
 
 
 def test_no_metric_is_left_unchecked():
@@ -89,33 +95,35 @@ def test_no_metric_is_left_unchecked():
 
 @pytest.mark.parametrize(("task", "name"), PAIRS)
 def test_it_equals_scikit_learns(task, name):
-    for said in (drawn(task, seed) for seed in range(CASES)):
-        assert metric_named(name).value(said) == pytest.approx(reference(name, said), abs=1e-12)
+    for predictions in (drawn(task, seed) for seed in range(CASES)):
+        assert metric_named(name).value(predictions) == pytest.approx(
+            reference(name, predictions), abs=1e-12
+        )
 
 
 @pytest.mark.parametrize(("task", "name"), PAIRS)
 def test_its_jackknife_is_the_score_without_each_example(task, name):
     metric = metric_named(name)
-    for said in (drawn(task, seed) for seed in range(3)):
-        for i, quick in enumerate(metric.leave_one_out(said)):
-            slow = metric.value(said.take([k for k in range(len(said)) if k != i]))
+    for predictions in (drawn(task, seed) for seed in range(3)):
+        for i, quick in enumerate(metric.leave_one_out(predictions)):
+            slow = metric.value(predictions.take([k for k in range(len(predictions)) if k != i]))
             assert quick == pytest.approx(slow) or (math.isnan(slow) and quick in (0, 1))
 
 
 def test_scores_of_each_class_with_labels_on_one_side_only():
     gold, predicted = list("aabbbcdd"), list("abbbeaab")
-    said = LabelPredictions(gold, gold, predicted)
+    predictions = LabelPredictions(gold, gold, predicted)
     expected = metrics.precision_recall_fscore_support(gold, predicted, zero_division=0)
-    ours = [(s.precision, s.recall, s.f1, s.support) for s in said.per_class().values()]
+    ours = [(s.precision, s.recall, s.f1, s.support) for s in predictions.per_class().values()]
     assert ours == [pytest.approx(row) for row in zip(*expected, strict=True)]
-    assert said.confusion.by_gold_label()["b"] == {"b": 2, "e": 1}
+    assert predictions.confusion.by_gold_label()["b"] == {"b": 2, "e": 1}
 
 
 def test_no_answer_is_wrong_without_being_a_class():
     gold, predicted = list("aabbbc"), ["a", NO_ANSWER, "b", NO_ANSWER, "a", "c"]
-    said = LabelPredictions(gold, gold, predicted)
-    assert said.scores()["accuracy"] == 0.5
+    predictions = LabelPredictions(gold, gold, predicted)
+    assert predictions.scores()["accuracy"] == 0.5
     macro = metrics.f1_score(gold, predicted, labels=list("abc"), average="macro")
-    assert said.scores()["macro_f1"] == pytest.approx(macro)
+    assert predictions.scores()["macro_f1"] == pytest.approx(macro)
     mcc = metrics.matthews_corrcoef(gold, predicted)
-    assert metric_named("mcc").value(said) == pytest.approx(mcc)
+    assert metric_named("mcc").value(predictions) == pytest.approx(mcc)
