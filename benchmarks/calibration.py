@@ -1,7 +1,7 @@
 """The expected calibration error on test of each row of `strong`, in the store at hand."""
 
 from nnexp.evaluation.predictions import ClassPredictions
-from nnexp.report.probability_plots import Reliability
+from nnexp.report.classes import Reliability
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tracking.store import Store

@@ -1,1 +1,1 @@
-"""The HTML report: the table, and the plots and examples that show why it reads as it does."""
+"""The HTML report shows a table, with the plots and examples that explain its scores."""

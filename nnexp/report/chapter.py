@@ -1,15 +1,15 @@
-"""The cells of a table that share a data set, which is what the plots and mistakes compare."""
+"""The report has a chapter for each data set, whose cells its plots and mistakes compare."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
-from nnexp.report.drawing import COLOURS
-from nnexp.report.ticks import tick_names
+from nnexp.report.drawing import COLOURS, tick_names
 from nnexp.tables.cell import Cell
 from nnexp.tables.notes import verdicts
 from nnexp.tables.table import Table
@@ -23,7 +23,10 @@ MOST_CELLS_COMPARED = 10
 
 @dataclass(eq=False)
 class Chapter:
-    """`leader` is the cell that the table's verdict is about: the recommended, if there is one."""
+    """A Chapter holds the cells of one data set, and reads what their runs stored.
+
+    `leader` is the cell that the table's verdict is about: the recommended one, if there is one.
+    """
 
     store: Store
     name: str
@@ -33,6 +36,7 @@ class Chapter:
 
     @cached_property
     def cells(self) -> list[Cell]:
+        """Return the cells at the leader's training size."""
         return [cell for cell in self.every_size if cell.examples == self.leader.examples]
 
     @property
@@ -48,22 +52,22 @@ class Chapter:
         return self.leader.split
 
     def axis_title(self, split: str = "") -> str:
-        """One that names a class may be long."""
+        """Return the title of an axis of scores, wrapped, since it may name a long class."""
         return tick_names([f"{split or self.split} {self.metric.heading}"], 28, lines=2)[0]
 
     @cached_property
     def compared(self) -> list[Cell]:
-        """The leader, the best baseline, outside systems and then the best on dev.
+        """Return the leader, the best baseline, outside systems and then the best on dev.
 
-        They are as many as a plot can tell apart. The majority class would squeeze them together.
+        They are as many as a plot can tell apart. The majority row would squeeze them together.
         """
-        others = [cell for cell in self.cells if cell is not self.leader and not is_floor(cell)]
+        others = [c for c in self.cells if c is not self.leader and not c.runs[0].is_floor]
         others.sort(key=lambda c: (not c.best_baseline, not c.is_added, -self.metric.signed(c.dev)))
         return [self.leader, *others][:MOST_CELLS_COMPARED]
 
     @property
     def plotted(self) -> list[Cell]:
-        """The same cells in the table's order."""
+        """Return the `compared` cells in the table's order."""
         return [cell for cell in self.cells if cell in self.compared]
 
     def colour(self, cell: Cell) -> str:
@@ -73,28 +77,28 @@ class Chapter:
         return {cell.short_name: self.colour(cell) for cell in cells}
 
     @cached_property
-    def answers(self) -> dict[Cell, Any]:
-        """The first seed of each that is `compared`, over the same pooled folds."""
+    def predictions(self) -> dict[Cell, Any]:
+        """Return each `compared` cell's first seed's predictions, pooled over the same folds."""
         folds = {run.fold for run in self.leader.runs}
-        answers = {}
+        predictions = {}
         for cell in self.compared:
             by_fold = group_by(cell.runs, lambda run: run.fold)
             if not by_fold.keys() >= folds:
                 continue
-            firsts = [runs[0] for fold, runs in by_fold.items() if fold in folds]
+            first_seeds = [runs[0] for fold, runs in by_fold.items() if fold in folds]
             try:
                 parts = [
                     self.store.predictions(run, self.split, with_scores=run.has_class_scores)
-                    for run in firsts
+                    for run in first_seeds
                 ]
             except NnexpError:
                 continue  # the table's notes say what is missing
-            answers[cell] = type(parts[0]).joined(parts)
-        return answers
+            predictions[cell] = type(parts[0]).joined(parts)
+        return predictions
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
-        """What was found in the whole of the leader's data, or with folds in the first of them."""
+        """Return the diagnostics of the leader's whole data or, with folds, of the first fold."""
         return self._diagnostics_by_source.get(self.leader.place.source, {})
 
     @cached_property
@@ -107,11 +111,13 @@ class Chapter:
                     diagnostics[cell.place.source] = stored
         return diagnostics
 
-    def examples_learnt(self, cell: Cell) -> int:
-        """It needs `diagnostics`, since a training size may be a share."""
+    def training_examples(self, cell: Cell) -> int:
+        """Count a cell's training examples. It needs `diagnostics`, as a size may be a share."""
         diagnostics = self._diagnostics_by_source.get(cell.place.source, self.diagnostics)
         whole, size = diagnostics["splits"]["train"]["examples"], cell.train_size
-        return round(min(size * whole if size < 1 else size, whole)) or 1
+        if size < 1:
+            size *= whole
+        return max(round(min(size, whole)), 1)
 
 
 def chapters_of(store: Store, table: Table) -> list[Chapter]:
@@ -123,15 +129,12 @@ def chapters_of(store: Store, table: Table) -> list[Chapter]:
     return chapters
 
 
-def is_floor(cell: Cell) -> bool:
-    return cell.runs[0].is_floor
-
-
 def _colours(plotted_together: Sequence[Sequence[str]]) -> dict[str, str]:
-    """One for each name. Once they run out, names that never meet in a plot share one."""
+    """Give each name a colour. Once they run out, names that never meet in a plot share one."""
     colours: dict[str, str] = {}
-    for name in dict.fromkeys(name for names in plotted_together for name in names):
-        near = [colours.get(n) for names in plotted_together if name in names for n in names]
-        used = [*colours.values()]
+    for name in dict.fromkeys(chain(*plotted_together)):
+        neighbours = chain(*(names for names in plotted_together if name in names))
+        near = [colours.get(neighbour) for neighbour in neighbours]
+        used = list(colours.values())
         colours[name] = min(COLOURS, key=lambda colour: (near.count(colour), used.count(colour)))
     return colours

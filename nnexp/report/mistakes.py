@@ -1,10 +1,9 @@
-"""Examples worth reading: common confusions, confident mistakes and likely label errors."""
+"""This part lists a classifier's common confusions, confident mistakes and likely label errors."""
 
-import base64
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
@@ -23,16 +22,19 @@ _MOST_OF_A_PAIR = 10
 
 
 class Answer(NamedTuple):
-    """What one model said about one example."""
+    """An Answer is one model's prediction for one example."""
 
     gold: list[str]
     predicted: list[str]
     confidence: float | None
 
     @classmethod
-    def of(cls, said: ClassPredictions, example: int) -> "Answer":
-        gold, predicted = ([*said.names_in(side[example])] for side in (said.gold, said.predicted))
-        return cls(gold, predicted, said.confidence[example] if said.confidence else None)
+    def of(cls, predictions: ClassPredictions, example: int) -> "Answer":
+        return cls(
+            gold=list(predictions.names_in(predictions.gold[example])),
+            predicted=list(predictions.names_in(predictions.predicted[example])),
+            confidence=predictions.confidence[example] if predictions.confidence else None,
+        )
 
     @property
     def missed(self) -> list[str]:
@@ -51,7 +53,7 @@ class Example(NamedTuple):
 
 
 class ConfusedPair(NamedTuple):
-    """Where an example may have any number of labels, either side may be empty."""
+    """A ConfusedPair is one label taken for another. Where none was, that side is empty."""
 
     missed: str
     extra: str
@@ -59,8 +61,7 @@ class ConfusedPair(NamedTuple):
     examples: list[Example]
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     title: str
     caption: str
     examples: list[Example]
@@ -68,7 +69,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Mistakes:
-    """Those of the first of `models`, which the others are set against."""
+    """These are the mistakes of the first of `models`, which the others are set against."""
 
     models: Mapping[str, ClassPredictions]
     has_label_sets: bool = False
@@ -78,88 +79,90 @@ class Mistakes:
         return next(iter(self.models))
 
     @property
-    def said(self) -> ClassPredictions:
+    def predictions(self) -> ClassPredictions:
         return self.models[self.model]
 
     @cached_property
     def wrong(self) -> list[int]:
-        return _surest_first(_wrong(self.said), [self.said])
+        return self.predictions.mistakes()
 
     def confused_pairs(self) -> list[ConfusedPair]:
-        found = defaultdict(list)
+        """Return the commonest confusions, each with its most confident examples."""
+        by_pair = defaultdict(list)
         for example in self.wrong:
-            answer = Answer.of(self.said, example)
+            answer = Answer.of(self.predictions, example)
             for pair in product(answer.missed or [""], answer.extra or [""]):
-                found[pair].append(example)
-        commonest = sorted(found, key=lambda pair: (-len(found[pair]), pair))[:_MOST_PAIRS]
+                by_pair[pair].append(example)
+        commonest = sorted(by_pair.items(), key=lambda item: (-len(item[1]), item[0]))
         return [
-            ConfusedPair(*p, len(found[p]), self._examples(found[p][:_MOST_OF_A_PAIR]))
-            for p in commonest
+            ConfusedPair(missed, extra, len(examples), self._examples(examples[:_MOST_OF_A_PAIR]))
+            for (missed, extra), examples in commonest[:_MOST_PAIRS]
         ]
 
     def listings(self) -> list[Listing]:
-        found = [*self._confident(), *self._disagreements(), *self._missed_by_all()]
-        return [listing for listing in found if listing.examples]
+        listings = []
+        if self.predictions.confidence:
+            title = f"The most confident mistakes of {self.model}"
+            listings.append(Listing(title, "", self._examples(self.wrong)))
+        if len(self.models) > 1:
+            listings += [self._disagreements(), self._missed_by_all()]
+        return [listing for listing in listings if listing.examples]
 
     def csv(self) -> str:
         """Return every mistake as a CSV file."""
-        sides = ["gold", "predicted", *["missed", "extra"] * self.has_label_sets]
-        rows: list[list[object]] = [
-            ["id", "text", *sides, "confidence", *["slice"] * bool(self.said.slice)]
-        ]
+        label_columns = ["gold", "predicted"]
+        if self.has_label_sets:
+            label_columns += ["missed", "extra"]
+        slices = self.predictions.slice
+        rows: list[list[object]] = [["id", "text", *label_columns, "confidence"]]
+        if slices:
+            rows[0].append("slice")
         for i in self.wrong:
-            answer = Answer.of(self.said, i)
-            labels = (", ".join(getattr(answer, side)) for side in sides)
-            texts = map(csv_text, [self._id(i), self.said.text[i], *labels])
-            rows.append([*texts, answer.confidence, *map(csv_text, self.said.slice[i : i + 1])])
+            answer = Answer.of(self.predictions, i)
+            labels = [", ".join(getattr(answer, column)) for column in label_columns]
+            texts = map(csv_text, [self._id(i), self.predictions.text[i], *labels])
+            rows.append([*texts, answer.confidence])
+            if slices:
+                rows[-1].append(csv_text(slices[i]))
         return as_csv(rows)
 
-    def csv_link(self) -> str:
-        return download_link(self.csv())
-
-    def _confident(self) -> Iterator[Listing]:
-        if self.said.confidence:
-            title = f"The most confident mistakes of {self.model}"
-            yield Listing(title, "", self._examples(self.wrong))
-
-    def _disagreements(self) -> Iterator[Listing]:
-        if len(pair := dict(islice(self.models.items(), 2))) < 2:
-            return
-        (first, one), (second, other) = pair.items()
-        differ = {i for i, answer in enumerate(one.predicted) if answer != other.predicted[i]}
+    def _disagreements(self) -> Listing:
+        first_name, second_name = islice(self.models, 2)
+        first, second = self.models[first_name], self.models[second_name]
+        differ = {i for i, label in enumerate(first.predicted) if label != second.predicted[i]}
         caption = (
-            f"They differ on {counted(len(differ), 'example')}: {first} is right on "
-            f"{len(differ - _wrong(one)):,} and {second} on {len(differ - _wrong(other)):,}."
+            f"They differ on {counted(len(differ), 'example')}: "
+            f"{first_name} is right on {len(differ - _wrong(first)):,} "
+            f"and {second_name} on {len(differ - _wrong(second)):,}."
         )
-        examples = self._examples(_surest_first(differ, [one, other]), models=2)
-        yield Listing(f"Where {first} and {second} disagree", caption, examples)
+        examples = self._examples(_surest_first(differ, [first, second]), models_shown=2)
+        return Listing(f"Where {first_name} and {second_name} disagree", caption, examples)
 
-    def _missed_by_all(self) -> Iterator[Listing]:
-        if len(self.models) < 2:
-            return
+    def _missed_by_all(self) -> Listing:
         missed = set.intersection(*map(_wrong, self.models.values()))
         caption = (
             f"The {len(self.models)} models share {counted(len(missed), 'mistake')}. "
             "Look here first for wrong labels."
         )
         examples = self._examples(_surest_first(missed, self.models.values()))
-        yield Listing("What every model gets wrong", caption, examples)
+        return Listing("What every model gets wrong", caption, examples)
 
-    def _examples(self, places: list[int], models: int = 1) -> list[Example]:
-        def example(i: int) -> Example:
-            answers = {name: Answer.of(s, i) for name, s in islice(self.models.items(), models)}
-            texts = texts_of(self.said, i)
-            return Example(self._id(i), texts, answers[self.model].gold, answers)
-
-        return list(map(example, places[:_MOST_EXAMPLES]))
+    def _examples(self, positions: list[int], models_shown: int = 1) -> list[Example]:
+        names = list(self.models)[:models_shown]
+        examples = []
+        for i in positions[:_MOST_EXAMPLES]:
+            answers = {name: Answer.of(self.models[name], i) for name in names}
+            texts = texts_of(self.predictions, i)
+            examples.append(Example(self._id(i), texts, answers[self.model].gold, answers))
+        return examples
 
     def _id(self, example: int) -> str:
-        """Runs of format 1 kept none, so theirs is the example's place in the split."""
-        return self.said.id[example] if self.said.id else f"#{example + 1}"
+        """Return an example's id. Runs of format 1 kept none, so it is its place in the split."""
+        return self.predictions.id[example] if self.predictions.id else f"#{example + 1}"
 
 
 def mistakes_of(chapter: Chapter) -> Mistakes | None:
-    models = {cell.short_name: said for cell, said in chapter.answers.items()}
+    models = {cell.short_name: predictions for cell, predictions in chapter.predictions.items()}
     return Mistakes(models, chapter.task.has_label_sets) if models else None
 
 
@@ -176,15 +179,10 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
     return "\ufeff" + file.getvalue()
 
 
-def download_link(csv_file: str) -> str:
-    content = base64.b64encode(csv_file.encode()).decode()
-    return f"data:text/csv;charset=utf-8;base64,{content}"
-
-
-def _wrong(said: ClassPredictions) -> set[int]:
-    return set(np.flatnonzero(~said.is_right).tolist())
+def _wrong(predictions: ClassPredictions) -> set[int]:
+    return set(np.flatnonzero(~predictions.is_right).tolist())
 
 
 def _surest_first(examples: set[int], models: Iterable[ClassPredictions]) -> list[int]:
-    confidences = [said.confidence for said in models if said.confidence]
-    return sorted(examples, key=lambda i: (-sum(each[i] for each in confidences), i))
+    confidences = [predictions.confidence for predictions in models if predictions.confidence]
+    return sorted(examples, key=lambda i: (-sum(of_model[i] for of_model in confidences), i))

@@ -1,7 +1,7 @@
-"""Plots of every setting that was tried. They show dev scores, so that test steers no one."""
+"""These plots show every setting that was tried, by dev scores, so that test steers no one."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,8 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from nnexp.data.loading import source_of
 from nnexp.evaluation.metric import Metric
 from nnexp.report.chapter import Chapter
-from nnexp.report.drawing import INK, MUTED, Panel, Plot
-from nnexp.report.ticks import name_columns, tick_names, use_log_scale
+from nnexp.report.drawing import INK, MUTED, Panel, Plot, log_scale_if_skewed, tick_names
 from nnexp.runs.keys import (
     Choice,
     choice_of,
@@ -35,7 +34,7 @@ _CHARACTERS_ACROSS = 38
 
 @dataclass(frozen=True)
 class SettingsTried:
-    """One model's settings on one data set, each with its mean score as printed."""
+    """These are one model's settings on one data set, each with its mean score as printed."""
 
     model: str
     colour: str
@@ -48,8 +47,8 @@ class SettingsTried:
         return sorted({key for choice in self.scores for key, _ in choice})
 
     def values(self, key: str) -> list[str]:
-        found = {value for choice in self.scores for k, value in choice if k == key}
-        return sorted(found, key=natural_order)
+        values = {value for choice in self.scores for k, value in choice if k == key}
+        return sorted(values, key=natural_order)
 
     def scores_with(self, *pairs: tuple[str, str]) -> list[float]:
         return [score for choice, score in self.scores.items() if set(pairs) <= set(choice)]
@@ -59,22 +58,26 @@ class SettingsTried:
         return best(self.scores_with(*pairs), default=math.nan)
 
 
-def effects(chapter: Chapter) -> Iterator[Plot]:
+def plot_settings(chapter: Chapter) -> list[Plot]:
+    """Plot each model's score against each key that was swept."""
+    plots = []
     for tried in _settings_tried(chapter):
         title = chapter.axis_title(tried.split)
         panels = [Panel(partial(_draw_effect, tried, key, title), 2.5) for key in tried.keys]
         caption = "A dot is a setting's mean; a line joins the best at each value."
         if pair := _most_telling_pair(tried):
-            down, across = pair
-            panels.append(Panel(partial(_draw_heat_map, tried, down, across), 2.5))
+            y_key, x_key = pair
+            panels.append(Panel(partial(_draw_heat_map, tried, y_key, x_key), 2.5))
             caption += " The heat map shows the best at each pair of values; darker is better."
         heading = f"{tried.model}: {len(tried.scores)} settings"
-        yield Plot(f"settings-{tried.model}", heading, caption, panels)
+        plots.append(Plot(f"settings-{tried.model}", heading, caption, panels))
+    return plots
 
 
-def budget(chapter: Chapter) -> Iterator[Plot]:
-    if not (models := [tried for tried in _settings_tried(chapter) if tried.split == "dev"]):
-        return
+def plot_search_budget(chapter: Chapter) -> list[Plot]:
+    models = [tried for tried in _settings_tried(chapter) if tried.split == "dev"]
+    if not models:
+        return []
 
     def draw(axes: Axes) -> None:
         for tried in models:
@@ -88,11 +91,11 @@ def budget(chapter: Chapter) -> Iterator[Plot]:
     title = "Expected best score against search budget"
     caption = "The best dev score to expect from so many of these settings, drawn at random."
     legend = {tried.model: tried.colour for tried in models}
-    yield Plot("budget", title, caption, [Panel(draw, 2.5)], legend)
+    return [Plot("budget", title, caption, [Panel(draw, 2.5)], legend)]
 
 
 def expected_best(worst_first: Sequence[float]) -> list[float]:
-    """For each k from 1, the mean of the best score over all ways to draw k of them."""
+    """Return, for each k from 1, the mean of the best score over all ways to draw k of them."""
     count = len(worst_first)
     # The chance that the i worst hold the whole draw, for i = 0 … count.
     within, expected = np.ones(count + 1), []
@@ -116,54 +119,58 @@ def _settings_tried(chapter: Chapter) -> Iterator[SettingsTried]:
 
     runs = [run for cell in chapter.cells for run in without_reruns(cell.candidates)]
     colours = {name(cell.runs[0]): chapter.colour(cell) for cell in reversed(chapter.compared)}
-    for model, own in group_by(runs, name).items():
-        keys = varying_keys(own)
-        settings = group_by(own, lambda run: choice_of(run, keys))  # noqa: B023
-        means = {c: mean_of(alike, chapter.metric.key(split)) for c, alike in settings.items()}
-        scores = {
-            c: mean * chapter.metric.scale.unit for c, mean in means.items() if mean is not None
-        }
+    for model, model_runs in group_by(runs, name).items():
+        by_setting = group_by(model_runs, partial(choice_of, keys=varying_keys(model_runs)))
+        scores = {}
+        for setting, setting_runs in by_setting.items():
+            mean = mean_of(setting_runs, chapter.metric.key(split))
+            if mean is not None:
+                scores[setting] = mean * chapter.metric.scale.unit
         if len(scores) > 1:
             yield SettingsTried(model, colours.get(model, MUTED), split, chapter.metric, scores)
 
 
 def _most_telling_pair(tried: SettingsTried) -> list[str]:
-    """The two keys of a grid whose values matter most."""
+    """Return the two keys of a grid whose values matter most, if it has two."""
 
     def spread(key: str) -> float:
         return np.ptp([tried.best_with((key, value)) for value in tried.values(key)])
 
     keys = [key for key in tried.keys if 1 < len(tried.values(key)) <= _MOST_TICKS]
-    return sorted(sorted(keys, key=spread)[-2:]) if len(keys) > 1 else []
+    if len(keys) < 2:
+        return []
+    keys.sort(key=spread)
+    return sorted(keys[-2:])
 
 
 def _draw_effect(tried: SettingsTried, key: str, score_title: str, axes: Axes) -> None:
     values = tried.values(key)
     places: Sequence[float] = range(len(values))
-    if len(values) > _MOST_TICKS and (numbers := _as_numbers(values)):
+    numbers = _as_numbers(values)
+    if numbers and len(values) > _MOST_TICKS:
         places = numbers
-        use_log_scale(axes, "x", numbers)
+        log_scale_if_skewed(axes, "x", numbers)
     else:
         axes.plot(places, [tried.best_with((key, value)) for value in values], color=tried.colour)
         _set_value_ticks(axes, values)
         axes.margins(x=0.15)
-    dots = [
-        (x, s) for x, v in zip(places, values, strict=True) for s in tried.scores_with((key, v))
-    ]
-    axes.plot(
-        *zip(*dots, strict=True), "o", color=tried.colour, alpha=0.45, ms=4.5, markeredgewidth=0
-    )
+    xs, ys = [], []
+    for place, value in zip(places, values, strict=True):
+        for score in tried.scores_with((key, value)):
+            xs.append(place)
+            ys.append(score)
+    axes.plot(xs, ys, "o", color=tried.colour, alpha=0.45, ms=4.5, markeredgewidth=0)
     axes.set(xlabel=printable(short_key(key)), ylabel=score_title)
 
 
-def _draw_heat_map(tried: SettingsTried, down: str, across: str, axes: Axes) -> None:
-    rows, columns = tried.values(down), tried.values(across)
-    grid = np.array([[tried.best_with((down, r), (across, c)) for c in columns] for r in rows])
+def _draw_heat_map(tried: SettingsTried, y_key: str, x_key: str, axes: Axes) -> None:
+    rows, columns = tried.values(y_key), tried.values(x_key)
+    grid = np.array([[tried.best_with((y_key, r), (x_key, c)) for c in columns] for r in rows])
     colours = "Blues" if tried.metric.higher_is_better else "Blues_r"
     mesh = axes.pcolormesh(range(len(columns)), range(len(rows)), grid, cmap=colours)
     decimals = tried.metric.scale.decimals_for(min(tried.scores.values()))
     texts = {(r, c): f"{grid[r, c]:.{decimals}f}" for r, c in np.argwhere(np.isfinite(grid))}
-    if len(columns) * (1 + max(map(len, texts.values()), default=0)) <= _CHARACTERS_ACROSS:
+    if _fit_side_by_side(texts.values(), len(columns)):
         for (row, column), text in texts.items():
             dark = sum(mesh.to_rgba(grid[row, column])[:3]) < 1.6
             axes.text(column, row, text, ha="center", va="center", color="w" if dark else INK)
@@ -171,13 +178,20 @@ def _draw_heat_map(tried: SettingsTried, down: str, across: str, axes: Axes) -> 
         axes.figure.colorbar(mesh)
     _set_value_ticks(axes, columns)
     axes.set_yticks(range(len(rows)), _value_names(rows))
-    axes.set(xlabel=printable(short_key(across)), ylabel=printable(short_key(down)))
+    axes.set(xlabel=printable(short_key(x_key)), ylabel=printable(short_key(y_key)))
     axes.grid(False)
 
 
 def _set_value_ticks(axes: Axes, values: Sequence[str]) -> None:
     names = _value_names(values)
-    name_columns(axes, names, slant=(1 + max(map(len, names))) * len(names) > _CHARACTERS_ACROSS)
+    if _fit_side_by_side(names, len(names)):
+        axes.set_xticks(range(len(names)), names)
+    else:
+        axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
+
+
+def _fit_side_by_side(texts: Iterable[str], columns: int) -> bool:
+    return columns * (1 + max(map(len, texts), default=0)) <= _CHARACTERS_ACROSS
 
 
 def _value_names(values: Sequence[str]) -> list[str]:

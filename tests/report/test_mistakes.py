@@ -15,8 +15,8 @@ def places(first, last):
     return [f"#{place}" for place in range(first, last - 1, -1)]
 
 
-def pairs_of(said):
-    return [pair[:3] for pair in Mistakes({"model": said}).confused_pairs()]
+def pairs_of(predictions):
+    return [pair[:3] for pair in Mistakes({"model": predictions}).confused_pairs()]
 
 
 def test_the_surest_mistakes_come_first(swept):
@@ -47,30 +47,30 @@ def test_a_recommended_outside_system_is_set_against_the_best_baseline(lab):
 
 def test_the_commonest_confusion_has_examples_however_unsure_the_model_was():
     gold = [*(f"rare {i}" for i in range(40)), "city", "city"]
-    said = LabelPredictions(gold, gold, ["state"] * 42, [0.99] * 40 + [0.3, 0.4])
-    first, *others = Mistakes({"model": said}).confused_pairs()
+    predictions = LabelPredictions(gold, gold, ["state"] * 42, [0.99] * 40 + [0.3, 0.4])
+    first, *others = Mistakes({"model": predictions}).confused_pairs()
     assert (*first[:3], ids(first.examples)) == ("city", "state", 2, ["#42", "#41"])
     assert len(others) == 9
 
 
 def test_several_labels_are_missed_added_or_taken_for_others():
     gold, predicted = [("a", "b"), ("a",), ("a",), ()], [("a",), ("a", "c"), ("c",), ("c",)]
-    said = LabelSetPredictions(["text"] * 4, gold, predicted)
-    assert pairs_of(said) == [("", "c", 2), ("a", "c", 1), ("b", "", 1)]
+    predictions = LabelSetPredictions(["text"] * 4, gold, predicted)
+    assert pairs_of(predictions) == [("", "c", 2), ("a", "c", 1), ("b", "", 1)]
 
 
 def test_an_outside_system_may_give_no_confidence_and_no_answer():
-    said = LabelPredictions(["one", "two"], ["a", "b"], [NO_ANSWER, "b"])
-    assert pairs_of(said) == [("a", "", 1)]
-    assert Mistakes({"ours": said}).csv().splitlines()[1] == "#1,one,a,,"
+    predictions = LabelPredictions(["one", "two"], ["a", "b"], [NO_ANSWER, "b"])
+    assert pairs_of(predictions) == [("a", "", 1)]
+    assert Mistakes({"ours": predictions}).csv().splitlines()[1] == "#1,one,a,,"
 
 
 def test_the_csv_has_every_mistake_and_nothing_that_a_spreadsheet_would_run():
     size = 300
     texts, names = ['=HYPERLINK("x"), then\n\x1b[2J'] * size, [f"@{i}" for i in range(size)]
-    said = LabelPredictions(
+    predictions = LabelPredictions(
         texts, ["-1"] * size, ["+cmd"] * size, [0.5] * size, metadata={"id": names}
     )
-    _, *rows = csv.reader(Mistakes({"model": said}).csv().splitlines())
+    _, *rows = csv.reader(Mistakes({"model": predictions}).csv().splitlines())
     assert len(rows) == size
     assert rows[0] == ["'@0", r"""'=HYPERLINK("x"), then\n\x1b[2J""", "-1", "'+cmd", "0.5"]

@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 
 from nnexp.report.chapter import chapters_of
-from nnexp.report.classes import class_rows, confusion_matrices
-from nnexp.report.learning_curve import score_by_size
-from nnexp.report.probability_plots import Reliability
-from nnexp.report.score_plots import cost
+from nnexp.report.classes import Reliability, class_rows, plot_confusion_matrices
+from nnexp.report.drawing import tick_names
+from nnexp.report.score_plots import plot_learning_curve, plot_training_time
 from nnexp.report.sweep_plots import expected_best
-from nnexp.report.ticks import tick_names
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import read_table
 from nnexp.tasks.one_label import LabelPredictions
@@ -43,7 +41,7 @@ def test_a_model_keeps_its_colour_across_data_sets(lab):
 def test_of_200_classes_the_most_confused_are_drawn(lab):
     lab.add("svm", 0.99, labels=[f"class {i}" for i in range(200)], size=400)
     (chapter,) = chapters_of(lab.store, lab.table())
-    (plot,) = confusion_matrices(chapter)
+    (plot,) = plot_confusion_matrices(chapter)
     drawn = [tick.get_text().split(" · ")[0] for tick in plot.figure().axes[0].get_yticklabels()]
     assert len(drawn) == 10
     assert {"class 196", "class 199"} <= set(drawn)
@@ -76,16 +74,16 @@ def test_a_name_breaks_between_its_words():
 
 def test_the_expected_calibration_error_weighs_each_bin_by_its_answers():
     chances = np.array([0.95, 0.95, 0.95, 0.35])
-    said = LabelPredictions(["t"] * 4, [*"aabb"], [*"aaab"], classes="ab")
-    said = replace(said, probabilities=np.column_stack([chances, 1 - chances]))
+    predictions = LabelPredictions(["t"] * 4, [*"aabb"], [*"aaab"], classes="ab")
+    predictions = replace(predictions, probabilities=np.column_stack([chances, 1 - chances]))
     by_hand = (3 * (0.95 - 2 / 3) + 1 * (1 - 0.65)) / 4
-    assert Reliability.of(said).expected_error == pytest.approx(by_hand)
+    assert Reliability.of(predictions).expected_error == pytest.approx(by_hand)
 
 
 def test_with_several_labels_each_predicted_one_is_an_answer():
     scores = {"classes": "ab", "probabilities": np.array([[0.85, 0.65], [0.1, 0.2]])}
-    said = LabelSetPredictions(["t"] * 2, [("a",), ("b",)], [("a", "b"), ()], **scores)
-    assert Reliability.of(said).expected_error == pytest.approx((0.15 + 0.65) / 2)
+    predictions = LabelSetPredictions(["t"] * 2, [("a",), ("b",)], [("a", "b"), ()], **scores)
+    assert Reliability.of(predictions).expected_error == pytest.approx((0.15 + 0.65) / 2)
 
 
 def test_a_learning_curve_is_one_chapter_with_a_point_for_each_size(command, here):
@@ -95,7 +93,7 @@ def test_a_learning_curve_is_one_chapter_with_a_point_for_each_size(command, her
     command("train", "-m", "model=naive_bayes", "experiment=sizes", *(f"data.{k}" for k in data))
     table = read_table(here.store, ["sizes"], TableShape())
     (chapter,) = chapters_of(here.store, table)
-    (plot,) = score_by_size(chapter)
+    (plot,) = plot_learning_curve(chapter)
     (line,) = plot.figure().axes[0].lines
     whole = chapter.diagnostics["splits"]["train"]["examples"]
     assert list(line.get_xdata()) == [8, round(0.05 * whole), whole]
@@ -106,6 +104,6 @@ def test_an_old_ensemble_is_not_drawn_as_the_fastest_model(here):
     with tarfile.open(ROOT / "tests" / "stored" / "runs-1" / "store.tar.xz") as archive:
         archive.extractall(here.folder, filter="data")
     (chapter,) = chapters_of(here.store, read_table(here.store, ["mixed"], TableShape()))
-    (plot,) = cost(chapter)
+    (plot,) = plot_training_time(chapter)
     assert chapter.leader.name == "ensemble"
     assert set(plot.legend) == {"naive_bayes", "svm", "mlp"}

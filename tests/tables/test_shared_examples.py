@@ -97,7 +97,7 @@ def test_against_and_where_take_the_words_that_the_table_prints(inputs):
 def test_the_report_has_one_chapter_and_keeps_each_inputs_settings_apart(inputs):
     table = inputs.table()
     [chapter] = chapters_of(inputs.store, table)
-    assert len(chapter.answers) == 2
+    assert len(chapter.predictions) == 2
     assert "svm text_column=[title,body]: 2 settings" in build_report(inputs.store, table).html
 
 

@@ -1,6 +1,5 @@
 """Where the labels are numbers, the report shows how far the answers are from them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -12,9 +11,8 @@ from matplotlib.axes import Axes
 from nnexp.evaluation.number_metrics import MAE
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.report.chapter import Chapter
-from nnexp.report.drawing import INK, MUTED, Panel, Plot
-from nnexp.report.mistakes import as_csv, download_link, texts_of
-from nnexp.report.ticks import space_out_numbers, tick_names
+from nnexp.report.drawing import INK, MUTED, Panel, Plot, space_out_numbers, tick_names
+from nnexp.report.mistakes import as_csv, texts_of
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import csv_text
 
@@ -30,34 +28,37 @@ class LargeError(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Errors:
-    """These are one model's errors on one split."""
+class Residuals:
+    """Residuals are one model's answers less the true values, on one split."""
 
     model: str
     predictions: LabelledPredictions
 
     @property
-    def signed(self) -> Array:
+    def errors(self) -> Array:
         return np.subtract(self.predictions.predicted, self.predictions.gold)
 
     def within(self, share: float) -> str:
-        """Word the size of error that this share of the answers stay within."""
-        return MAE.text(float(np.quantile(abs(self.signed), share)))
+        """Print the size of error that this share of the answers stay within."""
+        return MAE.text(float(np.quantile(abs(self.errors), share)))
 
     def largest(self) -> list[LargeError]:
-        predictions, typical = self.predictions, MAE.value(self.predictions)
+        predictions = self.predictions
+        # A prediction is shown to about a hundredth of the typical error.
+        like = 10 * MAE.value(predictions)
         return [
             LargeError(
                 id=predictions.id[i],
                 texts=texts_of(predictions, i),
                 true=f"{predictions.gold[i]:.10g}",
-                predicted=MAE.text(predictions.predicted[i], like=10 * typical),
+                predicted=MAE.text(predictions.predicted[i], like=like),
             )
             for i in self._largest_first()[:_MOST_EXAMPLES]
         ]
 
-    def csv_link(self) -> str:
-        predictions, errors = self.predictions, self.signed.tolist()
+    def csv(self) -> str:
+        """Return every answer as a CSV file, with the largest error first."""
+        predictions, errors = self.predictions, self.errors.tolist()
         rows: list[list[object]] = [["id", "text", "true", "predicted", "error"]]
         if predictions.slice:
             rows[0].append("slice")
@@ -66,23 +67,23 @@ class Errors:
             rows.append([*example, predictions.gold[i], predictions.predicted[i], errors[i]])
             if predictions.slice:
                 rows[-1].append(csv_text(predictions.slice[i]))
-        return download_link(as_csv(rows))
+        return as_csv(rows)
 
     def _largest_first(self) -> list[int]:
-        return np.argsort(-abs(self.signed), kind="stable").tolist()
+        return np.argsort(-abs(self.errors), kind="stable").tolist()
 
 
-def largest_errors(chapter: Chapter) -> Errors | None:
-    """Return the errors of the chapter's leading model, unless its predictions are lost."""
-    for cell, predictions in chapter.answers.items():
-        return Errors(cell.short_name, predictions)
+def residuals_of(chapter: Chapter) -> Residuals | None:
+    """Return the residuals of the chapter's leading model, unless its predictions are lost."""
+    for cell, predictions in chapter.predictions.items():
+        return Residuals(cell.short_name, predictions)
     return None
 
 
-def predicted_against_true(chapter: Chapter) -> Iterator[Plot]:
-    models = dict(islice(chapter.answers.items(), _MOST_MODELS))
+def plot_predicted_against_true(chapter: Chapter) -> list[Plot]:
+    models = dict(islice(chapter.predictions.items(), _MOST_MODELS))
     if not models:
-        return
+        return []
     values = np.concatenate([[*model.gold, *model.predicted] for model in models.values()])
     limits = values.min(), values.max()
     titles = tick_names([cell.short_name for cell in models], 36)
@@ -97,7 +98,7 @@ def predicted_against_true(chapter: Chapter) -> Iterator[Plot]:
     examples = len(next(iter(models.values())))
     if examples > _MOST_DOTS:
         caption += f" The dots are {_MOST_DOTS:,} of the {examples:,} examples, drawn at random."
-    yield Plot("predicted-true", "Predicted against true", caption, panels)
+    return [Plot("predicted-true", "Predicted against true", caption, panels)]
 
 
 def _draw(
@@ -116,8 +117,8 @@ def _draw(
     edges = np.quantile(gold, np.arange(1, _BANDS) / _BANDS, method="lower")
     band = np.unique(edges.searchsorted(gold), return_inverse=True)[1]
     sizes = np.bincount(band)
-    axes.plot(
-        np.bincount(band, gold) / sizes, np.bincount(band, predicted) / sizes, ".-", color=INK
-    )
+    mean_gold = np.bincount(band, gold) / sizes
+    mean_predicted = np.bincount(band, predicted) / sizes
+    axes.plot(mean_gold, mean_predicted, ".-", color=INK)
     axes.set(title=title, xlabel="true", ylabel="predicted")
     space_out_numbers(axes)

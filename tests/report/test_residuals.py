@@ -1,12 +1,12 @@
 import numpy as np
 
-from nnexp.report.errors import Errors
+from nnexp.report.residuals import Residuals
 from nnexp.tasks.regression import NumberPredictions
 
 
 def errors_of(gold, predicted):
     ids = [f"id{i}" for i in range(len(gold))]
-    return Errors("ridge", NumberPredictions(ids, gold, predicted, metadata={"id": ids}))
+    return Residuals("ridge", NumberPredictions(ids, gold, predicted, metadata={"id": ids}))
 
 
 def test_the_largest_errors_come_first_whatever_their_sign():
