@@ -16,9 +16,9 @@ from typing import Any
 
 from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
-from nnexp.evaluation import own_metrics
+from nnexp.evaluation import user_metrics
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import Predictions, Scores
+from nnexp.evaluation.predictions import Predictions, RunScores
 from nnexp.evaluation.score_metrics import LOG_LOSS
 from nnexp.models.code import trusting
 from nnexp.models.folder import restore_model, save_model, set_seed
@@ -78,7 +78,7 @@ def run_job(job: Job, destination: Destination, on_epoch: OnEpoch | None = None)
     """Fit once, and log a run for each of the job's seeds that no other command has logged."""
     job[0].code.verify()
     config = job[0].config()
-    with own_metrics.pinned(job[0].metrics_file), ExitStack() as open_runs:
+    with user_metrics.pinned(job[0].metrics_file), ExitStack() as open_runs:
         claim = _claim(job, config, destination, open_runs)
         if claim is None:
             return None
@@ -241,7 +241,7 @@ def tags_for(model: Model[Any]) -> dict[str, str]:
 
 
 def log_predictions(
-    recorder: Recorder, by_split: Mapping[str, Predictions], scores: Scores
+    recorder: Recorder, by_split: Mapping[str, Predictions], scores: RunScores
 ) -> None:
     logged = {metric.key(split): score for (split, metric), score in scores.items()}
     for split, predictions in by_split.items():
@@ -253,7 +253,7 @@ def log_predictions(
 
 
 def log_description(
-    recorder: Recorder, destination: Destination, scores: Scores, metric: Metric
+    recorder: Recorder, destination: Destination, scores: RunScores, metric: Metric
 ) -> None:
     """Log the text at the top of the run's page in MLflow's UI: its scores, and some links."""
     shown = [f"{split} {metric.text(score)}" for (split, m), score in scores.items() if m == metric]

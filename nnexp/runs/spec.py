@@ -22,7 +22,7 @@ from nnexp.data.diagnostics import diagnose
 from nnexp.data.loading import Dataset, load_dataset, sampled
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
-from nnexp.evaluation import own_metrics
+from nnexp.evaluation import user_metrics
 from nnexp.features.sources import BY_CONTENT
 from nnexp.models.code import Sources, digest_of, import_root, is_importable, using
 from nnexp.models.model import Model
@@ -118,14 +118,14 @@ class RunSpec:
     effort: float  # a guess at its cost, to start long jobs first
     uses_gpu: bool
     ignores_seed: bool
-    metrics_file: own_metrics.Source | None = None
+    metrics_file: user_metrics.MetricsFile | None = None
     awaits_members: bool = False  # an ensemble that its sweep will give the best runs to
     members: tuple[Run, ...] = ()
     colour: str | None = None  # of its curves in MLflow's UI
 
     def config(self) -> RunConfig:
         """Return its config, with the model's class as it was when the run was planned."""
-        with using(self.code.sources, self.code.home), own_metrics.pinned(self.metrics_file):
+        with using(self.code.sources, self.code.home), user_metrics.pinned(self.metrics_file):
             return RunConfig.parse(self.values)
 
     @property
@@ -212,7 +212,7 @@ class SpecMaker:
             effort=family.effort(settings, dataset.train) * (2 if config.refit else 1),
             uses_gpu=family.uses_gpu(settings),
             ignores_seed=vars(family).get("ignores_seed", False),
-            metrics_file=own_metrics.source_for(config.select_by, config.data.metric),
+            metrics_file=user_metrics.file_for(config.select_by, config.data.metric),
             awaits_members=awaits_members,
         )
 

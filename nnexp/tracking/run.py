@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from nnexp.data.loading import source_of
-from nnexp.evaluation import own_metrics
+from nnexp.evaluation import user_metrics
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.metric import Metric
 from nnexp.tasks import ONE_LABEL, task_named
@@ -67,7 +67,7 @@ def metric_tags(metric: Metric) -> dict[Tag, str]:
     """Return the tags from which `Run.metric` is rebuilt, even where a user's is not defined."""
     tags = {Tag.METRIC: metric.name}
     if metric.version:
-        tags[Tag.OWN_METRIC] = own_metrics.facts_of(metric)
+        tags[Tag.OWN_METRIC] = user_metrics.facts_of(metric)
     return tags
 
 
@@ -185,7 +185,7 @@ class Run:
     def metric(self) -> Metric:
         """Return the metric that chose its epoch, and that chooses among settings."""
         name, facts = self.tags[Tag.METRIC], self.tags.get(Tag.OWN_METRIC)
-        return own_metrics.as_logged(name, facts) if facts else metric_named(name)
+        return user_metrics.as_logged(name, facts) if facts else metric_named(name)
 
     @property
     def splits(self) -> list[str]:
