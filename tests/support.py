@@ -1,6 +1,7 @@
 """Running the real command in a folder of its own, and small data to run it on."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from nnexp.config.composer import Composer, single_config
 from nnexp.config.workspace import Workspace
 from nnexp.data import loading
 from nnexp.data.answers import read_answers, read_gold
+from nnexp.data.examples import Examples
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import stream_batches
 from nnexp.data.settings import DataSettings
@@ -79,6 +81,19 @@ def stream_texts(path, options=ReadOptions()):  # noqa: B008
 
 def classes_in(labels):
     return {name for label in labels for name in ([label] if isinstance(label, str) else label)}
+
+
+def customers(count, seed=0):
+    """Texts that say nothing, whose label follows from a category and a heavy-tailed number."""
+    rng = random.Random(seed)
+    plans = rng.choices(["free", "pro", ""], k=count)
+    spent = [rng.lognormvariate(0, 4) for _ in plans]
+    labels = [
+        "stays" if plan == "pro" or amount > 20 else "leaves"
+        for plan, amount in zip(plans, spent, strict=True)
+    ]
+    texts = [f"w{rng.randrange(20)} w{rng.randrange(20)}" for _ in plans]
+    return Examples(texts, labels, features={"plan": plans, "spent": spent})
 
 
 def as_labeled(examples):

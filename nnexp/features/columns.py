@@ -1,27 +1,30 @@
 """Feature columns, of categories or of numbers, become features beside the text's.
 
 scikit-learn's encoders are fitted on train, and only what they learnt is kept, so that predicting
-does without them. Every feature of train lies from 0 to 1, as naive Bayes needs.
+does without them. Every feature lies from 0 to 1, as naive Bayes needs.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
 from nnexp.data.cells import MISSING, is_number, parse_numbers
+from nnexp.errors import NnexpError
 from nnexp.features.vocabulary import Vocabulary
 from nnexp.utils.arrays import Array
 from nnexp.utils.stopwatch import paused
+from nnexp.utils.wording import quote
 
-_MOST_BINS = 10
-_UNKNOWN = "(blank)"
+_MOST_KNOTS = 11
+_BLANK = "(blank)"
 
 
 @dataclass(frozen=True)
-class Categories:
+class CategoryEncoder:
     """Each category of train is a feature, a blank included. An unseen one has none."""
 
     column: str
@@ -29,73 +32,79 @@ class Categories:
 
     @classmethod
     def fit(cls, column: str, cells: Sequence[str]) -> Self:
-        from sklearn.preprocessing import OneHotEncoder
+        with paused():
+            from sklearn.preprocessing import OneHotEncoder
 
-        encoder = OneHotEncoder().fit(
-            np.array([_category(cell) for cell in cells], object)[:, None]
-        )
+        categories = np.array([_category(cell) for cell in cells], object)
+        encoder = OneHotEncoder().fit(categories[:, None])
         return cls(column, encoder.categories_[0].tolist())
 
     def transform(self, cells: Sequence[str]) -> csr_matrix:
-        return Vocabulary(self.categories).encode([_category(cell)] for cell in cells)
+        return self._vocabulary.encode([_category(cell)] for cell in cells)
 
     def names(self) -> list[str]:
         return [f"{self.column}={category}" for category in self.categories]
 
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.categories)
+
 
 @dataclass(frozen=True)
-class Numbers:
-    """A number gives its place in train's range, and its bin, so that its effect may curve.
+class NumberEncoder:
+    """A number is placed among `knots`, which are quantiles of train, so that no tail squeezes it.
 
-    A missing number takes train's mean, and has a bin of its own.
+    Its features are its rank from 0 to 1, a linear spline for each knot so that its effect may
+    curve, and whether it is missing. A missing number counts as the median, and one outside
+    train's range as the nearest end of it.
     """
 
     column: str
-    mean: float
-    minimum: float
-    scale: float
-    edges: list[float]  # between the bins
+    median: float
+    knots: list[float]
 
     @classmethod
     def fit(cls, column: str, cells: Sequence[str]) -> Self:
-        from sklearn.preprocessing import MinMaxScaler
+        with paused():
+            from sklearn.preprocessing import QuantileTransformer
 
-        numbers = _numbers(column, cells)
-        known = numbers[~np.isnan(numbers), None]
-        scaler = MinMaxScaler().fit(known)
-        # The bins share out the distinct values, so that a few codes each get one, however rare.
-        distinct = np.unique(known)
-        bins = np.array_split(distinct, min(len(distinct), _MOST_BINS))
-        edges = [float(values[0]) for values in bins[1:]]
-        low, scale = float(scaler.data_min_[0]), float(scaler.scale_[0])
-        return cls(column, float(known.mean()), low, scale, edges)
+        numbers = _read_numbers(column, cells)
+        known = numbers[~np.isnan(numbers)]
+        knots, counts = np.unique(known, return_counts=True)
+        if len(knots) > _MOST_KNOTS:
+            # At its full count, a very common value such as 0 would take up every quantile.
+            sample = np.repeat(knots, np.sqrt(counts).astype(int))
+            quantiles = QuantileTransformer(n_quantiles=_MOST_KNOTS, subsample=len(sample))
+            knots = np.unique(quantiles.fit(sample[:, None]).quantiles_)
+        return cls(column, float(np.median(known)), knots.tolist())
 
     def transform(self, cells: Sequence[str]) -> csr_matrix:
-        numbers = _numbers(self.column, cells)
+        numbers = _read_numbers(self.column, cells)
         is_missing = np.isnan(numbers)
-        place = (np.where(is_missing, self.mean, numbers) - self.minimum) * self.scale
-        missing_bin = len(self.edges) + 1
-        bins = np.where(is_missing, missing_bin, np.searchsorted(self.edges, numbers, "right"))
-        return csr_matrix(np.column_stack([place, np.eye(missing_bin + 1)[bins]]), dtype=np.float32)
+        numbers[is_missing] = self.median
+        count = len(self.knots)
+        rank = np.interp(numbers, self.knots, np.linspace(0, 1, count))
+        splines = [np.interp(numbers, self.knots, heights) for heights in np.eye(count)]
+        return csr_matrix(np.column_stack([rank, *splines, is_missing]), dtype=np.float32)
 
     def names(self) -> list[str]:
-        bins = [f"{self.column} from {start:g}" for start in [self.minimum, *self.edges]]
-        return [self.column, *bins, f"{self.column}={_UNKNOWN}"]
+        splines = [f"{self.column} near {knot:g}" for knot in self.knots]
+        return [self.column, *splines, f"{self.column}={_BLANK}"]
 
 
 @dataclass(frozen=True)
 class ColumnFeatures:
-    """This encodes every feature column, by whether train's cells in it are all numbers."""
+    """This encodes each feature column as numbers if train has only those, or as categories."""
 
-    encoders: Sequence[Categories | Numbers] = ()
+    encoders: Sequence[CategoryEncoder | NumberEncoder] = ()
 
     @classmethod
     def fit(cls, columns: Mapping[str, Sequence[str]]) -> Self:
-        if columns:
-            with paused():
-                import sklearn.preprocessing  # noqa: F401
-        kinds = {name: Numbers if _are_numbers(c) else Categories for name, c in columns.items()}
-        return cls([kind.fit(name, columns[name]) for name, kind in kinds.items()])
+        encoders = []
+        for name, cells in columns.items():
+            kind = NumberEncoder if _are_numbers(cells) else CategoryEncoder
+            encoders.append(kind.fit(name, cells))
+        return cls(encoders)
 
     def beside(self, text_rows: csr_matrix, columns: Mapping[str, Sequence[str]]) -> csr_matrix:
         """Return the text's rows, with the columns' features after its own."""
@@ -112,24 +121,37 @@ class ColumnFeatures:
 
     @classmethod
     def restored(cls, state: list[dict[str, Any]]) -> Self:
-        return cls([Numbers(**part) if "edges" in part else Categories(**part) for part in state])
+        encoders = []
+        for fields in state:
+            kind = NumberEncoder if "knots" in fields else CategoryEncoder
+            encoders.append(kind(**fields))
+        return cls(encoders)
 
 
 def _category(cell: str) -> str:
-    """A spreadsheet writes TRUE, pandas True and JSON true, and all three are one category."""
-    return cell.lower() if cell.lower() in ("true", "false") else cell or _UNKNOWN
+    """Return a cell's category. A spreadsheet's TRUE, pandas' True and JSON's true are one."""
+    if cell.lower() in ("true", "false"):
+        return cell.lower()
+    return cell or _BLANK
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
-    """A column with a value such as 007 holds codes, not amounts."""
+    """Say whether a column holds amounts. One with a value such as 007 holds codes."""
     known = {cell for cell in cells if cell.lower() not in MISSING}
     has_codes = any(cell[0] == "0" and cell[1:].isdecimal() for cell in known)
     return bool(known) and all(map(is_number, known)) and not has_codes
 
 
-def _numbers(column: str, cells: Sequence[str]) -> Array:
+def _read_numbers(column: str, cells: Sequence[str]) -> Array:
     """Read a column of numbers, with NaN for each that is missing."""
+    place = f"The feature column {quote(column)}"
     known = [i for i, cell in enumerate(cells) if cell.lower() not in MISSING]
+    for i in known:
+        if not is_number(cells[i]):
+            raise NnexpError(
+                f"{place} has {quote(cells[i])}, but the model was trained on numbers there. "
+                "Give a number such as 3.5, or a blank cell if it is unknown."
+            )
     numbers = np.full(len(cells), np.nan)
-    numbers[known] = parse_numbers([cells[i] for i in known], lambda _: f"The feature {column!r}")
+    numbers[known] = parse_numbers([cells[i] for i in known], lambda _: place)
     return numbers

@@ -21,7 +21,7 @@ from nnexp.models.spec import ModelSpec
 from nnexp.models.toy_data import paired, topics
 from nnexp.utils.stopwatch import timed
 from tests import tiny_encoders
-from tests.support import accuracy, as_labeled, configured
+from tests.support import accuracy, as_labeled, configured, customers
 
 pytestmark = pytest.mark.full
 
@@ -125,6 +125,19 @@ def test_each_text_is_encoded_once_and_costs_the_same_from_the_cache(encoder, mo
     assert encoded == ["w1 w2", "w3", "w4"]
     assert np.array_equal(first[1], second[1])
     assert cold.seconds == warm.seconds == 2
+
+
+@pytest.mark.parametrize("use", ["features", "frozen"])
+def test_feature_columns_stand_beside_the_vectors_and_stay_out_of_their_cache(
+    encoder, tmp_path, use
+):
+    train, test = customers(400), customers(100, seed=1)
+    save_model(using(use, encoder).fit(train), tmp_path / "model")
+    assert accuracy(load_model(tmp_path / "model"), test) > 0.9
+
+    text_only = using(use, encoder).fit(Examples(train.texts, train.labels))
+    assert text_only.features(test.texts).shape == (100, 32)
+    assert accuracy(text_only, test) < 0.7
 
 
 @pytest.mark.parametrize("use", ["frozen", "transformer"])
