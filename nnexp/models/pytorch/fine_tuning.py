@@ -73,7 +73,9 @@ class FineTuner:
         self.done, self.epochs, self.head_factor = 0, plan.epochs, plan.head_lr / plan.lr
         self.loss = loss
         self.device = device = net.W.device
-        self.targets = torch.as_tensor(train.targets, device=device)
+        # Apple's GPUs have no float64.
+        target_type = torch.float32 if train.targets.dtype.kind == "f" else None
+        self.targets = torch.as_tensor(train.targets, dtype=target_type, device=device)
         self.sample_weight = torch.as_tensor(
             train.sample_weight, dtype=torch.float32, device=device
         )

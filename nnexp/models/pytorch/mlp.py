@@ -28,6 +28,8 @@ class TorchMlpSettings(FeaturedSettings, TorchSettings):
 
 class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
     schema = TorchMlpSettings
+    tasks = "classification", "regression"
+    standardizes_targets = True
     settings: TorchMlpSettings
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
@@ -39,7 +41,7 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
 
     def scores(self, texts: Sequence[str]) -> Array:
         outputs = self.outputs(texts)
-        if self.settings.loss == "log":
+        if not self._squashes_outputs:
             return self.to_scores(outputs)
         return self.task.normalized((outputs - self._off) / (1 - self._off))
 
@@ -54,6 +56,11 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
         self.net = Net(layers_in(weights), self.settings.activation, self.settings.dropout).eval()
+
+    @property
+    def _squashes_outputs(self) -> bool:
+        """Whether `model.loss=squared` applies. A task whose error is squared needs no bounds."""
+        return self.settings.loss == "squared" and self.task.loss != "squared_error"
 
     @property
     def _off(self) -> int:
@@ -88,10 +95,10 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
             per_sample_weights=self.tensor(rows.data),
         )
         z = self.net.from_first_sums(sums + b)
-        return (z if self.settings.loss == "log" else self.net.activation(z)), touched
+        return (self.net.activation(z) if self._squashes_outputs else z), touched
 
     def _errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        if self.settings.loss == "squared":
+        if self._squashes_outputs:
             is_class = functional.one_hot(targets, len(self.classes))[:, -self.output_count :]
             return (torch.where(is_class == 1, 1, self._off) - outputs).square().sum(dim=1)
         return label_losses(self.task.loss, outputs, targets)
