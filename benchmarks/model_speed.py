@@ -21,7 +21,7 @@ from nnexp.data.loading import Dataset
 from nnexp.models.mlp import Mlp
 from nnexp.models.pytorch.dan import Dan
 from nnexp.models.scikit import Logreg
-from nnexp.training.history import Epoch
+from nnexp.training.loop import Epoch
 
 SEEDS, WIDTH, PEER_EPOCHS = 3, 64, 5
 DENSE_SAMPLE = 1000

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import corpus, in_new_process, seconds
 from nnexp.config.composer import single_config
 from nnexp.data.examples import Examples
-from nnexp.training.history import Epoch
+from nnexp.training.loop import Epoch
 
 SCALES = {"mlp": (1, 10, 100), "logreg": (1, 10, 100), "dan": (1, 10)}
 

@@ -1,4 +1,4 @@
-"""The `model/features` group: which featurizer a setting means, fitted once per process."""
+"""This module makes the featurizer that `model/features` names, and fits it once per process."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -10,19 +10,18 @@ from scipy.sparse import csr_matrix
 from nnexp.data.examples import Inputs
 from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
-from nnexp.features.featurizer import Featurizer
-from nnexp.features.numeric import Numeric, NumericSettings
-from nnexp.features.pairs import ComparedPair, OneOfPair
+from nnexp.features.featurizer import Featurizer, Numeric, NumericSettings
 from nnexp.features.sources import revision_of
-from nnexp.features.terms import Terms, TermSettings
+from nnexp.features.terms import ComparedPair, OneOfPair, Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
 from nnexp.utils.stopwatch import charge, paused
 
 # The `strong` sweep has four kinds of features, each fitted on train and again with dev.
-_RECENT = 8
+_CACHED_FITS = 8
 
 
 def _kind(values: Any) -> str:
+    """Return the tag of the class that checks these settings. Terms may have any name."""
     name = values.get("name") if isinstance(values, Mapping) else getattr(values, "name", None)
     return f"<{name}>" if name in ("numeric", "encoder") else "<terms>"
 
@@ -56,7 +55,7 @@ def make_featurizer(settings: FeatureSettings, tokenizer: Tokenizer, *, pairs: b
 def fit_featurizer(
     settings: FeatureSettings, tokenizer: Tokenizer, texts: Inputs
 ) -> tuple[Featurizer, csr_matrix]:
-    """The rows are shared by every job that asks for them: read them, never write."""
+    """Return a fitted featurizer and the texts' rows. Jobs share them, so never write to them."""
     # An encoder's folder may have been replaced since an earlier job.
     revision = revision_of(settings.encoder) if isinstance(settings, EncoderSettings) else ""
     featurizer, rows, seconds = _fit_once(settings, tokenizer, texts, texts.are_pairs, revision)
@@ -65,7 +64,7 @@ def fit_featurizer(
 
 
 def featurize(featurizer: Featurizer, texts: Sequence[str]) -> csr_matrix:
-    """A data set's splits are tuples and come back every epoch and job, so those are kept."""
+    """Return the texts' rows. Tuples are cached, since a split returns in every epoch and job."""
     if not isinstance(texts, tuple):
         return featurizer.transform(texts)
     rows, seconds = _transform_once(featurizer, texts)
@@ -73,7 +72,7 @@ def featurize(featurizer: Featurizer, texts: Sequence[str]) -> csr_matrix:
     return rows
 
 
-@lru_cache(maxsize=_RECENT)
+@lru_cache(maxsize=_CACHED_FITS)
 def _fit_once(
     settings: FeatureSettings,
     tokenizer: Tokenizer,
@@ -87,7 +86,7 @@ def _fit_once(
     return featurizer, rows, watch.seconds
 
 
-@lru_cache(maxsize=2 * _RECENT)
+@lru_cache(maxsize=2 * _CACHED_FITS)
 def _transform_once(featurizer: Featurizer, texts: tuple[str, ...]) -> tuple[csr_matrix, float]:
     with paused() as watch:
         rows = featurizer.transform(texts)

@@ -14,7 +14,7 @@ from scipy.sparse import csr_matrix, hstack
 
 from nnexp.data.cells import MISSING, is_number, parse_numbers
 from nnexp.errors import NnexpError
-from nnexp.features.vocabulary import Vocabulary
+from nnexp.features.tokens import Vocabulary
 from nnexp.utils.arrays import Array
 from nnexp.utils.stopwatch import paused
 from nnexp.utils.wording import quote

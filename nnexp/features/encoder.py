@@ -1,4 +1,4 @@
-"""Frozen sentence embeddings as features, kept on disk so that a corpus is encoded once."""
+"""A frozen encoder's vectors are features. They are kept on disk, so a text is encoded once."""
 
 import hashlib
 import logging
@@ -17,7 +17,7 @@ from pydantic import PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
 from nnexp.features.featurizer import Featurizer
-from nnexp.features.sources import Checkpoint, Source
+from nnexp.features.sources import Checkpoint, PretrainedSource
 from nnexp.utils.arrays import Array
 from nnexp.utils.bundled import cache_home
 from nnexp.utils.settings import Settings
@@ -29,64 +29,68 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # These need the prompt "query: ", and say so only in their model cards.
 _E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
+_PRODUCTS_PER_SECOND = 2.8e10  # of a token with a parameter, on one core
 
 
 class EncoderSettings(Settings):
-    """With None, the length limit and the prompt are the encoder's own."""
+    """Where `max_tokens` or `prompt` is None, the encoder's own is used."""
 
     name: Literal["encoder"] = "encoder"
-    encoder: Source = DEFAULT_ENCODER
+    encoder: PretrainedSource = DEFAULT_ENCODER
     max_tokens: PositiveInt | None = None
     prompt: str | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _prompt_e5(cls, values: Any) -> Any:
+    def _add_e5_prompt(cls, values: Any) -> Any:
         if not isinstance(values, Mapping) or values.get("prompt") is not None:
             return values
         is_e5 = _E5.fullmatch(Path(str(values.get("encoder"))).name)
         return {**values, "prompt": "query: "} if is_e5 else values
 
     def effort(self, texts: Sequence[str]) -> float:
-        """A rough guess of the seconds that one core takes to encode them."""
+        """Return a rough guess of the seconds that one core takes to encode the texts."""
         tokens = sum(min(len(text) / 4 + 2, self.max_tokens or 512) for text in texts)
-        return tokens * Checkpoint.of(self.encoder).layer_parameters() / 2.8e10
+        return tokens * Checkpoint.of(self.encoder).layer_parameters() / _PRODUCTS_PER_SECOND
 
 
 class _Encoded(NamedTuple):
+    """This is what the cache keeps of a text."""
+
     vector: bytes
     seconds: float
     unknown_share: float
 
 
 class Encoder(Featurizer):
-    """A pair of texts with the vectors u and v becomes u, v, |u − v| and u ⊙ v."""
+    """A text becomes its vector. A pair with the vectors u and v becomes u, v, |u − v|, u ⊙ v."""
 
     def __init__(self, settings: EncoderSettings, *, pairs: bool = False) -> None:
         self.settings, self.pairs = settings, pairs
         # A loaded model meets a stream of new texts, which would only fill the disk.
         self._uses_cache = False
-        self._is_format_1 = False
+        self._is_format_1 = False  # nnexp 0.1 stored only the width, and always took the mean
 
     def fit(self, texts: Sequence[str]) -> csr_matrix:
-        self.checkpoint, self._uses_cache = Checkpoint.of(self.settings.encoder), True
-        encoded = self._encode_once(self._parts(texts))
+        self.checkpoint = Checkpoint.of(self.settings.encoder)
+        self._uses_cache = True
+        encoded = self._encode_once(self._single_texts(texts))
         warn_of_unknown_tokens(self.settings.encoder, (e.unknown_share for e in encoded))
         rows = self._rows(_vectors(encoded))
         self.width = rows.shape[1]
         return rows
 
     def transform(self, texts: Sequence[str]) -> csr_matrix:
-        parts = self._parts(texts)
+        texts = self._single_texts(texts)
         if self._uses_cache:
-            return self._rows(_vectors(self._encode_once(parts)))
-        from nnexp.features.sentence_vectors import mean_pooled, sentence_encoder
+            return self._rows(_vectors(self._encode_once(texts)))
+        from nnexp.features.huggingface import mean_pooled, sentence_encoder
 
         settings = self.settings
         if self._is_format_1:
-            return self._rows(mean_pooled(self.checkpoint, parts, settings.max_tokens))
+            return self._rows(mean_pooled(self.checkpoint, texts, settings.max_tokens))
         encoder = sentence_encoder(self.checkpoint)
-        return self._rows(encoder.embed(parts, settings.max_tokens, settings.prompt))
+        return self._rows(encoder.embed(texts, settings.max_tokens, settings.prompt))
 
     def names(self) -> list[str]:
         kinds = ["FIRST", "SECOND", "GAP", "PRODUCT"] if self.pairs else ["DIM"]
@@ -106,8 +110,10 @@ class Encoder(Featurizer):
             self.checkpoint = Checkpoint(self.settings.encoder, state["revision"])
             self.checkpoint.folder()  # refuses one that has changed
 
-    def _parts(self, texts: Sequence[Any]) -> Sequence[str]:
-        return [part for t in texts for part in (t.first, t.second)] if self.pairs else texts
+    def _single_texts(self, texts: Sequence[Any]) -> Sequence[str]:
+        if not self.pairs:
+            return texts
+        return [text for pair in texts for text in (pair.first, pair.second)]
 
     def _rows(self, vectors: Array) -> csr_matrix:
         if self.pairs:
@@ -117,26 +123,29 @@ class Encoder(Featurizer):
         return csr_matrix(vectors)
 
     def _encode_once(self, texts: Sequence[str]) -> list[_Encoded]:
-        """The cache is by text, so every split and fold of a corpus shares it."""
+        """Encode the texts that the cache lacks. It is by text, so all splits share it."""
         path = self._cache_file()
         keys = [hashlib.sha256(text.encode()).digest() for text in texts]
         with paused(), FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as cache, cache:
             columns = ", ".join(_Encoded._fields)
             cache.execute(f"CREATE TABLE IF NOT EXISTS texts (key PRIMARY KEY, {columns})")
-            lookup = "SELECT * FROM texts WHERE key = ?"
-            found = {k: _Encoded(*row[1:]) for k in keys for row in cache.execute(lookup, [k])}
-            if new := {k: text for k, text in zip(keys, texts, strict=True) if k not in found}:
-                found |= zip(new, self._encode(list(new.values())), strict=True)
-                cache.executemany(
-                    "INSERT INTO texts VALUES (?, ?, ?, ?)", [(k, *found[k]) for k in new]
-                )
-        for key, encoded in found.items():
+            by_key, new_texts = {}, {}
+            for key, text in zip(keys, texts, strict=True):
+                row = cache.execute(f"SELECT {columns} FROM texts WHERE key = ?", [key]).fetchone()
+                if row:
+                    by_key[key] = _Encoded(*row)
+                else:
+                    new_texts[key] = text
+            if new_texts:
+                by_key.update(zip(new_texts, self._encode(list(new_texts.values())), strict=True))
+                new_rows = [(key, *by_key[key]) for key in new_texts]
+                cache.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", new_rows)
+        for key, encoded in by_key.items():
             charge(key, encoded.seconds)
-        return [found[key] for key in keys]
+        return [by_key[key] for key in keys]
 
     def _encode(self, texts: list[str]) -> list[_Encoded]:
-        from nnexp.features.huggingface import unknown_shares
-        from nnexp.features.sentence_vectors import sentence_encoder
+        from nnexp.features.huggingface import sentence_encoder, unknown_shares
 
         encoder = sentence_encoder(self.checkpoint)
         start = time.perf_counter()
@@ -153,11 +162,11 @@ class Encoder(Featurizer):
 
 
 def warn_of_unknown_tokens(source: str, shares: Iterable[float]) -> None:
-    if (share := fmean(shares)) > 0.25:
+    share = fmean(shares)
+    if share > 0.25:
         log.warning(
-            "%s reads %.0f%% of these texts' tokens as unknown. Try a multilingual encoder, "
-            "such as %s.",
-            *(source, 100 * share, _MULTILINGUAL),
+            f"{source} reads {share:.0%} of these texts' tokens as unknown. "
+            f"Try a multilingual encoder, such as {_MULTILINGUAL}."
         )
 
 

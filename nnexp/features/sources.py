@@ -1,4 +1,4 @@
-"""Settings that name something pretrained: a file, a folder or a Hugging Face model."""
+"""Some settings name a pretrained file, folder or hub model. This module finds its revision."""
 
 import hashlib
 import json
@@ -16,18 +16,18 @@ from nnexp.errors import NnexpError, require_extra
 from nnexp.utils.progress import is_visible
 
 BY_CONTENT = {"by_content": True}
-"""The context in which `model_dump` gives a source's revision in place of its name or path."""
+"""In this context, `model_dump` gives a source's revision in place of its name or path."""
 
 # Settings, tokenizers and weights. A repository's pickles, code and other runtimes stay there.
 _WANTED = ["*.json", "*.txt", "*.model", "*.codes", "*model.safetensors", "model-*.safetensors"]
 _UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
-_WIDTH = "hidden_size", "dim", "d_model", "n_embd"
-_DEPTH = "num_hidden_layers", "n_layers", "num_layers", "n_layer"
+_WIDTH_KEYS = "hidden_size", "dim", "d_model", "n_embd"
+_DEPTH_KEYS = "num_hidden_layers", "n_layers", "num_layers", "n_layer"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A Hugging Face model as it was at one time: a folder's content, or a commit on the hub."""
+    """This is a Hugging Face model at one time: a folder's content, or a commit on the hub."""
 
     source: str
     revision: str
@@ -37,9 +37,9 @@ class Checkpoint:
         return cls(source, revision_of(source))
 
     def folder(self) -> Path:
-        """Its files, downloaded if need be."""
+        """Return the folder of its files, which are downloaded if need be."""
         if not _is_local(self.source):
-            return self._snapshot()
+            return self._download()
         if revision_of(self.source) != self.revision:
             raise NnexpError(
                 f"The encoder in {self.source} has changed since this model was trained. "
@@ -48,20 +48,21 @@ class Checkpoint:
         return Path(self.source)
 
     def layer_parameters(self) -> int:
-        """A guess from its config, in whichever words its family uses. By default, BERT's."""
+        """Estimate its size without the token table. What its config omits is taken as BERT's."""
         try:
             config = json.loads((self.folder() / "config.json").read_bytes())
         except (OSError, ValueError):
             config = {}  # loading it will say what is wrong
-        width = next((config[key] for key in _WIDTH if key in config), 768)
-        depth = next((config[key] for key in _DEPTH if key in config), 12)
+        width = next((config[key] for key in _WIDTH_KEYS if key in config), 768)
+        depth = next((config[key] for key in _DEPTH_KEYS if key in config), 12)
         return int(12 * depth * width**2)
 
-    def _snapshot(self) -> Path:
+    def _download(self) -> Path:
         name, commit = self.source, self.revision
         with _hub(name) as hub:
             is_new = not hub.try_to_load_from_cache(name, "model.safetensors", revision=commit)
-            with nullcontext() if is_new and is_visible() else hub.utils.disable_progress_bars():
+            shows_bars = is_new and is_visible()
+            with nullcontext() if shows_bars else hub.utils.disable_progress_bars():
                 folder = hub.snapshot_download(
                     name, revision=commit, allow_patterns=_WANTED, ignore_patterns=_UNWANTED
                 )
@@ -69,7 +70,7 @@ class Checkpoint:
 
 
 def revision_of(source: str) -> str:
-    """A hash of a file or folder, or the commit of a hub model: the cached one, if there is one."""
+    """Return a hash of a file or folder, or a hub model's commit: the cached one, if any."""
     path = Path(source)
     if not _is_local(source):
         with _hub(source) as hub:
@@ -82,32 +83,36 @@ def revision_of(source: str) -> str:
             "or model.features.encoder."
         )
     files = sorted(_files_in(path)) if path.is_dir() else [path]
-    stamps = ((file, file.stat()) for file in files)
-    digests = (_digest(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in stamps)
-    return hashlib.sha256(b"".join(digests)).hexdigest()
+    digest = hashlib.sha256()
+    for file in files:
+        stat = file.stat()
+        digest.update(_file_digest(file, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)))
+    return digest.hexdigest()
 
 
 def _is_local(source: str) -> bool:
-    """Keeps a mistyped path from being looked up on the hub."""
+    """Say whether it looks like a path, so that a mistyped one is not looked up on the hub."""
     path = Path(source)
     is_vector_file = path.suffix.lower() in {".txt", ".vec", ".gz", ".bin"}
     return path.exists() or is_vector_file or path.is_absolute() or source.startswith((".", "~"))
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
-    """With those of a sentence encoder's further layers, in folders such as 1_Pooling."""
+    """Return a model's files, with those of its further layers in folders such as 1_Pooling."""
     files = [*folder.glob("*"), *folder.glob("[0-9]*_*/*")]
     return (f for f in files if f.is_file() and f.suffix != ".md" and not f.name.startswith("."))
 
 
 @cache
-def _digest(file: Path, *_stamp: int) -> bytes:
+def _file_digest(file: Path, _stamp: tuple[int, ...]) -> bytes:
+    """Hash a file. A changed file has a new stamp, and so misses the cache."""
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
 @contextmanager
 def _hub(source: str) -> Iterator[Any]:
+    """Yield the hub's client library, and word its errors for the user."""
     require_extra("huggingface_hub", "pretrained")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub
@@ -125,7 +130,7 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def _anchor(source: str) -> str:
+def _absolute_if_path(source: str) -> str:
     path = Path(source).expanduser()
     return str(path.resolve()) if source and path.exists() else source
 
@@ -134,4 +139,5 @@ def _dump(source: str, info: SerializationInfo) -> str:
     return revision_of(source) if info.context == BY_CONTENT else source
 
 
-Source = Annotated[str, AfterValidator(_anchor), PlainSerializer(_dump)]
+PretrainedSource = Annotated[str, AfterValidator(_absolute_if_path), PlainSerializer(_dump)]
+"""A setting of this type names a file, a folder or a model on the hub."""

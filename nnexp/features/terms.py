@@ -1,4 +1,4 @@
-"""Bags of word and character n-grams."""
+"""These featurizers make bags of word and character n-grams, of single texts and of pairs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, Literal, Self
@@ -7,15 +7,20 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 from scipy.sparse import csr_matrix, hstack
 
+from nnexp.data.examples import Pair
 from nnexp.errors import NnexpError
 from nnexp.features.featurizer import Featurizer
-from nnexp.features.tokens import Tokenizer, character_ngrams, word_ngrams
-from nnexp.features.vocabulary import Vocabulary
+from nnexp.features.tokens import Tokenizer, Vocabulary, character_ngrams, word_ngrams
 from nnexp.utils.settings import Settings
 
 Length = Annotated[int, Field(ge=1, le=10)]
-Cut = Callable[[Any], list[str]]
-"""Gives the terms of a text, or of a pair."""
+Analyzer = Callable[[Any], list[str]]
+"""An analyzer returns the terms of a text, or of a pair."""
+
+# Only so many unmatched words of each text are paired, since their pairs grow as the square.
+_MOST_SWAPPED = 12
+_OVERLAP_BINS = 10
+_NGRAM_PREFIXES = {1: "UNI", 2: "BI", 3: "TRI"}
 
 
 class TermSettings(Settings):
@@ -33,73 +38,25 @@ class TermSettings(Settings):
         return self
 
 
-class Terms(Featurizer):
-    """Word n-grams, and beside them character n-grams if asked for."""
-
-    def __init__(self, settings: TermSettings, tokenizer: Tokenizer) -> None:
-        self.settings = settings
-        self.tokenizer = tokenizer
-        self._bags = self._make_bags()
-
-    def fit(self, texts: Sequence[str]) -> csr_matrix:
-        rows = _side_by_side([bag.fit(texts) for bag in self._bags])
-        if rows.shape[1] == 0:
-            raise NnexpError("No term occurs often enough. Lower model.features.min_count.")
-        return rows
-
-    def transform(self, texts: Sequence[str]) -> csr_matrix:
-        return _side_by_side([bag.transform(texts) for bag in self._bags])
-
-    def names(self) -> list[str]:
-        return [bag.name(term) for bag in self._bags for term in bag.vocabulary.terms]
-
-    def state(self) -> Any:
-        return [bag.state() for bag in self._bags]
-
-    def restore(self, state: Any) -> None:
-        for bag, values in zip(self._bags, state, strict=True):
-            bag.restore(values)
-
-    def _make_bags(self) -> list["Bag"]:
-        bags = [Bag(self.settings, self._ngrams, _ngram_name)]
-        if self.settings.characters:
-            bags.append(CharacterBag(self.settings, self._spaced_words, "CHAR:{}".format))
-        return bags
-
-    def _ngrams(self, text: str) -> list[str]:
-        return word_ngrams(self.tokenizer(text), self.settings.ngrams)
-
-    def _spaced_words(self, text: str) -> list[str]:
-        return Tokenizer(lowercase=self.tokenizer.lowercase)(text)
-
-
-def _ngram_name(term: str) -> str:
-    n = term.count(" ") + 1
-    return f"{ {1: 'UNI', 2: 'BI', 3: 'TRI'}.get(n, f'{n}GRAM') }:{term}"
-
-
-def _side_by_side(blocks: list[csr_matrix]) -> csr_matrix:
-    return blocks[0] if len(blocks) == 1 else hstack(blocks, format="csr")
-
-
 class Bag:
-    """One kind of term, with a vocabulary and a weighting of its own."""
+    """A Bag counts one kind of term, with a vocabulary and a weighting of its own."""
 
-    def __init__(self, settings: TermSettings, cut: Cut, name: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, settings: TermSettings, analyzer: Analyzer, feature_name: Callable[[str], str] = str
+    ) -> None:
         self.settings = settings
-        self.cut = cut
-        self.name = name
+        self.analyzer = analyzer
+        self.feature_name = feature_name
 
     def fit(self, texts: Sequence[str]) -> csr_matrix:
         self.vocabulary, counts = self._learn(texts)
         counts.sum_duplicates()
-        self.texts_seen, self.texts_with_term = len(texts), counts.getnnz(axis=0)
+        self.texts_seen = len(texts)
+        self.texts_with_term = counts.getnnz(axis=0)
         if self.settings.min_count > 1:
             keep = self.texts_with_term >= self.settings.min_count
-            self.vocabulary, self.texts_with_term = (
-                self.vocabulary.select(keep),
-                self.texts_with_term[keep],
-            )
+            self.vocabulary = self.vocabulary.select(keep)
+            self.texts_with_term = self.texts_with_term[keep]
             counts = counts[:, keep]
         return self._weigh(counts)
 
@@ -121,10 +78,10 @@ class Bag:
         self.texts_with_term = np.array(state["texts_with_term"], np.int64)
 
     def _learn(self, texts: Sequence[str]) -> tuple[Vocabulary, csr_matrix]:
-        return Vocabulary.learn(map(self.cut, texts))
+        return Vocabulary.learn(map(self.analyzer, texts))
 
     def _encode(self, texts: Sequence[str]) -> csr_matrix:
-        return self.vocabulary.encode(map(self.cut, texts))
+        return self.vocabulary.encode(map(self.analyzer, texts))
 
     def _weigh(self, rows: csr_matrix) -> csr_matrix:
         if self.settings.weighting == "binary":
@@ -138,17 +95,132 @@ class Bag:
 
 
 class CharacterBag(Bag):
-    """Its `cut` gives words. Each distinct one is cut once: (texts × words) @ (words × n-grams)."""
+    """This counts the character n-grams of the words that its analyzer returns.
+
+    Each distinct word is cut only once: the counts are (texts × words) @ (words × n-grams).
+    """
 
     def _learn(self, texts: Sequence[str]) -> tuple[Vocabulary, csr_matrix]:
-        words, by_word = Vocabulary.learn(map(self.cut, texts))
-        vocabulary, by_ngram = Vocabulary.learn(self._ngrams(words.terms))
-        return vocabulary, by_word @ by_ngram
+        words, word_counts = Vocabulary.learn(map(self.analyzer, texts))
+        vocabulary, ngram_counts = Vocabulary.learn(self._ngrams(words.terms))
+        return vocabulary, word_counts @ ngram_counts
 
     def _encode(self, texts: Sequence[str]) -> csr_matrix:
-        words, by_word = Vocabulary.learn(map(self.cut, texts))
-        return by_word @ self.vocabulary.encode(self._ngrams(words.terms))
+        words, word_counts = Vocabulary.learn(map(self.analyzer, texts))
+        return word_counts @ self.vocabulary.encode(self._ngrams(words.terms))
 
     def _ngrams(self, words: Sequence[str]) -> Iterator[list[str]]:
         assert self.settings.characters
         return (character_ngrams(word, *self.settings.characters) for word in words)
+
+
+class Terms(Featurizer):
+    """Its features are word n-grams, and beside them character n-grams if the settings ask."""
+
+    def __init__(self, settings: TermSettings, tokenizer: Tokenizer) -> None:
+        self.settings = settings
+        self.tokenizer = tokenizer
+        self._split_on_spaces = Tokenizer("whitespace", tokenizer.lowercase)
+        self._bags = self._make_bags()
+
+    def fit(self, texts: Sequence[str]) -> csr_matrix:
+        rows = _side_by_side([bag.fit(texts) for bag in self._bags])
+        if rows.shape[1] == 0:
+            raise NnexpError("No term occurs often enough. Lower model.features.min_count.")
+        return rows
+
+    def transform(self, texts: Sequence[str]) -> csr_matrix:
+        return _side_by_side([bag.transform(texts) for bag in self._bags])
+
+    def names(self) -> list[str]:
+        return [bag.feature_name(term) for bag in self._bags for term in bag.vocabulary.terms]
+
+    def state(self) -> Any:
+        return [bag.state() for bag in self._bags]
+
+    def restore(self, state: Any) -> None:
+        for bag, bag_state in zip(self._bags, state, strict=True):
+            bag.restore(bag_state)
+
+    def _make_bags(self) -> list[Bag]:
+        bags = [Bag(self.settings, self._ngrams, _ngram_name)]
+        if self.settings.characters:
+            bags.append(CharacterBag(self.settings, self._split_on_spaces, "CHAR:{}".format))
+        return bags
+
+    def _ngrams(self, text: str) -> list[str]:
+        return word_ngrams(self.tokenizer(text), self.settings.ngrams)
+
+
+class OneOfPair(Terms):
+    """This reads only the text of a pair that the setting `pair` names: first or second."""
+
+    def fit(self, texts: Sequence[Any]) -> csr_matrix:
+        return super().fit(self._chosen(texts))
+
+    def transform(self, texts: Sequence[Any]) -> csr_matrix:
+        return super().transform(self._chosen(texts))
+
+    def _chosen(self, pairs: Sequence[Pair]) -> list[str]:
+        return [getattr(pair, self.settings.pair) for pair in pairs]
+
+
+class ComparedPair(Terms):
+    """Its features say how the two texts of a pair compare."""
+
+    def _make_bags(self) -> list[Bag]:
+        bags = [
+            Bag(self.settings, analyzer) for analyzer in (self._sides, self._swaps, self._overlaps)
+        ]
+        if self.settings.characters:
+            bags.append(CharacterBag(self.settings, self._only_first, "FIRST CHAR:{}".format))
+            bags.append(CharacterBag(self.settings, self._only_second, "SECOND CHAR:{}".format))
+        return bags
+
+    def _sides(self, pair: Pair) -> list[str]:
+        """Return each n-gram, marked with the text that has it."""
+        first, second = self._ngrams(pair.first), self._ngrams(pair.second)
+        shared = set(first) & set(second)
+        terms = [f"BOTH:{term}" if term in shared else f"FIRST:{term}" for term in first]
+        return terms + [f"SECOND:{term}" for term in second if term not in shared]
+
+    def _swaps(self, pair: Pair) -> list[str]:
+        """Return the couples of unmatched words, which may stand in for each other."""
+        first, second = self._only_first(pair), self._only_second(pair)
+        return [f"SWAP:{a} {b}" for a in first[:_MOST_SWAPPED] for b in second[:_MOST_SWAPPED]]
+
+    def _overlaps(self, pair: Pair) -> list[str]:
+        """Return terms that say what share of each text, and of both, is in the other too."""
+        terms = []
+        for unit, analyzer in ("words", self.tokenizer), ("trigrams", self._character_trigrams):
+            first, second = set(analyzer(pair.first)), set(analyzer(pair.second))
+            for name, whole in ("first", first), ("second", second), ("all", first | second):
+                steps = _OVERLAP_BINS * len(first & second) // max(len(whole), 1)
+                terms.append(f"OVERLAP:{steps / _OVERLAP_BINS:.0%} of {name} {unit}")
+        return terms
+
+    def _only_first(self, pair: Pair) -> list[str]:
+        return self._unmatched(pair.first, pair.second)
+
+    def _only_second(self, pair: Pair) -> list[str]:
+        return self._unmatched(pair.second, pair.first)
+
+    def _unmatched(self, text: str, other: str) -> list[str]:
+        """Return the distinct words of `text` that `other` lacks."""
+        matched = set(self.tokenizer(other))
+        return [word for word in dict.fromkeys(self.tokenizer(text)) if word not in matched]
+
+    def _character_trigrams(self, text: str) -> list[str]:
+        """Return trigrams, by which a word still matches one with another ending."""
+        words = self._split_on_spaces(text)
+        return [trigram for word in words for trigram in character_ngrams(word, 3, 3)]
+
+
+def _ngram_name(term: str) -> str:
+    n = term.count(" ") + 1
+    prefix = _NGRAM_PREFIXES.get(n, f"{n}GRAM")
+    return f"{prefix}:{term}"
+
+
+def _side_by_side(blocks: list[csr_matrix]) -> csr_matrix:
+    return blocks[0] if len(blocks) == 1 else hstack(blocks, format="csr")

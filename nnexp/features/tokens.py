@@ -1,12 +1,22 @@
-"""Cutting text into tokens and n-grams."""
+"""This module cuts texts into tokens and n-grams, and numbers them to make sparse rows."""
 
 import unicodedata
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count, repeat
 from typing import Literal
 
+import numpy as np
 import regex
+from scipy.sparse import csr_matrix
+
+from nnexp.utils.arrays import Array
 
 TokenizerName = Literal["whitespace", "words", "characters"]
+Documents = Iterable[Iterable[str]]
+"""Each document is the terms of one text."""
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _LETTERS = rf"[\w--{_UNSPACED}]+"
@@ -18,25 +28,82 @@ _PATTERNS = {
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """`words` parts punctuation from words, and cuts scripts without spaces into characters."""
+    """A Tokenizer is called with a text, and returns its tokens.
+
+    The one named `words` splits off punctuation, and cuts scripts without spaces into characters.
+    """
 
     name: TokenizerName = "whitespace"
     lowercase: bool = False
 
     def __call__(self, text: str) -> list[str]:
-        words = unicodedata.normalize("NFC", text.lower() if self.lowercase else text).split()
-        return words if self.name == "whitespace" else _PATTERNS[self.name].findall(" ".join(words))
+        if self.lowercase:
+            text = text.lower()
+        words = unicodedata.normalize("NFC", text).split()
+        if self.name == "whitespace":
+            return words
+        return _PATTERNS[self.name].findall(" ".join(words))
 
 
 def word_ngrams(tokens: list[str], longest: int) -> list[str]:
+    """Return the tokens, then their bigrams, and so on up to `longest`."""
     terms = tokens
     for n in range(2, longest + 1):
-        terms = [*terms, *map(" ".join, zip(*(tokens[i:] for i in range(n)), strict=False))]
+        shifted = [tokens[i:] for i in range(n)]
+        terms = [*terms, *map(" ".join, zip(*shifted, strict=False))]
     return terms
 
 
 def character_ngrams(word: str, shortest: int, longest: int) -> list[str]:
-    """Spaces mark the word's two ends."""
+    """Return a word's character n-grams, in which spaces mark its two ends."""
     padded = f" {word} "
     sizes = range(shortest, longest + 1)
     return [padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1)]
+
+
+class Vocabulary:
+    """A Vocabulary numbers terms, and turns documents into rows with a column for each term.
+
+    A row holds a separate 1 for each occurrence, in order. `sum_duplicates` makes them counts.
+    """
+
+    def __init__(self, terms: list[str]) -> None:
+        self.terms = terms
+        self.ids = dict(zip(terms, count()))
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    @classmethod
+    def learn(cls, documents: Documents) -> tuple["Vocabulary", csr_matrix]:
+        """Return a vocabulary in order of first occurrence, and the documents' rows."""
+        ids: defaultdict[str, int] = defaultdict(count().__next__)  # a new term takes the next id
+        columns, row_ends = _flatten(map(ids.__getitem__, document) for document in documents)
+        return cls(list(ids)), _matrix(columns, row_ends, len(ids))
+
+    def encode(self, documents: Documents) -> csr_matrix:
+        """Return the documents' rows, without their unknown terms."""
+        ids = (map(self.ids.get, document, repeat(-1)) for document in documents)
+        columns, row_ends = _flatten(ids)
+        unknown = np.flatnonzero(columns < 0)
+        row_ends = row_ends - unknown.searchsorted(row_ends)
+        return _matrix(np.delete(columns, unknown), row_ends, len(self))
+
+    def select(self, keep: Array) -> "Vocabulary":
+        """Return a vocabulary of the terms for which the mask `keep` is true."""
+        return Vocabulary([self.terms[i] for i in np.flatnonzero(keep)])
+
+
+def _flatten(rows: Iterable[Iterable[int]]) -> tuple[Array, Array]:
+    """Return the rows' ids end to end and where each row ends, as a CSR matrix holds them."""
+    # Packed arrays: a list of every token would take ten times the memory.
+    columns, row_ends = array("i"), array("q", [0])
+    for row in rows:
+        columns.extend(row)
+        row_ends.append(len(columns))
+    return np.frombuffer(columns, np.int32), np.frombuffer(row_ends, np.int64)
+
+
+def _matrix(columns: Array, row_ends: Array, width: int) -> csr_matrix:
+    ones = np.ones(len(columns), np.float32)
+    return csr_matrix((ones, columns, row_ends), shape=(len(row_ends) - 1, width))

@@ -1,4 +1,4 @@
-"""Pretrained vectors for a vocabulary's words."""
+"""This module reads pretrained word vectors, from a text file or from an encoder's token table."""
 
 import gzip
 import re
@@ -17,10 +17,11 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def load_word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
-    """The vectors of those words that the source knows, as they are or else in lower case."""
+    """Return the vectors of the words that the source knows, as they are or else in lower case."""
     if Path(source).is_file():
         known = _read_text_file(Path(source), {*words, *map(str.lower, words)})
-        vectors = {w: v for w in words if (v := known.get(w, known.get(w.lower()))) is not None}
+        entries = {word: word if word in known else word.lower() for word in words}
+        vectors = {word: known[entry] for word, entry in entries.items() if entry in known}
     else:
         from nnexp.features.huggingface import word_vectors
 
@@ -36,7 +37,7 @@ def _read_text_file(path: Path, wanted: set[str]) -> dict[str, Array]:
         with opener(path, "rt", encoding="utf-8-sig") as lines:
             # Other white space, such as a no-break space, can be a word.
             rows = (line.replace("\t", " ").strip(" \n") for line in lines)
-            return _read_rows(filter(None, rows), wanted)
+            return _read_rows((row for row in rows if row), wanted)
     except UnicodeDecodeError as error:
         raise NnexpError(
             f"{path} is not UTF-8 text. Save the vectors in GloVe's or word2vec's text format."
@@ -46,20 +47,25 @@ def _read_text_file(path: Path, wanted: set[str]) -> dict[str, Array]:
 
 
 def _read_rows(rows: Iterator[str], wanted: set[str]) -> dict[str, Array]:
-    """GloVe's format, or word2vec's, which adds a first line with the count and the width."""
-    if not (first := next(rows, "")):
+    """Read GloVe's format, or word2vec's, which adds a first line with the count and width."""
+    first = next(rows, "")
+    if not first:
         raise ValueError("the file is empty.")
-    if header := re.fullmatch(r"(\d+) +(\d+)", first):
-        width = int(header[2])
+    header = re.fullmatch(r"(?P<count>\d+) +(?P<width>\d+)", first)
+    if header:
+        width = int(header["width"])
     else:
-        width, rows = len(first.split()) - 1, chain([first], rows)
+        width = len(first.split()) - 1
+        rows = chain([first], rows)
     vectors: dict[str, Array] = {}
     count = 0
     for count, row in enumerate(rows, start=1):
+        # The first row is always parsed, to check the file's format.
         if count == 1 or row.partition(" ")[0] in wanted:
-            vectors.setdefault(*_parse(row, width, count))
-    if header and count != int(header[1]):
-        raise ValueError(f"its first line promises {header[1]} of them, but it has {count}.")
+            word, vector = _parse(row, width, count)
+            vectors.setdefault(word, vector)
+    if header and count != int(header["count"]):
+        raise ValueError(f"its first line promises {header['count']} of them, but it has {count}.")
     return vectors
 
 
@@ -67,7 +73,7 @@ def _parse(row: str, width: int, entry: int) -> tuple[str, Array]:
     # Some of GloVe's own words hold spaces, so count from the right.
     fields = re.split(" +", row)
     word, numbers = fields[:-width], fields[-width:]
-    is_too_long = len(word) > 1 and _NUMBER.fullmatch(word[-1])
-    if not word or is_too_long or not all(map(_NUMBER.fullmatch, numbers)):
+    has_more_numbers = len(word) > 1 and _NUMBER.fullmatch(word[-1])
+    if not word or has_more_numbers or not all(map(_NUMBER.fullmatch, numbers)):
         raise ValueError(f"entry {entry}: expected a word and {width} numbers, found {quote(row)}.")
     return " ".join(word), np.array(numbers, np.float32)

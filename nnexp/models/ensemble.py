@@ -15,8 +15,7 @@ from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
 from nnexp.tasks.task import dev_parts
-from nnexp.training.history import OnEpoch
-from nnexp.training.loop import Supervision
+from nnexp.training.loop import OnEpoch, Supervision
 from nnexp.utils.arrays import Array
 
 # How strong the belief is, against dev's log loss, that the members deserve equal weights.

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
 from nnexp.features.encoder import EncoderSettings
-from nnexp.features.sources import Source
+from nnexp.features.sources import PretrainedSource
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.scikit import Logreg, LogregSettings, Solution, solve_ridge
 from nnexp.utils.arrays import Array
@@ -18,7 +18,7 @@ _FEATURE_KEYS = "encoder", "max_tokens", "prompt"
 
 
 class FrozenSettings(LogregSettings):
-    encoder: Source = _ENCODER
+    encoder: PretrainedSource = _ENCODER
     max_tokens: PositiveInt | None = None
     prompt: str | None = None
     features: EncoderSettings = Field(EncoderSettings(), exclude=True)

@@ -10,12 +10,11 @@ import numpy as np
 
 from nnexp.data.examples import Examples
 from nnexp.evaluation.metric import Metric
-from nnexp.features.vocabulary import Vocabulary
+from nnexp.features.tokens import Vocabulary
 from nnexp.models.model import Model, TextSettings, require_examples
 from nnexp.tasks import LANGUAGE_MODEL
 from nnexp.tasks.language_model import SentencePredictions
-from nnexp.training.history import DevGrade
-from nnexp.training.loop import Supervision
+from nnexp.training.loop import DevGrade, Supervision
 from nnexp.utils.arrays import Array
 
 T = TypeVar("T", bound=TextSettings)

@@ -15,8 +15,7 @@ from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.mlp_network import Batch, Network
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.layers import NetworkSettings
-from nnexp.training.loop import Supervision, snapshot_of, train_epochs
-from nnexp.training.schedules import Linear, Schedule
+from nnexp.training.loop import LinearDecay, LrSchedule, Supervision, snapshot_of, train_epochs
 from nnexp.utils import stopwatch
 from nnexp.utils.arrays import Array
 
@@ -29,7 +28,7 @@ _OUTPUTS = {
 
 class MlpSettings(FeaturedSettings, NetworkSettings):
     lr: PositiveFloat = 0.03
-    schedule: Schedule = Linear()
+    schedule: LrSchedule = LinearDecay()
     activation: Literal["tanh", "relu", "sigmoid"] = "tanh"
     loss: Literal["auto", "squared", "log"] = "auto"
     engine: Literal["numba", "numpy"] = "numba"

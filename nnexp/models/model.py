@@ -13,8 +13,7 @@ from nnexp.evaluation.predictions import Predictions
 from nnexp.features.tokens import Tokenizer, TokenizerName
 from nnexp.tasks import task_of
 from nnexp.tasks.task import Task
-from nnexp.training.history import DevGrade, Epoch, OnEpoch
-from nnexp.training.loop import Supervision
+from nnexp.training.loop import DevGrade, Epoch, OnEpoch, Supervision
 from nnexp.utils.arrays import Array
 from nnexp.utils.settings import Settings, validate
 

@@ -17,8 +17,7 @@ from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.models.model import Model, S, require_examples
 from nnexp.tasks import ONE_LABEL, TASKS
 from nnexp.tasks.task import Calibration, LabelTask, TargetScale
-from nnexp.training.history import DevGrade
-from nnexp.training.loop import Supervision
+from nnexp.training.loop import DevGrade, Supervision
 from nnexp.utils.arrays import Array
 
 Texts = Any

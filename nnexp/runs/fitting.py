@@ -19,7 +19,7 @@ from nnexp.evaluation.predictions import Predictions, Scores, scores_of
 from nnexp.models.model import Model
 from nnexp.models.predictor import Predictor
 from nnexp.runs.config import RunConfig
-from nnexp.training.history import OnEpoch
+from nnexp.training.loop import OnEpoch
 from nnexp.utils import stopwatch
 
 

@@ -26,7 +26,7 @@ from nnexp.tracking.liveness import is_in_progress
 from nnexp.tracking.recording import Recorder
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
-from nnexp.training.history import Epoch, OnEpoch
+from nnexp.training.loop import Epoch, OnEpoch
 
 log = logging.getLogger(__name__)
 

@@ -29,7 +29,7 @@ from nnexp.tracking.recording import (
 )
 from nnexp.tracking.run import Run, RunKey, Status, Tag
 from nnexp.tracking.store import MissingStore, Store
-from nnexp.training.history import Epoch, OnEpoch
+from nnexp.training.loop import Epoch, OnEpoch
 from nnexp.utils.grouping import group_by
 from nnexp.utils.progress import ShowProgress, progress_bar
 from nnexp.utils.wording import counted

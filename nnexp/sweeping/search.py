@@ -27,7 +27,7 @@ from nnexp.sweeping.execution import ThisProcess, open_destination, run_specs
 from nnexp.sweeping.sweep import Sweep
 from nnexp.tracking.recording import Stopped, reason_for
 from nnexp.tracking.run import STOPPED_EARLY, Run, Tag
-from nnexp.training.history import Epoch
+from nnexp.training.loop import Epoch
 from nnexp.utils.grouping import group_by
 from nnexp.utils.progress import progress_bar
 from nnexp.utils.settings import unknown_key, validate

@@ -1,4 +1,4 @@
-"""Holding a model's gradients to central finite differences."""
+"""This module compares a model's gradients with central finite differences."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from nnexp.utils.arrays import Array
 
 _CLOSE_ENOUGH = 1e-6
-_ENTRIES_PER_BLOCK = 40
+_STEEPEST_ENTRIES = _RANDOM_ENTRIES = 20
 # A step that straddles ReLU's kink misleads, so a smaller one gets its turn.
 # A wrong gradient is wrong at every step.
 _STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-6
 
 @dataclass(frozen=True)
 class GradientProblem:
-    """float64 parameter blocks, a loss that follows changes to them, and its gradient."""
+    """This has float64 parameter blocks, a loss that follows changes to them, and its gradient."""
 
     blocks: dict[str, Array]
     loss: Callable[[], float]
@@ -26,30 +26,30 @@ class GradientProblem:
 
 
 def worst_errors(problem: GradientProblem, rng: np.random.Generator) -> dict[str, float]:
-    """Each block's worst relative error, over its steepest entries and as many random ones."""
+    """Return each block's worst relative error, over its steepest entries and random ones."""
     for block in problem.blocks.values():
         # Away from the start, where zeros can hide a wrong gradient or sit on a kink.
         block += rng.uniform(-0.05, 0.05, block.shape)
     errors = {}
     for name, gradient in problem.gradients().items():
-        steepest = np.argsort(-np.abs(gradient), axis=None)[: _ENTRIES_PER_BLOCK // 2]
-        entries = {*steepest, *rng.permutation(gradient.size)[: _ENTRIES_PER_BLOCK // 2]}
+        steepest = np.argsort(-np.abs(gradient), axis=None)[:_STEEPEST_ENTRIES]
+        entries = {*steepest, *rng.permutation(gradient.size)[:_RANDOM_ENTRIES]}
         block = problem.blocks[name]
-        errors[name] = float(
-            np.max([_error(problem.loss, block, i, gradient.flat[i]) for i in entries])
-        )
+        entry_errors = [_relative_error(problem.loss, block, i, gradient.flat[i]) for i in entries]
+        errors[name] = float(np.max(entry_errors))
     return errors
 
 
-def _error(loss: Callable[[], float], block: Array, entry: int, claimed: float) -> float:
+def _relative_error(loss: Callable[[], float], block: Array, entry: int, claimed: float) -> float:
     start = block.flat[entry]
     errors = []
     for step in _STEPS:
         block.flat[entry] = start + step
         above = loss()
         block.flat[entry] = start - step
-        measured = (above - loss()) / (2 * step)
+        below = loss()
         block.flat[entry] = start
+        measured = (above - below) / (2 * step)
         errors.append(abs(measured - claimed) / max(abs(measured), abs(claimed), _NEGLIGIBLE))
         if errors[-1] < _CLOSE_ENOUGH:
             break

@@ -1,4 +1,4 @@
-"""The shape and first weights of a stack of layers, for numpy and torch alike."""
+"""These settings give a stack of layers its shape and first weights, in numpy and torch alike."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,10 +17,12 @@ MAX_LAYERS = 100
 Width = Annotated[int, Field(ge=1, le=1_000_000)]
 HiddenSize = Width | Annotated[tuple[Width, ...], Field(max_length=MAX_LAYERS)]
 Init = Literal["uniform", "glorot", "zeros"]
+Layer = tuple[Array, Array]
+"""A layer is its weights, with a row for each input, and its biases."""
 
 
 class GivenLayer(Settings):
-    """As the lectures write it: `W` has a row per unit."""
+    """This is a layer in `model.weights`. As the lectures write it, `W` has a row per unit."""
 
     W: tuple[tuple[float, ...], ...]
     b: tuple[float, ...]
@@ -59,6 +61,7 @@ class NetworkSettings(EpochSettings):
         return list(self.hidden_size)
 
     def draw(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        """Return random weights, uniform over the range that `init` asks for."""
         limit = {
             "uniform": self.init_range,
             "glorot": math.sqrt(6 / sum(shape)),
@@ -70,14 +73,15 @@ class NetworkSettings(EpochSettings):
         return weights
 
     def first_layers(
-        self, sizes: Sequence[int], rng: np.random.Generator, first_guess: Array | float = 0.0
-    ) -> list[tuple[Array, Array]]:
-        """Each layer's weights, a row per input, and its biases. The last add `first_guess`."""
+        self, sizes: Sequence[int], rng: np.random.Generator, initial_logits: Array | float = 0.0
+    ) -> list[Layer]:
+        """Return the layers to start from, with `initial_logits` added to the last one's biases."""
         require_memory(count_parameters(sizes))
         if self.weights is not None:
-            return _given(self.weights, sizes)
+            return _given_layers(self.weights, sizes)
         layers = [(self.draw(shape, rng), self._biases(shape[1], rng)) for shape in pairwise(sizes)]
-        layers[-1][1][:] += first_guess
+        _, output_biases = layers[-1]
+        output_biases += initial_logits
         return layers
 
     def _biases(self, units: int, rng: np.random.Generator) -> Array:
@@ -90,7 +94,8 @@ def count_parameters(sizes: Sequence[int]) -> int:
     return sum((inputs + 1) * units for inputs, units in pairwise(sizes))
 
 
-def _given(layers: Sequence[GivenLayer], sizes: Sequence[int]) -> list[tuple[Array, Array]]:
+def _given_layers(layers: Sequence[GivenLayer], sizes: Sequence[int]) -> list[Layer]:
+    # Compare the number of W's rows, the lengths of those rows, and the length of b.
     needed = [(units, {inputs}, units) for inputs, units in pairwise(sizes)]
     if needed != [(len(layer.W), set(map(len, layer.W)), len(layer.b)) for layer in layers]:
         shapes = ", ".join(f"{units} × {inputs}" for inputs, units in pairwise(sizes))

@@ -1,28 +1,136 @@
-"""The epoch loop of every iterative model: schedule, dev grading, early stopping, best epoch."""
+"""Every iterative model trains in this loop, which sets each epoch's rate and keeps the best."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from itertools import pairwise
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from nnexp.errors import NnexpError
-from nnexp.training.history import DevGrade, Epoch, OnEpoch
-from nnexp.training.schedules import Constant, DecayOnIncrease, Schedule
 from nnexp.utils.arrays import Array
 from nnexp.utils.settings import Settings
 
-Restore = Callable[[], object]
 Epochs = Annotated[int, Field(ge=0, le=100_000)]
+Factor = Annotated[float, Field(gt=0, le=1)]
+Restore = Callable[[], object]
+"""Calling this puts back the weights of which a snapshot was taken."""
+
+
+@dataclass(frozen=True)
+class DevGrade:
+    """This is how a model did on dev. If it weighs its classes, `balanced_score` decides."""
+
+    score: float
+    loss: float
+    higher_is_better: bool = True
+    balanced_score: float | None = None
+
+    def beats(self, other: "DevGrade") -> bool:
+        """Say whether this has the better score, or the same score and a lower loss."""
+        if self._deciding_score == other._deciding_score:
+            return self.loss < other.loss
+        return (self._deciding_score > other._deciding_score) == self.higher_is_better
+
+    @property
+    def _deciding_score(self) -> float:
+        return self.score if self.balanced_score is None else self.balanced_score
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    lr: float
+    train_loss: float
+    seconds: float
+    dev: DevGrade | None
+
+
+OnEpoch = Callable[[Epoch], None]
+
+
+class _Schedule(Settings):
+    """A schedule, from the group `model/schedule`, multiplies `model.lr` as training goes on."""
+
+    def multiplier(self, history: Sequence[Epoch], epochs: int) -> float:
+        """Return the share of `model.lr` for the epoch that follows those in `history`."""
+        return self.curve(len(history) / epochs)
+
+    def curve(self, progress: float) -> float:
+        """Return the smooth part of the schedule, as `progress` goes from 0 to 1."""
+        return 1.0
+
+    def step_multipliers(self, epochs_done: int, epochs: int, steps: int, warmup: float) -> Array:
+        """Return the share of the next epoch's rate for each of its steps.
+
+        The rate follows the curve within the epoch, and rises from 0 until progress is `warmup`.
+        """
+        progress = (epochs_done + np.arange(steps + 1) / steps) / epochs
+        rise = np.minimum(progress[1:] / warmup, 1) if warmup else 1
+        curve = np.array([self.curve(p) for p in progress[:-1]])
+        return rise * curve / self.curve(epochs_done / epochs)
+
+
+class Constant(_Schedule):
+    name: Literal["constant"] = "constant"
+
+
+class DecayOnIncrease(_Schedule):
+    name: Literal["decay_on_increase"] = "decay_on_increase"
+    factor: Factor = 0.5
+    watch: Literal["train_loss", "dev_loss"] = "train_loss"
+
+    def multiplier(self, history: Sequence[Epoch], epochs: int) -> float:
+        losses = [self._watched_loss(epoch) for epoch in history]
+        increases = sum(after > before for before, after in pairwise(losses))
+        return self.factor**increases
+
+    def _watched_loss(self, epoch: Epoch) -> float:
+        if self.watch == "train_loss":
+            return epoch.train_loss
+        if epoch.dev is None:
+            raise NnexpError(
+                "model.schedule.watch=dev_loss needs a dev split. Set data.dev_fraction above 0, "
+                "or model.schedule.watch=train_loss."
+            )
+        return epoch.dev.loss
+
+
+class StepDecay(_Schedule):
+    name: Literal["step"] = "step"
+    factor: Factor = 0.5
+    every: PositiveInt = 3
+
+    def multiplier(self, history: Sequence[Epoch], epochs: int) -> float:
+        return self.factor ** (len(history) // self.every)
+
+
+class LinearDecay(_Schedule):
+    name: Literal["linear"] = "linear"
+
+    def curve(self, progress: float) -> float:
+        return 1 - progress
+
+
+class CosineDecay(_Schedule):
+    name: Literal["cosine"] = "cosine"
+
+    def curve(self, progress: float) -> float:
+        return (1 + math.cos(math.pi * progress)) / 2
+
+
+LrSchedule = Annotated[
+    Constant | DecayOnIncrease | StepDecay | LinearDecay | CosineDecay, Field(discriminator="name")
+]
 
 
 class EpochSettings(Settings):
     epochs: Epochs = 10
     lr: PositiveFloat = 0.1
-    schedule: Schedule = Constant()
+    schedule: LrSchedule = Constant()
     patience: PositiveInt | None = None
     shuffle: bool = True
 
@@ -30,13 +138,21 @@ class EpochSettings(Settings):
     def needs_dev(self) -> bool:
         return isinstance(self.schedule, DecayOnIncrease) and self.schedule.watch == "dev_loss"
 
-    def order(self, examples: int, rng: np.random.Generator) -> Array:
-        return rng.permutation(examples) if self.shuffle else np.arange(examples)
+    def order(self, count: int, rng: np.random.Generator) -> Array:
+        """Return the order in which an epoch visits so many examples or batches."""
+        return rng.permutation(count) if self.shuffle else np.arange(count)
 
 
 @dataclass(frozen=True)
 class Supervision:
-    """What steers and watches the loop. `replay` repeats an earlier fit's epochs and rates."""
+    """This steers and watches a model's epochs. A model without epochs can ignore it.
+
+    Args:
+        grade_dev: Grades the model on dev as it now is. It is None where there is no dev split.
+        on_epoch: Is called with each epoch's report, unless it is None.
+        replay: The epochs that an earlier fit kept. If there are any, the model trains for just
+            as many, at their rates.
+    """
 
     grade_dev: Callable[[], DevGrade] | None = None
     on_epoch: OnEpoch | None = None
@@ -54,27 +170,30 @@ def train_epochs(
     `run_epoch` takes a learning rate and returns the mean training loss. `snapshot` returns a
     function that puts the present weights back.
     """
-    past: list[Epoch] = []
-    best: DevGrade | None = None
-    kept = 0
-    restore: Restore | None = None
-    for number in range(1, (len(supervision.replay) or settings.epochs) + 1):
+    history: list[Epoch] = []
+    best_grade: DevGrade | None = None
+    best_number = 0
+    restore_best: Restore | None = None
+    epochs = len(supervision.replay) or settings.epochs
+    for number in range(1, epochs + 1):
         if supervision.replay:
             lr = supervision.replay[number - 1].lr
         else:
-            lr = settings.lr * settings.schedule.share(past, settings.epochs)
-        past.append(epoch := _run(number, lr, run_epoch, supervision))
+            lr = settings.lr * settings.schedule.multiplier(history, epochs)
+        epoch = _run_and_grade(number, lr, run_epoch, supervision)
+        history.append(epoch)
         if supervision.on_epoch:
             supervision.on_epoch(epoch)
         if epoch.dev is None:
-            kept = number
-        elif best is None or epoch.dev.beats(best):
-            best, kept, restore = epoch.dev, number, snapshot()
-        elif number - kept == settings.patience:
+            best_number = number
+        elif best_grade is None or epoch.dev.beats(best_grade):
+            best_grade, best_number = epoch.dev, number
+            restore_best = snapshot()
+        elif number - best_number == settings.patience:
             break
-    if restore and kept < len(past):
-        restore()
-    return past[:kept]
+    if restore_best and best_number < len(history):
+        restore_best()
+    return history[:best_number]
 
 
 def snapshot_of(array: Array) -> Restore:
@@ -82,7 +201,7 @@ def snapshot_of(array: Array) -> Restore:
     return lambda: np.copyto(array, copy)
 
 
-def _run(
+def _run_and_grade(
     number: int, lr: float, run_epoch: Callable[[float], float], supervision: Supervision
 ) -> Epoch:
     start = time.perf_counter()

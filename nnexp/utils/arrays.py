@@ -1,10 +1,11 @@
-"""This module has the array type, and checks that a model's arrays will fit in memory."""
+"""This module has the array type, cuts batches, and checks that a model will fit in memory."""
 
 import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 import psutil
 from numpy.typing import NDArray
 
@@ -18,6 +19,11 @@ _CGROUP_LIMITS = {
     "": (Path("/sys/fs/cgroup"), "memory.max"),
     "memory": (Path("/sys/fs/cgroup/memory"), "memory.limit_in_bytes"),
 }
+
+
+def in_batches(items: Array, size: int) -> list[Array]:
+    """Cut an array into batches of `size`, of which the last may be smaller."""
+    return np.split(items, range(size, len(items), size))
 
 
 def require_memory(parameters: int, bytes_each: int = 16) -> None:

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from nnexp.data.examples import Inputs
 from nnexp.errors import NnexpError
 from nnexp.features.choice import featurize, fit_featurizer
-from nnexp.features.numeric import Numeric
+from nnexp.features.featurizer import Numeric
 from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer
 from nnexp.utils.stopwatch import timed

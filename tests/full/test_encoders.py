@@ -13,7 +13,7 @@ import torch
 from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
-from nnexp.features.sentence_vectors import SentenceEncoder
+from nnexp.features.huggingface import SentenceEncoder
 from nnexp.features.sources import BY_CONTENT
 from nnexp.features.word_vectors import load_word_vectors
 from nnexp.models.folder import load_model, save_model

@@ -15,7 +15,7 @@ from nnexp.errors import NnexpError
 from nnexp.models.ensemble import Ensemble
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.frozen import Frozen
-from nnexp.models.pytorch.encoder_net import EncoderNet
+from nnexp.models.pytorch.fine_tuning import EncoderNet
 from nnexp.models.pytorch.transformer import Transformer
 from nnexp.models.toy_data import paired, tagged, topics
 from nnexp.utils.progress import progress_bar
@@ -102,7 +102,7 @@ def test_a_pair_is_the_tokenizers_pair(encoder):
     assert words == ["[CLS]", "w1", "w2", "[SEP]", "w3", "[SEP]"]
     assert tokens.segments.tolist() == [0, 0, 0, 0, 1, 1]
     (long,) = net.tokenize([Pair("w1 " * 100_000, "w2 " * 100_000)])
-    assert long.is_cut
+    assert long.is_truncated
     assert (len(long), long.segments.sum()) == (tiny_encoders.POSITIONS, pytest.approx(20, abs=1))
 
 

@@ -4,7 +4,7 @@ from nnexp.errors import NnexpError
 from nnexp.models import mlp_network
 from nnexp.models.gradcheck import check_gradients
 from nnexp.models.mlp import Mlp
-from nnexp.models.pytorch import modules
+from nnexp.models.pytorch import trainer
 from nnexp.models.pytorch.dan import Dan
 from nnexp.models.pytorch.ffnn_lm import FfnnLm
 from nnexp.models.pytorch.mlp import TorchMlp
@@ -44,6 +44,6 @@ def test_a_wrong_slope_is_caught_in_the_blocks_beneath_it(command, monkeypatch):
 
 
 def test_a_wrong_torch_gradient_is_caught(command, monkeypatch):
-    monkeypatch.setitem(modules.ACTIVATIONS, "relu", lambda z: z + (z.relu() - z).detach())
+    monkeypatch.setitem(trainer.ACTIVATIONS, "relu", lambda z: z + (z.relu() - z).detach())
     with pytest.raises(NnexpError, match="embeddings"):
         command("gradcheck", "model=dan", "model.activation=relu")

@@ -7,11 +7,9 @@ import torch
 from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
 from nnexp.models.folder import load_model, save_model
-from nnexp.models.pytorch.bags import Bags
-from nnexp.models.pytorch.dan import Dan
+from nnexp.models.pytorch.dan import Bags, Dan
 from nnexp.models.pytorch.ffnn_lm import FfnnLm
 from nnexp.models.pytorch.mlp import TorchMlp
-from nnexp.models.pytorch.modules import look_up
 from nnexp.models.pytorch.optimizers import RowAdagrad
 from tests.support import accuracy, topics
 
@@ -83,7 +81,8 @@ def test_row_adagrad_takes_torchs_steps():
     ):
         for rows in [0, 2], [2, 3], [2]:
             optimizer.zero_grad()
-            look_up(table, torch.tensor(rows), sparse=table is ours).sin().sum().backward()
+            used = torch.nn.functional.embedding(torch.tensor(rows), table, sparse=table is ours)
+            used.sin().sum().backward()
             optimizer.step()
     assert torch.allclose(ours, theirs)
     assert not torch.equal(ours, start)

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from nnexp.errors import NnexpError
-from nnexp.training.history import DevGrade
 from nnexp.training.layers import NetworkSettings
-from nnexp.training.loop import EpochSettings, Supervision, snapshot_of, train_epochs
+from nnexp.training.loop import DevGrade, EpochSettings, Supervision, snapshot_of, train_epochs
 
 
 def run(losses, dev=None, **settings):

@@ -1,4 +1,4 @@
-"""The feed-forward language model: the last words' embeddings, hidden layers, a softmax."""
+"""This feed-forward language model predicts a word from the embeddings of those before it."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -11,13 +11,12 @@ from torch.nn import functional
 from nnexp.data.examples import Examples
 from nnexp.models.language_model import LanguageModel, Windows
 from nnexp.models.model import TextSettings
-from nnexp.models.pytorch.modules import Activation, Net, layers_in, parameter
+from nnexp.models.pytorch import trainer
 from nnexp.models.pytorch.optimizers import AdamW, Optimizer
-from nnexp.models.pytorch.trainer import BatchLoss, TorchParts, TorchSettings, chunks
+from nnexp.models.pytorch.trainer import Activation, BatchLoss, Net, TorchParts, TorchSettings
 from nnexp.training.gradcheck import GradientProblem
-from nnexp.training.layers import HiddenSize, Init, Width
-from nnexp.training.loop import Epochs, Supervision
-from nnexp.training.schedules import Linear, Schedule
+from nnexp.training.layers import HiddenSize, Init, Layer, Width
+from nnexp.training.loop import Epochs, LinearDecay, LrSchedule, Supervision
 from nnexp.utils.arrays import Array, require_memory
 from nnexp.utils.settings import Fraction
 
@@ -31,7 +30,7 @@ class FfnnSettings(TextSettings, TorchSettings):
     hidden_size: HiddenSize = 512
     init: Init = "glorot"
     epochs: Epochs = 4
-    schedule: Schedule = Linear()
+    schedule: LrSchedule = LinearDecay()
     embedding_size: Width = 128
     tie_embeddings: bool = True
     activation: Activation = "relu"
@@ -57,7 +56,7 @@ class FfnnLm(TorchParts, LanguageModel[FfnnSettings]):
 
     @torch.no_grad()
     def log_probabilities(self, windows: Windows) -> Array:
-        losses = [self._losses(windows, chunk) for chunk in chunks(len(windows.words))]
+        losses = [self._losses(windows, chunk) for chunk in trainer.chunks(len(windows.words))]
         return -torch.cat(losses).cpu().numpy()
 
     @torch.no_grad()
@@ -69,19 +68,18 @@ class FfnnLm(TorchParts, LanguageModel[FfnnSettings]):
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
-        self._assemble(weights["embeddings"], layers_in(weights), weights.get("word_bias"))
+        self._assemble(weights["embeddings"], trainer.layers_in(weights), weights.get("word_bias"))
 
     def _start(self, train: Windows) -> BatchLoss:
-        settings, words, width = self.settings, len(self.vocabulary), self.settings.embedding_size
+        """Make an untrained net, and return the loss to train it by."""
+        settings = self.settings
+        words, width = len(self.vocabulary), settings.embedding_size
         require_memory(words * width)
+        table = settings.draw((words, width), self.rng)
         outputs = width if settings.tie_embeddings else words
-        self._assemble(
-            settings.draw((words, width), self.rng),
-            settings.first_layers(
-                [self.history * width, *settings.hidden_sizes, outputs], self.rng
-            ),
-            np.zeros(words) if settings.tie_embeddings else None,
-        )
+        sizes = [self.history * width, *settings.hidden_sizes, outputs]
+        word_bias = np.zeros(words) if settings.tie_embeddings else None
+        self._assemble(table, settings.first_layers(sizes, self.rng), word_bias)
 
         def loss(batch: Array) -> Tensor:
             penalty = settings.penalty([self.table, *self.net.weight_matrices()])
@@ -89,17 +87,15 @@ class FfnnLm(TorchParts, LanguageModel[FfnnSettings]):
 
         return loss
 
-    def _assemble(
-        self, table: Array, layers: list[tuple[Array, Array]], word_bias: Array | None
-    ) -> None:
-        self.net = Net(layers, self.settings.activation, self.settings.dropout).eval()
-        self.net.embeddings = self.table = parameter(table)
+    def _assemble(self, table: Array, layers: list[Layer], word_bias: Array | None) -> None:
+        self.net = Net(layers, self.settings.activation, self.settings.dropout)
+        self.net.embeddings = self.table = trainer.parameter(table)
         if word_bias is not None:
-            self.net.word_bias = self.word_bias = parameter(word_bias)
+            self.net.word_bias = self.word_bias = trainer.parameter(word_bias)
 
     def _logits(self, histories: Array) -> Tensor:
         inputs = functional.embedding(self.tensor(histories), self.table).flatten(start_dim=1)
-        outputs = self.net.from_inputs(inputs)
+        outputs = self.net(inputs)
         if self.settings.tie_embeddings:
             return functional.linear(outputs, self.table, self.word_bias)
         return outputs

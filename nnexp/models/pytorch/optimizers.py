@@ -1,4 +1,4 @@
-"""The `model/optimizer` group."""
+"""These settings, from the group `model/optimizer`, each build a torch optimizer."""
 
 from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal, cast
@@ -70,12 +70,12 @@ Optimizer = Annotated[Sgd | Adagrad | Adadelta | Adam | AdamW | Lbfgs, Field(dis
 
 
 def takes_sparse_gradients(optimizer: Optimizer) -> bool:
-    """True where a row with no gradient stays as it is, so skipping it changes nothing."""
-    return isinstance(optimizer, Adagrad) or optimizer == Sgd()
+    """Say whether a row with no gradient stays as it is, so that skipping it changes nothing."""
+    return isinstance(optimizer, Adagrad) or optimizer == Sgd(momentum=0)
 
 
 class RowAdagrad:
-    """Adagrad for sparse gradients whose rows are distinct, which torch's would sort again.
+    """This is Adagrad for sparse gradients whose rows are distinct, which torch's would sort.
 
     It only acts like a torch optimizer: the first real one imports torch's compiler, for seconds.
     """

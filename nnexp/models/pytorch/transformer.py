@@ -1,4 +1,4 @@
-"""A pretrained Hugging Face encoder, fine-tuned."""
+"""This model fine-tunes a pretrained Hugging Face encoder."""
 
 import logging
 from collections.abc import Sequence
@@ -11,19 +11,20 @@ from pydantic import Field
 from nnexp.data.examples import Examples
 from nnexp.features import huggingface
 from nnexp.features.encoder import DEFAULT_ENCODER, EncoderSettings, warn_of_unknown_tokens
-from nnexp.features.sources import Checkpoint, Source
+from nnexp.features.sources import Checkpoint, PretrainedSource
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
-from nnexp.models.pytorch.encoder_net import EncoderNet, Tokens
-from nnexp.models.pytorch.fine_tuning import FineTuner, FineTuningSettings
-from nnexp.models.pytorch.trainer import Device, choose_device, seeded, snapshot_of
+from nnexp.models.pytorch.fine_tuning import EncoderNet, FineTuner, FineTuningSettings, Tokens
+from nnexp.models.pytorch.trainer import Device, choose_device, seeded, snapshot_of_net, weights_of
 from nnexp.training.loop import Supervision, train_epochs
 from nnexp.utils.arrays import Array
 
 log = logging.getLogger(__name__)
 
+_TRAINING_COST = 3.5  # of a text, in times the cost of encoding it
+
 
 class TransformerSettings(ClassifierSettings, FineTuningSettings):
-    encoder: Source = DEFAULT_ENCODER
+    encoder: PretrainedSource = DEFAULT_ENCODER
     max_tokens: Annotated[int, Field(ge=8)] = 256
     freeze_embeddings: bool = True
     device: Device = "auto"
@@ -36,17 +37,17 @@ class Transformer(Classifier[TransformerSettings]):
 
     @classmethod
     def effort(cls, settings: TransformerSettings, train: Examples) -> float:
-        forward = EncoderSettings(encoder=settings.encoder, max_tokens=settings.max_tokens)
-        return 3.5 * forward.effort(train.texts) * settings.epochs_for(len(train))
+        frozen = EncoderSettings(encoder=settings.encoder, max_tokens=settings.max_tokens)
+        return _TRAINING_COST * frozen.effort(train.texts) * settings.epochs_for(len(train))
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.device = choose_device(self.settings.device)
         with seeded(self.seed, self.device):
             tokens = self._start(train)
-            plan = self.settings.suited_to(self.net, len(tokens), len(supervision.replay))
-            tuner = FineTuner(self.net, plan, self.task.loss, train, tokens, self.rng)
+            settings = self.settings.suited_to(self.net, len(tokens), len(supervision.replay))
+            tuner = FineTuner(self.net, settings, self.task.loss, train, tokens, self.rng)
             self.kept_epochs = train_epochs(
-                plan, supervision, tuner.run_epoch, lambda: snapshot_of(self.net)
+                settings, supervision, tuner.run_epoch, lambda: snapshot_of_net(self.net)
             )
 
     def scores(self, texts: Sequence[str]) -> Array:
@@ -59,11 +60,11 @@ class Transformer(Classifier[TransformerSettings]):
         return {"torch", "transformers"}
 
     def weights(self) -> dict[str, Array]:
-        return {name: p.detach().cpu().numpy() for name, p in self.net.named_parameters()}
+        return weights_of(self.net)
 
     def state(self) -> dict[str, Any]:
-        own = {"encoder": asdict(self.checkpoint), "truncated": self.truncated}
-        return super().state() | own | self.net.state()
+        origin = {"encoder": asdict(self.checkpoint), "truncated": self.truncated}
+        return super().state() | origin | self.net.state()
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
@@ -73,6 +74,7 @@ class Transformer(Classifier[TransformerSettings]):
         self.net = EncoderNet.restored(state, weights).to(self.device)
 
     def _start(self, train: TrainingSet) -> list[Tokens]:
+        """Load the encoder, give it an untrained head, and return the training texts' tokens."""
         settings = self.settings
         self.checkpoint = Checkpoint.of(settings.encoder)
         tokenizer, body = huggingface.load(self.checkpoint)
@@ -80,16 +82,15 @@ class Transformer(Classifier[TransformerSettings]):
         body.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
         outputs = self.task.score_count(self.classes)
         self.net = EncoderNet.pretrained(tokenizer, body, outputs, settings.max_tokens)
-        self.net.b.data += torch.as_tensor(
-            self.task.initial_logits(train.targets, train.sample_weight)
-        )
+        initial_logits = self.task.initial_logits(train.targets, train.sample_weight)
+        self.net.b.data += torch.as_tensor(initial_logits)
         self.net.to(self.device)
         tokens = self.net.tokenize(train.texts)
-        self.truncated = sum(t.is_cut for t in tokens)
+        self.truncated = sum(t.is_truncated for t in tokens)
         if self.truncated > len(tokens) / 20:
+            limit = max(map(len, tokens))
             log.warning(
-                "%d of %d training texts are truncated to %d tokens. Raise model.max_tokens, "
-                "as far as the encoder's own limit allows.",
-                *(self.truncated, len(tokens), max(map(len, tokens))),
+                f"{self.truncated} of {len(tokens)} training texts are truncated to {limit} "
+                "tokens. Raise model.max_tokens, as far as the encoder's own limit allows."
             )
         return tokens
