@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, hstack
 
 from nnexp.features.encoder import EncoderSettings
 from nnexp.features.sources import PretrainedSource
@@ -48,10 +48,16 @@ class Frozen(Logreg):
 
     def _on_unit_vectors(self, rows: csr_matrix, solve: Callable[[Array], Solution]) -> Solution:
         """Solve on centred vectors of length 1 or so, so that one C suits every encoder."""
-        vectors, width = rows.toarray(), len(self.featurizer.names())
+        width = len(self.featurizer.names())
+        vectors, column_features = rows[:, :width].toarray(), rows[:, width:]
         centre = vectors.mean(axis=0)
-        spread = np.ones_like(centre)  # Feature columns keep their own scale.
-        spread[:width] = np.sqrt(vectors[:, :width].var(axis=0).sum()) or 1.0
-        W, b = solve((vectors - centre) / spread)
-        W = W / spread[:, None]
-        return W, b - centre @ W
+        spread = np.sqrt(vectors.var(axis=0).sum()) or 1.0
+        scaled = (vectors - centre) / spread
+        # Feature columns keep their own scale. Thousands of categories must also stay sparse.
+        if column_features.shape[1] > width:
+            scaled = hstack([csr_matrix(scaled), column_features], format="csr")
+        else:
+            scaled = np.hstack([scaled, column_features.toarray()])
+        W, b = solve(scaled)
+        W[:width] /= spread
+        return W, b - centre @ W[:width]

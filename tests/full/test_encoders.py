@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,8 @@ def using(use, source):
 
 
 def vectors(source, texts=TEXTS, **values):
-    return Encoder(EncoderSettings(encoder=str(source), **values)).fit(texts).toarray()
+    settings = EncoderSettings(encoder=str(source), **values)
+    return Encoder(settings, pairs=isinstance(texts[0], Pair)).fit(texts).toarray()
 
 
 def reference(source, **options):
@@ -138,6 +140,20 @@ def test_feature_columns_stand_beside_the_vectors_and_stay_out_of_their_cache(
     text_only = using(use, encoder).fit(Examples(train.texts, train.labels))
     assert text_only.features(test.texts).shape == (100, 32)
     assert accuracy(text_only, test) < 0.7
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_thousands_of_categories_beside_the_vectors_take_little_memory(encoder, task):
+    shops = np.arange(4000)
+    features = {"shop": [f"s{i}" for i in shops]}
+    train = Examples(["w1", "w2"] * 2000, shops // 2 % 2, features=features, task=task)
+    model = using("frozen", encoder).fit(train.take(range(8)))  # makes the imports
+    tracemalloc.start()
+    model.fit(train)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 4000 * 4000  # a quarter of the dense matrix
+    assert np.array_equal(np.array(model.predict(train), float).round(), shops // 2 % 2)
 
 
 @pytest.mark.parametrize("use", ["frozen", "transformer"])
