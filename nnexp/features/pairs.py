@@ -1,4 +1,4 @@
-"""Terms for pairs of texts: how the two compare, or one of them alone."""
+"""These featurizers make terms of pairs of texts: how the two compare, or one of them alone."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,7 @@ _COSINE_SCALE = 3
 
 
 class OneOfPair(Terms):
-    """The terms of the text that `pair` names."""
+    """This reads only the text of a pair that the setting `pair` names: first or second."""
 
     def fit(self, texts: Sequence[Any]) -> csr_matrix:
         return super().fit(self._chosen(texts))
@@ -31,34 +31,37 @@ class OneOfPair(Terms):
 
 
 class ComparedPair(Terms):
-    """Which text has each term, which words may stand in for each other, and how much is shared."""
+    """Its features say how the two texts of a pair compare."""
 
     def _make_bags(self) -> list[Bag]:
-        bags = [Bag(self.settings, cut) for cut in (self._sides, self._swaps, self._overlaps)]
+        bags = [
+            Bag(self.settings, analyzer) for analyzer in (self._sides, self._swaps, self._overlaps)
+        ]
         if self.settings.characters:
             bags.append(CharacterBag(self.settings, self._only_first, "FIRST CHAR:{}".format))
             bags.append(CharacterBag(self.settings, self._only_second, "SECOND CHAR:{}".format))
         return bags
 
     def _sides(self, pair: Pair) -> list[str]:
+        """Return each n-gram, marked with the text that has it."""
         first, second = self._ngrams(pair.first), self._ngrams(pair.second)
         shared = set(first) & set(second)
-        return [
-            *(f"BOTH:{term}" if term in shared else f"FIRST:{term}" for term in first),
-            *(f"SECOND:{term}" for term in second if term not in shared),
-        ]
+        terms = [f"BOTH:{term}" if term in shared else f"FIRST:{term}" for term in first]
+        return terms + [f"SECOND:{term}" for term in second if term not in shared]
 
     def _swaps(self, pair: Pair) -> list[str]:
+        """Return the couples of unmatched words, which may stand in for each other."""
         first, second = self._only_first(pair), self._only_second(pair)
         return [f"SWAP:{a} {b}" for a in first[:_MOST_SWAPPED] for b in second[:_MOST_SWAPPED]]
 
     def _overlaps(self, pair: Pair) -> list[str]:
+        """Return terms that say what share of each text, and of both, is in the other too."""
         terms = []
-        for unit, cut in ("words", self.tokenizer), ("trigrams", self._trigrams):
-            first, second = set(cut(pair.first)), set(cut(pair.second))
-            for whose, own in ("first", first), ("second", second), ("all", first | second):
-                steps = _OVERLAP_BINS * len(first & second) // max(len(own), 1)
-                terms.append(f"OVERLAP:{steps / _OVERLAP_BINS:.0%} of {whose} {unit}")
+        for unit, analyzer in ("words", self.tokenizer), ("trigrams", self._character_trigrams):
+            first, second = set(analyzer(pair.first)), set(analyzer(pair.second))
+            for name, whole in ("first", first), ("second", second), ("all", first | second):
+                steps = _OVERLAP_BINS * len(first & second) // max(len(whole), 1)
+                terms.append(f"OVERLAP:{steps / _OVERLAP_BINS:.0%} of {name} {unit}")
         return terms
 
     def _only_first(self, pair: Pair) -> list[str]:
@@ -67,9 +70,10 @@ class ComparedPair(Terms):
     def _only_second(self, pair: Pair) -> list[str]:
         return _unmatched(pair.second, pair.first, self.tokenizer)
 
-    def _trigrams(self, text: str) -> list[str]:
-        """Of characters, so that a word still matches with another ending."""
-        return [part for word in self._spaced_words(text) for part in character_ngrams(word, 3, 3)]
+    def _character_trigrams(self, text: str) -> list[str]:
+        """Return trigrams, by which a word still matches one with another ending."""
+        words = self._split_on_spaces(text)
+        return [trigram for word in words for trigram in character_ngrams(word, 3, 3)]
 
 
 class SimilarPair(Terms):

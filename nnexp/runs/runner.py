@@ -35,7 +35,7 @@ from nnexp.tracking.packaging import add_mlflow_flavor
 from nnexp.tracking.recording import Recorder, record
 from nnexp.tracking.run import Artifact, Run, Tag, metric_tags
 from nnexp.tracking.store import Store
-from nnexp.training.history import Epoch, OnEpoch
+from nnexp.training.loop import Epoch, OnEpoch
 from nnexp.utils.progress import progress_bar
 
 log = logging.getLogger(__name__)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
-from nnexp.features.sentence_vectors import SentenceEncoder
+from nnexp.features.huggingface import SentenceEncoder
 from nnexp.features.sources import BY_CONTENT
 from nnexp.features.word_vectors import load_word_vectors
 from nnexp.models.folder import load_model, save_model
@@ -21,7 +22,7 @@ from nnexp.models.spec import ModelSpec
 from nnexp.models.toy_data import paired, topics
 from nnexp.utils.stopwatch import timed
 from tests import tiny_encoders
-from tests.support import accuracy, as_labeled, configured
+from tests.support import accuracy, as_labeled, configured, customers
 
 pytestmark = pytest.mark.full
 
@@ -55,7 +56,8 @@ def using(use, source):
 
 
 def vectors(source, texts=TEXTS, **values):
-    return Encoder(EncoderSettings(encoder=str(source), **values)).fit(texts).toarray()
+    settings = EncoderSettings(encoder=str(source), **values)
+    return Encoder(settings, pairs=isinstance(texts[0], Pair)).fit(texts).toarray()
 
 
 def reference(source, **options):
@@ -125,6 +127,33 @@ def test_each_text_is_encoded_once_and_costs_the_same_from_the_cache(encoder, mo
     assert encoded == ["w1 w2", "w3", "w4"]
     assert np.array_equal(first[1], second[1])
     assert cold.seconds == warm.seconds == 2
+
+
+@pytest.mark.parametrize("use", ["features", "frozen"])
+def test_feature_columns_stand_beside_the_vectors_and_stay_out_of_their_cache(
+    encoder, tmp_path, use
+):
+    train, test = customers(400), customers(100, seed=1)
+    save_model(using(use, encoder).fit(train), tmp_path / "model")
+    assert accuracy(load_model(tmp_path / "model"), test) > 0.9
+
+    text_only = using(use, encoder).fit(Examples(train.texts, train.labels))
+    assert text_only.features(test.texts).shape == (100, 32)
+    assert accuracy(text_only, test) < 0.7
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_thousands_of_categories_beside_the_vectors_take_little_memory(encoder, task):
+    shops = np.arange(4000)
+    features = {"shop": [f"s{i}" for i in shops]}
+    train = Examples(["w1", "w2"] * 2000, shops // 2 % 2, features=features, task=task)
+    model = using("frozen", encoder).fit(train.take(range(8)))  # makes the imports
+    tracemalloc.start()
+    model.fit(train)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 4000 * 4000  # a quarter of the dense matrix
+    assert np.array_equal(np.array(model.predict(train), float).round(), shops // 2 % 2)
 
 
 @pytest.mark.parametrize("use", ["frozen", "transformer"])
