@@ -21,7 +21,7 @@ from nnexp.evaluation.predictions import Predictions
 from nnexp.utils.arrays import Array
 
 ALPHA = 0.05
-_UNBOUNDED = 1e300  # JSON has no infinity.
+UNBOUNDED = 1e300  # JSON has no infinity.
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def interval(folds: Sequence[Fold], metric: Metric) -> tuple[float, float]:
     t = float(stdtrit(variance.freedom, 1 - ALPHA / 2))
     # One unit says nothing of how others would differ from it, however well the seeds agree.
     if scale.bounds is None:
-        margin = t * math.sqrt(variance.value) if units > 1 else _UNBOUNDED
+        margin = t * math.sqrt(variance.value) if units > 1 else UNBOUNDED
         return scale.link.inverse(mean - margin), scale.link.inverse(mean + margin)
     least, width = scale.bounds[0], scale.bounds[1] - scale.bounds[0]
     share_variance = variance.value / width**2 if units > 1 else 0

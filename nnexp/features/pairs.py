@@ -97,7 +97,7 @@ class SimilarPair(Terms):
         *term_bags, swap_bag = self._bags
         names = []
         for bag, unit in zip(term_bags, ["words", "characters"], strict=False):
-            terms = [bag.name(term) for term in bag.vocabulary.terms]
+            terms = [bag.feature_name(term) for term in bag.vocabulary.terms]
             names += [f"GAP:{term}" for term in terms]
             names += [f"BOTH:{term}" for term in terms]
             names += [f"COSINE:{unit}", f"ROOT OF COSINE:{unit}"]

@@ -246,7 +246,8 @@ class Cell:
             return False
         top = self.top.mean
         widest_gap = max(abs(top - cell.mean) for cell in self.rivals)
-        return widest_gap / max(abs(top), 1) >= _OBVIOUS_GAP
+        size = abs(top) if self.metric.scale.has_label_units else max(abs(top), 1)
+        return widest_gap >= _OBVIOUS_GAP * size
 
 
 def at_largest_size(cells: Sequence[Cell]) -> list[Cell]:

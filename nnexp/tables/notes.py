@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.uncertainty import ALPHA
+from nnexp.evaluation.uncertainty import ALPHA, UNBOUNDED
 from nnexp.runs.keys import (
     INPUT_KEYS,
     TRAIN_SIZE,
@@ -34,6 +34,8 @@ def interval_text(metric: Metric, interval: tuple[float, float] | None) -> str:
     if not interval:
         return ""
     low, high = interval
+    if high >= UNBOUNDED:
+        return "unbounded"
     dash = " to " if low < 0 else "–"  # a dash beside a minus sign is hard to read
     return f"{metric.text(low, like=high)}{dash}{metric.text(high)}"
 

@@ -53,7 +53,7 @@ def assert_reads_the_columns(model, task, folder):
     [
         *((family, "classification") for family in [Nbsvm, NaiveBayes, Svm, Mlp, Sklearn]),
         *((family, "regression") for family in [Ridge, Svm, Mlp]),
-        (partial(Sklearn, estimator="sklearn.svm.SVR"), "regression"),
+        (partial(Sklearn, estimator="sklearn.linear_model.Ridge"), "regression"),
     ],
 )
 def test_a_model_learns_from_the_columns(family, task, tmp_path):

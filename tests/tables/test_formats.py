@@ -9,7 +9,9 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
+from nnexp.evaluation.catalogue import metric_named
 from nnexp.tables.formats import print_table, render
+from nnexp.tables.notes import interval_text
 
 NAMES = [
     "a|b_c 100% & #1 $x$ {y} ~^\\",
@@ -84,3 +86,15 @@ def test_five_data_sets_fit_a_terminal_of_80_columns(lab, monkeypatch, capsys):
         page = capsys.readouterr().out.partition("Reproduce")[0]
         assert "\x1b[1m" in page
         assert (page.count("naive_bayes"), page.count("90.5")) == (blocks, 5)
+
+
+@pytest.mark.parametrize(
+    ("metric", "interval", "text"),
+    [
+        ("pearson", (-0.25, 0.5), "-0.250 to 0.500"),
+        ("rmse", (9.5, 10.5), "9.50–10.50"),
+        ("rmse", (0, 1e304), "unbounded"),
+    ],
+)
+def test_an_interval_reads_plainly(metric, interval, text):
+    assert interval_text(metric_named(metric), interval) == text
