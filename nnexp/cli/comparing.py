@@ -277,7 +277,7 @@ def _print_grades(predictions: "Predictions", scores: _Scores) -> None:
         decimals = max(6, metric.scale.decimals_for(value))
         percent = "%" if metric.scale.unit == 100 else ""
         print(printable(f"{title} = {metric.scale.unit * value:.{decimals}f}{percent}"))
-        intervals.append([metric.heading, f"{metric.text(low, value)}–{metric.text(high, value)}"])
+        intervals.append([metric.heading, metric.interval_text((low, high))])
     print(f"\n{aligned(intervals)}")
 
     if per_class := predictions.per_class():

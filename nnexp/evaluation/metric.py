@@ -29,6 +29,8 @@ def _exp(value: float) -> float:
     return math.exp(min(value, 700))
 
 
+UNBOUNDED = 1e300  # stands for infinity, which JSON lacks
+
 IDENTITY = Link(lambda scores: scores, lambda value: value)
 LOGARITHM = Link(_log, _exp)
 
@@ -114,6 +116,15 @@ class Metric:
             return f"{score:.1e}"
         decimals = self.scale.decimals_for(score if like is None else like)
         return f"{score * self.scale.unit:z.{decimals}f}"  # z: never -0.0
+
+    def interval_text(self, interval: tuple[float, float] | None) -> str:
+        if not interval:
+            return ""
+        low, high = interval
+        if high >= UNBOUNDED or low <= -UNBOUNDED:
+            return "unbounded"
+        dash = " to " if low < 0 else "–"  # a dash beside a minus sign is hard to read
+        return f"{self.text(low, like=high)}{dash}{self.text(high)}"
 
     def influence(self, predictions: Any) -> Array:
         """Return the jackknife's value for each example, on the link scale. They sum to zero.

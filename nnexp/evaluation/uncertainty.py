@@ -16,12 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, stdtr, stdtrit
 
-from nnexp.evaluation.metric import Metric
+from nnexp.evaluation.metric import UNBOUNDED, Metric
 from nnexp.evaluation.predictions import Predictions
 from nnexp.utils.arrays import Array
 
 ALPHA = 0.05
-UNBOUNDED = 1e300  # JSON has no infinity.
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Export:
         rows = [["", "test", "95% interval"]]
         for score in self.scores.values():
             metric, value = score.metric, score.value
-            interval = f"{metric.text(score.low, value)}–{metric.text(score.high, value)}"
+            interval = metric.interval_text((score.low, score.high))
             rows.append([metric.heading, metric.text(value), interval])
         return rows
 

@@ -24,7 +24,6 @@ from nnexp.tables.notes import (
     WORSE,
     Verdict,
     caption,
-    interval_text,
     notes,
     p_text,
     verdicts,
@@ -296,7 +295,7 @@ def _count_text(count: float | None) -> str:
 # What each detail shows of a cell, from left to right.
 _DETAILS: dict[str, Callable[[Cell], str]] = {
     "n": lambda cell: str(len(cell.scores)),
-    "interval": lambda cell: interval_text(cell.metric, cell.interval),
+    "interval": lambda cell: cell.metric.interval_text(cell.interval),
     "p": lambda cell: "" if cell.p_value is None else p_text(cell.p_value),
     "published": _published_text,
     "dev": lambda cell: cell.metric.text(cell.dev),
@@ -358,7 +357,7 @@ def _slice_grid(cells: Sequence[Cell]) -> Grid:
                 f"{cell.name} {TEXT_ONLY}" if cell.reads_only_text else cell.name,
                 f"{part.examples:,}",
                 metric.text(part.mean) or _MISSING,
-                interval_text(metric, part.interval),
+                metric.interval_text(part.interval),
             ]
             for column, text in zip(columns, line, strict=True):
                 column.entries.append(Entry(text))

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.uncertainty import ALPHA, UNBOUNDED
+from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.runs.keys import (
     INPUT_KEYS,
     TRAIN_SIZE,
@@ -28,16 +27,6 @@ RECOMMENDED, BETTER, WORSE, TEXT_ONLY = "†", "↑", "↓", "‡"
 
 def p_text(p_value: float) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
-
-
-def interval_text(metric: Metric, interval: tuple[float, float] | None) -> str:
-    if not interval:
-        return ""
-    low, high = interval
-    if high >= UNBOUNDED:
-        return "unbounded"
-    dash = " to " if low < 0 else "–"  # a dash beside a minus sign is hard to read
-    return f"{metric.text(low, like=high)}{dash}{metric.text(high)}"
 
 
 # The caption and the notes
@@ -263,7 +252,7 @@ def _score_phrase(cell: Cell) -> str:
     if metric.scale.unit == 100:
         phrase += "%"
     if cell.interval:
-        phrase += f" (95% CI {interval_text(metric, cell.interval)})"
+        phrase += f" (95% CI {metric.interval_text(cell.interval)})"
     return phrase
 
 

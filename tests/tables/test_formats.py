@@ -11,7 +11,6 @@ from markdown_it import MarkdownIt
 
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.tables.formats import print_table, render
-from nnexp.tables.notes import interval_text
 
 NAMES = [
     "a|b_c 100% & #1 $x$ {y} ~^\\",
@@ -97,4 +96,4 @@ def test_five_data_sets_fit_a_terminal_of_80_columns(lab, monkeypatch, capsys):
     ],
 )
 def test_an_interval_reads_plainly(metric, interval, text):
-    assert interval_text(metric_named(metric), interval) == text
+    assert metric_named(metric).interval_text(interval) == text
