@@ -1,4 +1,4 @@
-"""This module has the error that users are meant to read, and helps to word it."""
+"""This module has the error that users are meant to read, and helpers for its messages."""
 
 import importlib.util
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ def require_extra(module: str, extra: str) -> None:
 
 
 def how_to_set(option: str, value: str) -> str:
-    """Word a data option as a key of `train`, and as a flag of `check`, `predict` and `grade`."""
+    """Spell a data option as a key of `train`, and as a flag of `check`, `predict` and `grade`."""
     flag = {"format": "input-format", "train_labels": "labels"}.get(option, option)
     argument = "" if value == "true" else f" {value.strip('[]')}"
     return f"data.{option}={value} (or --{flag.replace('_', '-')}{argument})"

@@ -223,7 +223,7 @@ def run_grade(args: argparse.Namespace) -> None:
 def _read_predictions(
     task: "LabelTask", gold_file: str, answers_file: str, gold_options: "ReadOptions"
 ) -> "Predictions":
-    """Set the answers beside the gold labels: by id if both files have ids, or else in order."""
+    """Pair the answers with the gold labels: by id if both files have ids, or else in order."""
     from nnexp.data.examples import Examples
     from nnexp.data.label_files import read_answers, read_gold
     from nnexp.data.options import ReadOptions

@@ -171,7 +171,7 @@ def positive(text: str) -> int:
 
 def above_zero(text: str) -> float:
     """Parse any number above 0."""
-    if not float(text) > 0:
+    if not float(text) > 0:  # Unlike `<=`, this refuses NaN too.
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
     return float(text)
 

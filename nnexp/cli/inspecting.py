@@ -66,7 +66,7 @@ def run_gradcheck(args: argparse.Namespace) -> None:
     config = single_config(["model=mlp", *args.overrides], args.config_dir)
     train = load_dataset(config.each_fold()[0].data, config.task).train
     errors = check_gradients(config.model.build(config.seed), train)
-    # Written with `not`, this takes an error of NaN for wrong too.
+    # A block is one weight matrix or bias. Unlike `>`, `not <=` is true of NaN too.
     wrong = [block for block, error in errors.items() if not error <= args.tolerance]
     rows = [["block", "worst relative error", ""]]
     for block, error in errors.items():

@@ -78,7 +78,7 @@ def main() -> int:
             status = run_command(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader, such as head, has had enough. Python would try to flush again on exit.
+        # A reader such as `head` closed the pipe. Python would try to flush again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (NnexpError, OSError, MemoryError) as error:

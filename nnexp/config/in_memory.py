@@ -49,17 +49,19 @@ class PythonCall:
     @property
     def paths(self) -> dict[str, str]:
         """Return the splits that were given as paths."""
-        given = self.splits.items()
         return {
-            split: os.fspath(data) for split, data in given if isinstance(data, str | os.PathLike)
+            split: os.fspath(data)
+            for split, data in self.splits.items()
+            if isinstance(data, str | os.PathLike)
         }
 
     @property
     def tables(self) -> dict[str, Any]:
         """Return the splits that were given as tables in memory."""
-        given = self.splits.items()
         return {
-            split: data for split, data in given if data is not None and split not in self.paths
+            split: data
+            for split, data in self.splits.items()
+            if data is not None and split not in self.paths
         }
 
     def request(self, sweep: str | None = None) -> Request:
@@ -79,19 +81,19 @@ class PythonCall:
             file.model_copy(update={"grids": file.grids + model_grids}),
             SpecMaker(self.tables),
         )
-        # An override that chooses among the sweep's models leaves the caller's own in.
+        # An override such as model=svm,mlp must not drop the models that were passed in `models`.
         if chosen_models := request.axes.get("model"):
             chosen_models.extend([name for name in self.models if name not in chosen_models])
         return request
 
     def command(self, function: str, *arguments: str) -> str:
-        """Return how to make this call again: from the shell if that can be done."""
+        """Return a shell command that repeats this call, or Python if it has objects in memory."""
         if self.tables or self.models:
             return self._as_python(function, *arguments)
         return command_line([function, *arguments, *self._all_overrides()], self.config_dir)
 
     def _all_overrides(self) -> list[str]:
-        """Return the overrides that the keywords stand for, and then the user's, which so win."""
+        """Return the keyword arguments as overrides, followed by the user's. Later ones win."""
         keys = self._split_keys()
         for role, column in self.columns.items():
             if isinstance(column, str | int):
@@ -112,7 +114,7 @@ class PythonCall:
         for split in SPLIT_KEYS:
             if split in paths:
                 keys[f"data.{split}"] = paths[split]
-            # Whatever files a chosen data config names, they do not go with another train.
+            # Drop the data config's file if a table replaces it, or if the caller replaced train.
             elif has_data_config and (split in tables or "train" in given):
                 keys[f"data.{split}"] = "null"
         if "train" in tables and not has_data_config:
@@ -134,7 +136,7 @@ class PythonCall:
         return f"nnexp.{function}({', '.join(words)})".replace("Ellipsis", "...")
 
     def _task_keys(self) -> dict[str, str]:
-        """Return the keys of the task that the examples, or several label columns, stand for."""
+        """Return the keys that set the task, if train's labels or the label columns imply one."""
         train, label = self.splits.get("train"), self.columns.get("label")
         if isinstance(train, Examples) and train.labels:
             return task_of(train).data_keys
@@ -149,7 +151,7 @@ def _name_of(table: Any) -> str:
 
 
 def _config_of(name: str, model: Any) -> dict[str, Any]:
-    """Return a model's config with all its keys, so that overrides reach it like any other."""
+    """Return a model's config. Defaults are included, so that every key can be overridden."""
     if isinstance(model, Model):
         return replace(ModelSpec.of(model), name=name).dump(mode="python")
     if isinstance(model, type) and issubclass(model, Model):
@@ -160,12 +162,12 @@ def _config_of(name: str, model: Any) -> dict[str, Any]:
 
     values = ModelSpec.parse(estimator_config(name, model)).dump(mode="python")
     if not sample_weight_key(model):
-        del values["class_weight"]
+        del values["class_weight"]  # so that a sweep's model.class_weight skips this model
     return values
 
 
 def _grid_of(name: str, model: Any, file: SweepFile) -> dict[str, list[Any]]:
-    """Return a model's grid. What an instance was given wins over the file's `every` section."""
+    """Return a model's grid. An instance's own arguments override the sweep file's `every:`."""
     grid: dict[str, list[Any]] = {"model": [name]}
     if isinstance(model, Model):
         for key, value in model.settings.model_dump(exclude_unset=True).items():

@@ -22,7 +22,7 @@ Axes = dict[str, list[Any]]
 
 PATH_KEYS = data.PATH_KEYS | {"model.embeddings", "model.encoder", "model.features.encoder"}
 _METRIC_KEYS = {"select_by", "data.metric"}
-# Their values are plain text, whatever Hydra's syntax would make of them.
+# These keys' values are plain text, whatever Hydra's syntax would make of them.
 _LITERAL_KEYS = PATH_KEYS | data.LITERAL_KEYS | _METRIC_KEYS | {"experiment"}
 _COLUMN_LIST_KEYS = {"data.text_column", "data.feature_columns"}
 _NAME_OR_LIST = re.compile(r"\[[^][]*\]|[^][,]+")

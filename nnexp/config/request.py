@@ -33,7 +33,7 @@ _KEYS_LEFT_OUT_OF_NAMES = ("model", "model.name", "experiment", "seed", "data.fo
 
 @dataclass(frozen=True)
 class GridPoint:
-    """A GridPoint is one run to be: the value that it has on each axis, and its config."""
+    """A GridPoint is one planned run: the value that it has on each axis, and its config."""
 
     choices: Choices
     config: RunConfig
@@ -110,7 +110,7 @@ class Request:
         return [self.maker.make(point.config, run_name(point, model_keys)) for point in points]
 
     def without_model(self) -> list[RunConfig]:
-        """Return each fold's config for `splits` and `add`. Its model only suits the task."""
+        """Return each fold's config for `splits` and `add`. Its model is a placeholder."""
         choices = single_values(self.overrides)
         task = task_named(self.composer.values(choices)["data"]["task"])
         return self.composer.config({"model": task.usual_model, **choices}).each_fold()
@@ -303,7 +303,7 @@ def _optional_keys(grid: Axes, file_grid: Axes, overrides: Axes) -> set[str]:
 
 
 def _split_by_groups(grid: Axes, optional: set[str], composer: Composer) -> list[Axes]:
-    """Return a grid for each choice of config groups, less the optional keys that it lacks."""
+    """Return a grid for each choice of config groups, without the optional keys that it lacks."""
     group_axes = {key: values for key, values in grid.items() if composer.is_group(key)}
     _check_job_count(_size(group_axes))
     grids = {}

@@ -39,7 +39,7 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "unknown"}
 """In a feature column of numbers, these say in lower case that the number is not known."""
 
 Place = Callable[[int], str]
-"""Given a cell's index in its column, this returns its place for a message, such as "line 3"."""
+"""A Place function turns a cell's index in its column into words such as "line 3"."""
 
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -48,7 +48,7 @@ _WITH_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*((?
 
 @dataclass(frozen=True)
 class Unreadable:
-    """This stands for a cell that is an error only if its column is read."""
+    """An Unreadable replaces a faulty cell, and causes an error only if its column is read."""
 
     reason: str
 
@@ -73,7 +73,7 @@ def as_text(cell: object, role: str = "text") -> str:
     """
     match cell:
         case str():
-            return str.__str__(cell)  # Of a subclass too, this makes a plain string.
+            return str.__str__(cell)  # This turns a subclass of str into a plain string too.
         case None | []:
             return ""
         case bool():

@@ -11,7 +11,7 @@ from typing import Any
 
 from nnexp.data.cells import MISSING, is_number
 from nnexp.data.examples import Examples, Label
-from nnexp.data.formats.columns import fold, is_second_text
+from nnexp.data.formats.columns import is_second_text, name_key
 from nnexp.data.labels import LabelRules
 from nnexp.data.loading import Dataset
 from nnexp.data.splits import parse_times, text_key
@@ -42,7 +42,7 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
 
 
 def compare(splits: Mapping[str, Examples], task: LabelRules) -> dict[str, Any]:
-    """Describe each split, and set it against the earlier ones. The first is trained on.
+    """Describe each split, and compare it with the earlier ones. The first is trained on.
 
     In the report, `overlap` counts each split's texts that the first has too, and `leaks` has a
     sentence for each overlap that is large enough to inflate a score.
@@ -98,7 +98,7 @@ def _count_shared(earlier: list[str], later: list[str]) -> tuple[int, int]:
 
 def _describe(examples: Examples, keys: list[str], task: LabelRules) -> dict[str, Any]:
     """Return facts about a split, as JSON values. `keys` has the `text_key` of each text."""
-    joints = 1 if examples.inputs.are_pairs else 0  # What joins a pair's texts is no word.
+    joints = 1 if examples.inputs.are_pairs else 0  # A pair's separator is not a word.
     lengths = [key.count(" ") + 1 - joints if key else 0 for key in keys] or [0]
     first_label: dict[str, Label] = {}
     conflicts = set()
@@ -200,7 +200,7 @@ def column_warnings(
     for name in others:
         if is_second_text(name) and "pair" not in columns:
             fix = how_to_set("pair_column", printable(name))
-        elif fold(name) == "split":
+        elif name_key(name) == "split":
             fix = how_to_set("split_column", printable(name))
         else:
             continue

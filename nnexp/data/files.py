@@ -6,7 +6,7 @@ from typing import Any
 
 from nnexp.data import corpora
 from nnexp.data.examples import Examples
-from nnexp.data.formats.columns import fold
+from nnexp.data.formats.columns import name_key
 from nnexp.data.formats.sources import PART
 from nnexp.data.frames import read_given
 from nnexp.data.labels import LabelRules, spelt_like
@@ -94,7 +94,7 @@ def guessed_roles(file: DataFile, options: ReadOptions) -> tuple[str, ...]:
     return tuple(
         role
         for role, name in file.columns.items()
-        if role in ("text", "label") and not options.column(role) and fold(str(name)) != role
+        if role in ("text", "label") and not options.column(role) and name_key(str(name)) != role
     )
 
 

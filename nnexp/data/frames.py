@@ -144,7 +144,7 @@ def _columns_of_records(records: Sequence[Any]) -> dict[Any, "_ColumnOfRecords"]
 
 @dataclass(frozen=True)
 class _ColumnOfRecords:
-    """These are one key's values. Every record must have the key, but only if they are read."""
+    """This yields one key's values. A record without the key is an error only on iteration."""
 
     records: Sequence[Mapping[Any, Any]]
     key: Any

@@ -1,4 +1,4 @@
-"""This reads the files that grading compares: the gold labels, and a system's answers."""
+"""This module reads the files that grading compares: the gold labels, and a system's answers."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import Any
 
 from nnexp.data.cells import check_points_for_thousands, one_line
 from nnexp.data.examples import Label
-from nnexp.data.formats.columns import Record, fold
+from nnexp.data.formats.columns import Record, name_key
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.labels import numbered, spelt_like
 from nnexp.data.options import DEFAULT_OPTIONS, ReadOptions
@@ -164,11 +164,11 @@ def _respell_scores(
     """Name the classes of each row's scores as the gold labels do, whatever their case."""
     classes = {name for row in scores for name in row}
     respell = _respeller(gold_classes, names, classes)
-    by_folded_name = {fold(name): name for name in gold_classes}
+    by_name_key = {name_key(name): name for name in gold_classes}
     respelt = {name: respell(name) for name in classes}
     for name in classes:
-        if respelt[name] not in gold_classes and fold(name) in by_folded_name:
-            respelt[name] = by_folded_name[fold(name)]
+        if respelt[name] not in gold_classes and name_key(name) in by_name_key:
+            respelt[name] = by_name_key[name_key(name)]
     return [{respelt[name]: score for name, score in row.items()} for row in scores]
 
 

@@ -21,7 +21,7 @@ Cell = str | tuple[str, ...]
 """A file gives a label as a string, or as several where it has a list or a column for each."""
 
 Rename = Callable[[str], str | None]
-"""This gives a class its new name, or None if it is to be dropped."""
+"""A Rename function returns a class's new name, or None if it is to be dropped."""
 
 SWAPPED = (
     "Are the text and label columns swapped? "
@@ -64,7 +64,7 @@ class LabelRules:
         return new_name(label)
 
     def parse_labels(self, labels: Sequence[Label], place: Callable[[int], str]) -> Sequence[Label]:
-        """Give the labels their final form. `place` words a label's position for an error."""
+        """Give the labels their final form. `place` names a label's position for an error."""
         return labels
 
     def classes_of(self, label: Label) -> tuple[str, ...]:
@@ -92,11 +92,11 @@ class LabelRules:
         return {"labels": dict(sorted(self.class_counts(labels).items()))}
 
     def summary(self, described: dict[str, Any]) -> str | None:
-        """Word in one line what `describe` found beside the classes' counts."""
+        """Summarize in one line what `describe` found beside the classes' counts."""
         return None
 
     def label_text(self, label: Label, escape: Callable[[str], str], separator: str = ",") -> str:
-        """Word a label so that it reads back. `escape` makes whatever the user typed harmless."""
+        """Format a label so that it reads back. `escape` makes whatever the user typed harmless."""
         return separator.join(map(escape, self.classes_of(label)))
 
     def classes(self, labels: Iterable[Label]) -> list[str]:

@@ -59,7 +59,7 @@ class Dataset:
     split_keys: Mapping[str, list[str]] = field(default_factory=dict)
     grouping: str = ""
     columns: Mapping[str, Any] = field(default_factory=dict)  # for a model to find its texts by
-    dev_is_cut: bool = False  # from train, by nnexp
+    dev_from_train: bool = False  # whether nnexp split dev off the training data
     label_names: Mapping[str, str] = field(default_factory=dict)  # of labels that were numbers
     guessed: tuple[str, ...] = ()  # the roles whose column was found by a synonym
     unread_columns: tuple[str, ...] = ()
@@ -246,7 +246,7 @@ class _Cutter:
             split_keys,
             self._grouping,
             columns=remembered_columns(self.file, options),
-            dev_is_cut=dev is not None and "dev" not in self.read,
+            dev_from_train=dev is not None and "dev" not in self.read,
             label_names=self.file.label_names,
             guessed=guessed_roles(self.file, options),
             unread_columns=unread_columns(self.file, settings.split_column),

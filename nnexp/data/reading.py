@@ -55,7 +55,7 @@ class DataFile:
 
     @property
     def numbering(self) -> Mapping[str, str] | None:
-        """The names for other splits' numbered labels: {} keeps numbers, None leaves it to them."""
+        """The names for other splits' numbered labels: {} keeps numbers, None their own names."""
         are_numbers = all(name.isdecimal() for name in self.classes)
         return self.label_names if self.label_names or are_numbers else None
 

@@ -18,7 +18,7 @@ Cluster = list[int]
 """A cluster holds the indices of examples that must stay together."""
 
 Counts = Mapping[str, int]
-"""These say how many examples each stratum has."""
+"""Counts map each stratum to its number of examples."""
 
 # This finds a date that starts with two small numbers, such as 3/4/2015, and no 2015-03-04.
 _DAY_AND_MONTH = re.compile(r"(?<![\d./:+-])(\d\d?)[./-](\d\d?)(?:[./-](\d+))?(?!\d)")
@@ -132,7 +132,7 @@ class Strata:
 
     def counts(self, examples: Sequence[int]) -> Counts:
         """Count these examples by stratum. Being in none is a stratum too."""
-        if len(examples) == 1:  # Nearly all clusters are, and a Counter costs ten times as much.
+        if len(examples) == 1:  # This is the usual case, and a Counter costs ten times as much.
             return dict.fromkeys(self.names[examples[0]] or [""], 1)
         return Counter(name for i in examples for name in self.names[i] or [""])
 
@@ -170,7 +170,7 @@ class OverlappingStrata(Strata):
 
 
 class _Cut:
-    """A cut in the making holds some clusters, and has a quota of examples for each stratum."""
+    """A _Cut collects the clusters to hold out, up to a quota of examples for each stratum."""
 
     def __init__(self, strata: Strata, total: Counts, fraction: float) -> None:
         self.strata, self.total = strata, total

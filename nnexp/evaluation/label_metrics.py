@@ -1,4 +1,4 @@
-"""These metrics need only the predicted labels. Each equals scikit-learn's of the same name."""
+"""These metrics need only predicted labels, not scores. They agree with scikit-learn's."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexp.evaluation.metric import SHARE, Metric, Scale, mean_metric, ratio
+from nnexp.evaluation.metric import PERCENT, Metric, Scale, mean_metric, ratio
 from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
 
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 2_000_000  # of an examples × labels array, to bound the memory used
 
 
 class Counts(NamedTuple):
-    """Counts say how often each label is gold, is predicted, and is both, along the last axis."""
+    """Counts hold numbers of examples. The last axis of each array has an entry for each label."""
 
-    gold: Array
-    predicted: Array
-    hits: Array
+    gold: Array  # that truly have the label
+    predicted: Array  # that were predicted to have it
+    hits: Array  # both: the true positives
 
 
 Formula = Callable[[Counts], Array]
@@ -54,7 +54,7 @@ def weighted_f1(counts: Counts) -> Array:
 
 def mcc(counts: Counts) -> Array:
     size = counts.gold.sum(axis=-1)
-    unanswered = size - counts.predicted.sum(axis=-1)
+    unanswered = size - counts.predicted.sum(axis=-1)  # examples predicted as no class
     covariance = counts.hits.sum(axis=-1) * size - (counts.gold * counts.predicted).sum(axis=-1)
     gold_variance = size**2 - (counts.gold**2).sum(axis=-1)
     predicted_variance = size**2 - (counts.predicted**2).sum(axis=-1) - unanswered**2
@@ -66,7 +66,7 @@ def _weighted_mean(values: Array, weights: Array) -> Array:
 
 
 def _count_metric(
-    name: str, title: str, formula: Formula, label: str | None = None, scale: Scale = SHARE
+    name: str, title: str, formula: Formula, label: str | None = None, scale: Scale = PERCENT
 ) -> Metric:
     """Make a metric that is a `formula` of every label's counts, or of those of one `label`."""
 
@@ -78,7 +78,8 @@ def _count_metric(
         return float(score(predictions.labels, predictions.totals))
 
     def leave_one_out(predictions: ClassPredictions) -> Array:
-        # Examples with the same gold and predicted labels have the same effect.
+        # Examples with the same gold and predicted labels give the same score when left out,
+        # so it is computed for only one representative of each such outcome.
         representatives, outcome_of = predictions.outcomes
         batches = 1 + len(representatives) * len(predictions.labels) // _CELLS_AT_ONCE
         scores = []
@@ -94,10 +95,10 @@ def _count_metric(
 
 
 def _one_label_metric(kind: str, title: str, formula: Formula, label: str) -> Metric:
-    def only_score(counts: Counts) -> Array:
-        return formula(counts).sum(axis=-1)  # which is 0 where the label never occurs
+    def label_score(counts: Counts) -> Array:
+        return formula(counts).sum(axis=-1)  # over one column, or none if the label never occurs
 
-    return _count_metric(f"{kind}:{label}", f"{title} of {label}", only_score, label)
+    return _count_metric(f"{kind}:{label}", f"{title} of {label}", label_score, label)
 
 
 ACCURACY = mean_metric("accuracy", "accuracy", lambda predictions: predictions.is_right)
@@ -108,7 +109,7 @@ WEIGHTED_F1 = _count_metric("weighted_f1", "weighted F1", weighted_f1)
 MACRO_RECALL = _count_metric("macro_recall", "macro recall", macro_recall)
 MCC = _count_metric("mcc", "MCC", mcc, scale=Scale(unit=100, decimals=1, bounds=(-1, 1)))
 
-# Each of these takes a label, and makes the metric that is named as in `f1:LABEL`.
+# Each factory takes a label, and returns a metric such as `f1:LABEL`.
 OF_ONE_LABEL = {
     "f1": partial(_one_label_metric, "f1", "F1", f1),
     "precision": partial(_one_label_metric, "precision", "precision", precision),

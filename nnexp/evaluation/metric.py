@@ -44,7 +44,7 @@ class Scale:
     decimals: int = 3
     bounds: tuple[float, float] | None = None
     link: Link = IDENTITY
-    has_label_units: bool = False  # so that its size, and the decimals that matter, may be any
+    has_label_units: bool = False  # as RMSE has, so that no fixed number of decimals suits it
 
     def decimals_for(self, score: float) -> int:
         """Return how many decimals to print. In the labels' units, the score's size decides."""
@@ -56,7 +56,7 @@ class Scale:
         return max(self.decimals - magnitude, 0)
 
 
-SHARE = Scale(unit=100, decimals=1, bounds=(0, 1))
+PERCENT = Scale(unit=100, decimals=1, bounds=(0, 1))
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Metric:
     title: str = field(compare=False)
     value: Callable[[Any], float] = field(compare=False)
     leave_one_out: Callable[[Any], Array] = field(compare=False)
-    scale: Scale = SHARE
+    scale: Scale = PERCENT
     higher_is_better: bool = True
     needs_scores: bool = False  # every class's, and not only the predicted labels
     has_heavy_tails: bool = False  # a few examples can make most of its variance
@@ -107,7 +107,7 @@ class Metric:
         return round(score if self.higher_is_better else -score, 12)
 
     def text(self, score: float | None, like: float | None = None) -> str:
-        """Print a score. A spread or a bound takes the decimals of the score that it is `like`."""
+        """Format a score. For a spread or a bound, `like` is the score whose decimals to use."""
         if score is None:
             return ""
         if abs(score) >= (1e15 if self.scale.has_label_units else 1e6):

@@ -21,7 +21,7 @@ from nnexp.utils.wording import listing
 _NEARLY_1 = 1 - 1e-12
 
 _FISHER_Z = Link(lambda r: np.arctanh(np.clip(r, -_NEARLY_1, _NEARLY_1)), math.tanh)
-# R² is 1 less a ratio of squared errors, whose logarithm is about normal.
+# R² is 1 minus a ratio of squared errors, whose logarithm is about normal.
 _R2_LINK = Link(lambda r2: -LOGARITHM.forward(1 - r2), lambda value: 1 - LOGARITHM.inverse(-value))
 
 _CORRELATION = Scale(link=_FISHER_Z)
@@ -70,7 +70,7 @@ class _Ranks:
         self.values = -self.above_less_below(np.ones(len(self._level))) / 2
 
     def above_less_below(self, weights: Array) -> Array:
-        """For each example, sum the weights of those above it, less those of those below it."""
+        """Return, for each example, the total weight ranked above it minus that ranked below."""
         at_level = np.bincount(self._level, weights)
         up_to_level = at_level.cumsum()
         above, below = at_level.sum() - up_to_level, up_to_level - at_level
@@ -107,7 +107,7 @@ def _require_numbered(classes: Collection[str]) -> None:
 
 
 def _kappa_terms(predictions: ClassPredictions) -> Array:
-    """Take each class for its rank. A missing answer counts as the rank furthest from the gold."""
+    """Use each class's rank as its value. A missing answer gets the rank furthest from gold."""
     _require_numbered(predictions.labels)
     in_order = sorted(predictions.labels, key=lambda name: float(name.replace("−", "-")))
     rank_of = {name: rank for rank, name in enumerate(in_order)}

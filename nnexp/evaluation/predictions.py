@@ -17,7 +17,7 @@ from nnexp.evaluation.metric import Metric
 from nnexp.utils.arrays import Array
 
 NO_ANSWER = ""
-"""In place of a predicted class, this is wrong without being a class."""
+"""NO_ANSWER is a prediction that is no class, and so always counts as wrong."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ClassScores:
 
 
 class Confusion:
-    """A confusion matrix counts how often each gold label met each predicted one."""
+    """A confusion matrix counts the examples with each gold and each predicted label."""
 
     def __init__(self, gold: Sequence[str], predicted: Sequence[str]) -> None:
         self.counts = Counter(zip(gold, predicted, strict=True))
@@ -191,7 +191,7 @@ RunScores = dict[tuple[str, Metric], float]
 
 
 def scores_of(by_split: Mapping[str, Predictions], select_by: Metric) -> RunScores:
-    """Score each split by the task's usual metrics, and by the one that chose."""
+    """Score each split by the task's usual metrics, and by the one used for selection."""
     return {
         (split, metric): metric.value(predictions)
         for split, predictions in by_split.items()
@@ -201,7 +201,7 @@ def scores_of(by_split: Mapping[str, Predictions], select_by: Metric) -> RunScor
 
 @dataclass(frozen=True)
 class LabelledPredictions(Predictions):
-    """These set a predicted label beside each gold one."""
+    """LabelledPredictions pair each gold label with a predicted one."""
 
     gold: Sequence[Label]
     predicted: Sequence[Label]

@@ -1,4 +1,4 @@
-"""These metrics need probabilities. Those of classes equal scikit-learn's of the same name."""
+"""These metrics need probabilities. Those for classifiers agree with scikit-learn's."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -124,7 +124,7 @@ def _ranking_metric(name: str, title: str, formula: Formula, label: str | None =
             has_score = np.where(ranking.is_positive, positives, negatives) > 1
             total[has_score] += scores[has_score]
             classes[has_score] += 1
-        # A score that rests on one example could be anything: take the end that is further.
+        # A score that rests on one example could be anything, so take the further of 0 and 1.
         further_end = 1.0 if value(predictions) < 0.5 else 0.0
         return np.where(classes > 0, total / np.maximum(classes, 1), further_end)
 
@@ -133,7 +133,7 @@ def _ranking_metric(name: str, title: str, formula: Formula, label: str | None =
     )
 
 
-# Each of these takes a label, and makes the metric that is named as in `roc_auc:LABEL`.
+# Each factory takes a label, and returns a metric such as `roc_auc:LABEL`.
 OF_ONE_LABEL = {
     "roc_auc": partial(_ranking_metric, "roc_auc", "ROC AUC", _roc_auc),
     "average_precision": partial(

@@ -170,7 +170,7 @@ def _difference(first: Fold, second: Fold) -> Fold:
 def _from_examples(folds: Sequence[Fold]) -> Variance:
     errors = np.concatenate([fold.unit_errors for fold in folds]) / len(folds)
     sizes = np.concatenate([fold.unit_sizes for fold in folds])
-    # Unequal groups tell less than as many equal ones. This is Kish's effective number of them.
+    # Groups of unequal size carry less information. This is Kish's effective number of groups.
     effective_units = float(sizes.sum() ** 2 / (sizes @ sizes))
     return Variance(float(errors @ errors), max(effective_units - 1, 1))
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnexp.errors import NnexpError, suggest
-from nnexp.evaluation.metric import SHARE, Metric, Scale
+from nnexp.evaluation.metric import PERCENT, Metric, Scale
 from nnexp.evaluation.predictions import ClassPredictions
 from nnexp.utils.arrays import Array
 from nnexp.utils.syntax import syntax_hash
@@ -104,7 +104,7 @@ def user_metric(name: str) -> Metric:
         title,
         value,
         leave_one_out,
-        SHARE if getattr(function, "percent", False) else Scale(),
+        PERCENT if getattr(function, "percent", False) else Scale(),
         higher_is_better=bool(getattr(function, "higher_is_better", True)),
         needs_scores=needs_scores,
         has_heavy_tails=needs_scores,
@@ -118,7 +118,7 @@ def facts_of(metric: Metric) -> str:
         "higher_is_better": metric.higher_is_better,
         "needs_scores": metric.needs_scores,
         "version": metric.version,
-        "percent": metric.scale == SHARE,
+        "percent": metric.scale == PERCENT,
     }
     return json.dumps(facts)
 
@@ -131,7 +131,7 @@ def as_logged(name: str, facts_json: str) -> Metric:
         name.removeprefix(PREFIX),
         lambda predictions: user_metric(name).value(predictions),
         lambda predictions: user_metric(name).leave_one_out(predictions),
-        SHARE if facts["percent"] else Scale(),
+        PERCENT if facts["percent"] else Scale(),
         higher_is_better=facts["higher_is_better"],
         needs_scores=facts["needs_scores"],
         has_heavy_tails=facts["needs_scores"],

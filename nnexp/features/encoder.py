@@ -29,11 +29,11 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # These need the prompt "query: ", and say so only in their model cards.
 _E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
-_PRODUCTS_PER_SECOND = 2.8e10  # of a token with a parameter, on one core
+_PRODUCTS_PER_SECOND = 2.8e10  # tokens × parameters that one core gets through
 
 
 class EncoderSettings(Settings):
-    """Where `max_tokens` or `prompt` is None, the encoder's own is used."""
+    """These settings name an encoder. `max_tokens` and `prompt` default to its own."""
 
     name: Literal["encoder"] = "encoder"
     encoder: PretrainedSource = DEFAULT_ENCODER

@@ -10,7 +10,7 @@ from nnexp.data.examples import Pair
 from nnexp.features.terms import Bag, CharacterBag, Terms
 from nnexp.features.tokens import Tokenizer, character_ngrams
 
-# Only so many unmatched words of each text are paired, since their pairs grow as the square.
+# Only this many unmatched words of each text are paired, since their pairs grow as the square.
 _MOST_SWAPPED = 12
 _OVERLAP_BINS = 10
 # A cosine says more than any one term, and a larger value is held back less by a penalty.

@@ -16,7 +16,7 @@ from nnexp.errors import NnexpError, require_extra
 from nnexp.utils.progress import is_visible
 
 BY_CONTENT = {"by_content": True}
-"""In this context, `model_dump` gives a source's revision in place of its name or path."""
+"""With this `context`, `model_dump` gives each source's revision, to be hashed into a run's id."""
 
 # Settings, tokenizers and weights. A repository's pickles, code and other runtimes stay there.
 _WANTED = ["*.json", "*.txt", "*.model", "*.codes", "*model.safetensors", "model-*.safetensors"]
@@ -112,7 +112,7 @@ def _file_digest(file: Path, _stamp: tuple[int, ...]) -> bytes:
 
 @contextmanager
 def _hub(source: str) -> Iterator[Any]:
-    """Yield the hub's client library, and word its errors for the user."""
+    """Yield the hub's client library, and reword its errors for the user."""
     require_extra("huggingface_hub", "pretrained")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub

@@ -1,4 +1,4 @@
-"""A user's own model subclasses one of these two, and its settings the class beside it."""
+"""A user's model subclasses `Classifier` or `Regressor`. Each has a base class for settings."""
 
 from typing import ClassVar, Literal
 

@@ -1,4 +1,4 @@
-"""This imports and identifies a user's own code.
+"""This module imports and hashes a user's own code.
 
 A model runs from the very source that was hashed or logged, whatever is on disk by now. A class
 or function that has no source file, as in a notebook, is identified by a digest instead.
@@ -162,7 +162,7 @@ def is_importable(definition: Any) -> bool:
 def digest_of(value: Any, *, by_syntax: bool = False) -> str:
     """Hash a definition, the same in any process and wherever its lines stand.
 
-    Stored models hold such digests. A run's identity goes `by_syntax`, blind to all comments.
+    Stored models hold such digests. A run's identity uses `by_syntax`, which ignores comments.
     """
     digest = hashlib.sha256()
     for part in _flatten(value, (), by_syntax):
@@ -237,7 +237,7 @@ def _names_in(code: CodeType) -> set[str]:
 
 
 def _user_source(module: ModuleType) -> bytes:
-    """Return the text of a user's module, and nothing for a library, which goes by its name."""
+    """Return the text of a user's module, and nothing for a library, whose name identifies it."""
     file = getattr(module, "__file__", None) or ""
     is_library = file.startswith(_LIBRARIES) or module.__name__.partition(".")[0] == "nnexp"
     return Path(file).read_bytes() if not is_library and Path(file).is_file() else b""

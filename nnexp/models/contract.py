@@ -24,7 +24,7 @@ from nnexp.models.toy_data import as_pairs, rated, skewed, tagged, topics
 from nnexp.utils.arrays import Array
 
 MakeExamples = Callable[[int, int, int], Examples]
-"""Such a function takes a count, a number of classes and a seed."""
+"""A MakeExamples function takes a count, a number of classes and a seed."""
 
 _AWKWARD_TEXTS = ("", "never seen", "数据 😀", "c1x0 c1x1 " * 500)
 
@@ -33,7 +33,7 @@ _AWKWARD_TEXTS = ("", "never seen", "数据 😀", "c1x0 c1x1 " * 500)
 class Trial:
     """A trial is a model's class and settings, on one kind of toy data."""
 
-    family: type[Model[Any]]
+    model_class: type[Model[Any]]
     settings: dict[str, Any]
     make: MakeExamples
     classes: int = 3
@@ -44,7 +44,7 @@ class Trial:
         self.test = self.make(30, self.classes, 2)
 
     def untrained(self, seed: int = 0, **changes: Any) -> Any:
-        return self.family(**self.settings | changes | {"seed": seed})
+        return self.model_class(**self.settings | changes | {"seed": seed})
 
     def trained(self, seed: int = 0) -> Any:
         model = self.untrained(seed)
@@ -149,7 +149,7 @@ def _global_generators() -> list[Any]:
 
 
 def ignores_seed(trial: Trial) -> None:
-    if vars(trial.family).get("ignores_seed"):
+    if vars(trial.model_class).get("ignores_seed"):
         same = trial.matches(trial.trained(seed=1))
         _require(same, "another seed gave another model, so ignores_seed must be False.")
 
@@ -159,7 +159,7 @@ def saving(trial: Trial) -> None:
     settings = model.settings.model_dump(mode="json")
     state = json.loads(json.dumps(model.state()))
     arrays = {name: np.ascontiguousarray(block) for name, block in model.weights().items()}
-    loaded = trial.family(model.seed, **settings)
+    loaded = trial.model_class(model.seed, **settings)
     loaded.restore(state, safetensors.numpy.load(safetensors.numpy.save(arrays)))
     _require(trial.matches(loaded), "restore() must put back all that the model learnt.")
 
@@ -240,7 +240,7 @@ def _rare_recall(trial: Trial, weight: str | None, seed: int = 0, copies: int = 
 
 def _holds_for(trial: Trial, make: MakeExamples, classes: int = 3) -> None:
     """Try the rules on scores and on saving with another kind of data."""
-    other = Trial(trial.family, trial.settings, make, classes)
+    other = Trial(trial.model_class, trial.settings, make, classes)
     proper_scores(other)
     saving(other)
 

@@ -19,7 +19,7 @@ from nnexp.tasks.task import dev_parts
 from nnexp.training.loop import OnEpoch, Supervision
 from nnexp.utils.arrays import Array
 
-# How strong the belief is, against dev's log loss, that the members deserve equal weights.
+# The strength of the penalty on unequal weights, which is added to dev's log loss.
 _PULL_TO_EQUAL = 5.0
 # The best member is often just the luckiest, so it must lead the mix by this many standard errors.
 _CLEAR_LEAD = 2
@@ -36,7 +36,8 @@ class EnsembleSettings(ClassifierSettings):
     @classmethod
     def _only_plain_models(cls, members: tuple[ModelSpec, ...]) -> tuple[ModelSpec, ...]:
         for member in members:
-            if not issubclass(member.family, Predictor) or issubclass(member.family, Ensemble):
+            member_class = member.model_class
+            if not issubclass(member_class, Predictor) or issubclass(member_class, Ensemble):
                 raise ValueError(
                     f"{member.name} cannot be a member: give plain classifiers or regressors."
                 )
@@ -44,7 +45,7 @@ class EnsembleSettings(ClassifierSettings):
 
 
 class Ensemble(Classifier[EnsembleSettings]):
-    """`fit` trains the members that suit the task. A sweep restores its own, and calls `weigh`."""
+    """An Ensemble mixes members, which `fit` trains. A sweep loads them and calls `weigh`."""
 
     schema = EnsembleSettings
     tasks = "classification", "multi_label", "regression"

@@ -1,4 +1,4 @@
-"""This shows how a model works: its weights, one answer, its first updates and its gradients."""
+"""This module shows a model's weights, one answer, its first updates and its gradients."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -53,7 +53,7 @@ def describe(model: Model[Any], top: int) -> str:
 
 
 def _numeric_weights(model: Model[Any]) -> dict[str, Array]:
-    """Return its weights, less any scikit-learn estimator, which is stored among them as bytes."""
+    """Return the model's weights, without any scikit-learn estimator stored among them as bytes."""
     return {name: block for name, block in model.weights().items() if not name.endswith("skops")}
 
 
@@ -68,7 +68,7 @@ def _strongest(weights: Array, top: int) -> list[int]:
 
 def _class_tables(model: LinearModel[Any], top: int) -> list[str]:
     names, W, b = model.feature_names(), model.W, model.b
-    if model.output_count == 1:  # What speaks for one of two classes speaks against the other.
+    if model.output_count == 1:  # With two classes, evidence for one is evidence against the other.
         W, b = np.hstack([-W, W]), np.hstack([-b, b])
     tables = []
     for label, w, bias in zip(model.classes, W.T, b.tolist(), strict=True):

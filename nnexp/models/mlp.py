@@ -1,4 +1,4 @@
-"""This makes a model of the tutorial's multi-layer perceptron."""
+"""This is the multi-layer perceptron of Neubig's NLP Programming Tutorial 7, in its notation."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -36,14 +36,14 @@ class MlpSettings(FeaturedSettings, NetworkSettings):
 
 @dataclass(frozen=True)
 class Step:
-    """A step is one update, with everything that went into it."""
+    """A Step records one weight update."""
 
-    examples: Array
-    y: Array
-    phi: list[Array]
-    delta: dict[int, Array]
-    delta_prime: dict[int, Array]
-    errors: Array
+    examples: Array  # the batch's indices in the training set
+    y: Array  # the targets
+    phi: list[Array]  # φ: the input, and then each layer's output
+    delta: dict[int, Array]  # δ, by layer: the error that is passed back to its output
+    delta_prime: dict[int, Array]  # δ': the same, passed back through its activation
+    errors: Array  # each example's loss
 
 
 class Mlp(FeaturedClassifier[MlpSettings]):
@@ -52,9 +52,9 @@ class Mlp(FeaturedClassifier[MlpSettings]):
     standardizes_targets = True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        rows = self._start(train, np.float32)
-        with stopwatch.paused():
-            self._take_steps(rows, train, np.arange(0), 0.0)  # This compiles the loop.
+        rows = self._initialize(train, np.float32)
+        with stopwatch.paused():  # A pass over no examples makes numba compile, untimed.
+            self._take_steps(rows, train, order=np.arange(0), lr=0.0)
         self.kept_epochs = train_epochs(
             self.settings,
             supervision,
@@ -69,8 +69,9 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         return self.target_scale.restore(self.task.normalized(output))
 
     def outputs(self, texts: Sequence[str]) -> Array:
-        """Return φ_J, the last layer's output, for each of `texts`."""
-        return self.network.forward(Batch(slice(None), self.features(texts)))[-1]
+        """Return the last layer's output for each of `texts`."""
+        batch = Batch(features=slice(None), phi=self.features(texts))  # with every feature
+        return self.network.forward(batch)[-1]
 
     def weights(self) -> dict[str, Array]:
         return self.network.blocks()
@@ -81,17 +82,17 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         self.network = Network(layers, self.settings.activation, self._output, np.float32)
 
     def trace(self, examples: Examples) -> Iterator[Step]:
-        """Set the first weights now, then yield each step of the first epoch once it is taken."""
+        """Initialize the weights, and return an iterator that takes the first epoch's steps."""
         self._begin(examples)
         train = self._training_set(examples)
-        rows = self._start(train, np.float64)
+        rows = self._initialize(train, np.float64)
         order = self.settings.order(len(examples), self.rng)
         return self._steps(rows, train, order, self.settings.lr)
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
         self._begin(examples)
         train = self._training_set(examples)
-        rows = self._start(train, np.float64)
+        rows = self._initialize(train, np.float64)
         network, l2 = self.network, self.settings.l2
         batch, y = Batch.of(rows), network.targets(train.targets)
 
@@ -100,12 +101,12 @@ class Mlp(FeaturedClassifier[MlpSettings]):
             return float((train.sample_weight * errors).mean()) + l2 * network.penalty(batch)
 
         def gradients() -> dict[str, Array]:
-            """Read them off a real update at λ = 1, so that `update` is checked too."""
+            """Measure the gradients by an update at learning rate 1, which checks `update` too."""
             before = {name: block.copy() for name, block in network.blocks().items()}
             restore = snapshot_of(network.parameters)
             phi = network.forward(batch)
             _, delta_prime = network.backward(phi, y)
-            network.update(batch, phi, delta_prime, train.sample_weight, 1.0, l2)
+            network.update(batch, phi, delta_prime, train.sample_weight, lr=1.0, l2=l2)
             changes = {name: before[name] - block for name, block in network.blocks().items()}
             restore()
             return changes
@@ -114,29 +115,29 @@ class Mlp(FeaturedClassifier[MlpSettings]):
 
     @property
     def _output(self) -> str:
-        """The last layer's function, which suits the task's loss unless `model.loss` is squared."""
+        """The last layer's activation, which also decides the loss. See `Network`."""
         output = _OUTPUT_FOR_LOSS[self.task.loss]
-        if output == "identity":  # Its error is squared already.
+        if output == "identity":  # Regression has squared error, whatever `model.loss` is.
             return output
         is_binary = self.output_count == 1
         if self.settings.loss == "squared" or (self.settings.loss == "auto" and is_binary):
             return "tanh"
         return "sigmoid" if is_binary else output
 
-    def _start(self, train: TrainingSet, dtype: type) -> csr_matrix:
-        """Fit the features, set the first weights, and return the training rows."""
+    def _initialize(self, train: TrainingSet, dtype: type) -> csr_matrix:
+        """Fit the features, initialize the weights, and return the training rows."""
         rows = self.fit_features(train.texts)
         sizes = [rows.shape[1], *self.settings.hidden_sizes, self.output_count]
         output_bias = self.task.initial_logits(train.targets, train.sample_weight)
         if self._output == "tanh":
             output_bias /= 2  # tanh(z) = 2 · sigmoid(2z) - 1
-        layers = self.settings.first_layers(sizes, self.rng, output_bias)
+        layers = self.settings.initial_layers(sizes, self.rng, output_bias)
         self.network = Network(layers, self.settings.activation, self._output, dtype)
         return rows
 
     def _run_epoch(self, rows: csr_matrix, train: TrainingSet, lr: float) -> float:
         loss = self._take_steps(rows, train, self.settings.order(rows.shape[0], self.rng), lr)
-        # tanh can keep the loss finite over weights that are not.
+        # tanh saturates, so the loss can stay finite after the weights have diverged.
         return loss / rows.shape[0] if np.isfinite(self.network.parameters).all() else math.nan
 
     def _take_steps(self, rows: csr_matrix, train: TrainingSet, order: Array, lr: float) -> float:

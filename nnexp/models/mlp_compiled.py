@@ -23,7 +23,7 @@ Function = TypeVar("Function")
 
 
 def _compiled(function: Function) -> Function:
-    # Every licence to vectorize, but none to assume that numbers stay finite.
+    # These fast-math flags allow vectorizing, but do not assume that numbers stay finite.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
     compiled = njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles anew

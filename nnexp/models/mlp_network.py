@@ -1,6 +1,7 @@
-"""This is the tutorial's network in numpy, for a batch of any size.
+"""This is the network of Neubig's NLP Programming Tutorial 7 in numpy, for batches of any size.
 
 Examples are rows here, so each W is the transpose of the tutorial's: a row per input.
+φ₀ is the input, φᵢ is layer i's output, J is the last layer, and λ is the learning rate.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,7 +35,7 @@ SLOPES: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True)
 class Batch:
-    """A batch has φ₀ of some examples, cut down to the features that they have."""
+    """A Batch holds some examples' input rows, `phi`, with only the columns in `features`."""
 
     features: Array | slice
     phi: csr_matrix
@@ -47,7 +48,7 @@ class Batch:
 
 
 class Network:
-    """A tanh or identity output goes with squared error, and sigmoid or softmax with log loss."""
+    """A Network has squared error if its `output` is tanh or identity, and otherwise log loss."""
 
     def __init__(
         self, layers: Sequence[tuple[Array, Array]], activation: str, output: str, dtype: type
@@ -77,7 +78,7 @@ class Network:
         """Return δᵢ and δ'ᵢ for i = J … 1: how the error falls with φᵢ, and with the sum in φᵢ."""
         J = len(self.W)
         delta = {J: y - phi[J]}
-        # The identity's slope is 1. Under log loss, the output's cancels against the loss's own.
+        # The identity's slope is 1. Under log loss, the output's slope cancels with the loss's.
         delta_prime = {J: delta[J] * SLOPES["tanh"](phi[J]) if self.output == "tanh" else delta[J]}
         for i in reversed(range(1, J)):
             delta[i] = delta_prime[i + 1] @ self.W[i].T

@@ -21,7 +21,7 @@ S = TypeVar("S", bound=Settings)
 
 
 class NotStorable(NnexpError):
-    """`weights` may raise this. The run is logged all the same, with no model."""
+    """`weights` raises this if the model cannot be saved. The run is then logged without it."""
 
 
 def require_examples(given: object) -> None:
@@ -151,7 +151,7 @@ class Model(ABC, Generic[S]):
         """Put back the `state` and the `weights` that the methods of those names returned."""
 
     def _begin(self, train: Examples) -> None:
-        """Take note of the kind of examples that it is about to learn from."""
+        """Record the kind of examples that the model is about to learn from."""
         tasks = self.tasks_with(self.settings)
         self.task = task_of(train, tasks)
         if self.task not in tasks:

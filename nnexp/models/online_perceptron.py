@@ -1,4 +1,4 @@
-"""The tutorial's perceptron has no bias, reads in file order, and does w += y·φ on each mistake."""
+"""The perceptron of Neubig's tutorial has no bias, keeps file order, and adds y·x at a mistake."""
 
 from typing import Annotated
 

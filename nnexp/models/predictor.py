@@ -1,4 +1,4 @@
-"""Classifiers and regressors share this: learning from labelled texts, and grading the answers."""
+"""This module has `Predictor`, the base class of classifiers and regressors."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -103,7 +103,7 @@ class Predictor(Model[S]):
         return self.task.choose(scores, self.classes, self.calibration.thresholds)
 
     def to_scores(self, outputs: Array) -> Array:
-        """Return the scores for the `outputs` of a last layer, which are on an open scale."""
+        """Return the scores for the `outputs` of a last layer, which are unbounded."""
         return self.target_scale.restore(self.task.to_scores(outputs))
 
     def grade(self, examples: Examples) -> LabelledPredictions:
@@ -218,7 +218,7 @@ class Predictor(Model[S]):
         graded = self._graded_on_dev(dev, scores, metric)
         grade = DevGrade(metric.value(graded), loss, metric.higher_is_better)
         if self._weighs_classes and metric == ACCURACY:
-            # Plain accuracy would keep the epoch that has least heeded the weights.
+            # Plain accuracy would favour the epoch that most ignores the class weights.
             is_right = [a == b for a, b in zip(graded.gold, graded.predicted, strict=True)]
             return replace(grade, balanced_score=float(sample_weight @ is_right))
         return grade

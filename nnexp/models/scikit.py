@@ -41,14 +41,14 @@ _MOST_LBFGS_WEIGHTS, _LBFGS_BYTES_PER_WEIGHT = 10_000_000, 280
 
 
 class PerceptronSettings(FeaturedSettings):
-    """With `average`, the model is the mean of the weights after every example."""
+    """These are a perceptron's settings. `average` takes the mean of the weights over all steps."""
 
     epochs: PositiveInt = 20
     average: bool = True
 
 
 class SvmSettings(FeaturedSettings):
-    """`tol` is where the solver stops. Unset, it suits the solver and the size of the data."""
+    """These are an SVM's settings. `tol` defaults to what suits the solver and the data's size."""
 
     C: PositiveFloat = 0.1
     max_iter: PositiveInt = 2000
@@ -56,14 +56,14 @@ class SvmSettings(FeaturedSettings):
 
 
 class LogregSettings(SvmSettings):
-    """`auto` is L-BFGS, or SAGA for a model too large for it."""
+    """These are logistic regression's settings. `auto` is L-BFGS or, for a large model, SAGA."""
 
     C: PositiveFloat = 10.0
     solver: Literal["auto", "lbfgs", "saga"] = "auto"
 
 
 class RidgeSettings(FeaturedModelSettings):
-    """`alpha` is the penalty on the squares of the weights.
+    """These are ridge regression's settings. `alpha` is the strength of the L2 penalty.
 
     With `scale_terms`, a term whose texts have unusual labels is penalized less, as in NBSVM.
     """
@@ -237,7 +237,7 @@ def _fit_linear(estimator: Any, rows: csr_matrix, targets: Array, sample_weight:
 
 @contextmanager
 def _scikit_learn(model: str) -> Iterator[None]:
-    """Import scikit-learn off the clock, and give one warning for all that does not converge."""
+    """Import scikit-learn untimed, and turn the block's ConvergenceWarnings into one warning."""
     with paused():
         import sklearn.linear_model
         import sklearn.naive_bayes

@@ -16,10 +16,10 @@ from nnexp.utils.settings import Settings, validate
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A spec says how to build a model. Its `family` is the model's class."""
+    """A ModelSpec says how to build a model."""
 
     name: str
-    family: type[Model[Any]]
+    model_class: type[Model[Any]]
     settings: Settings
 
     @classmethod
@@ -28,9 +28,10 @@ class ModelSpec:
             return values
         if not isinstance(values, Mapping) or not {"name", "_target_"} <= values.keys():
             raise NnexpError("A model's config needs `name`, and `_target_`, its class's path.")
-        family = _model_class(values["_target_"])
+        model_class = _checked_class(values["_target_"])
         settings = {key: value for key, value in values.items() if key not in ("name", "_target_")}
-        return cls(str(values["name"]), family, validate(family.schema, settings, "model"))
+        checked = validate(model_class.schema, settings, "model")
+        return cls(str(values["name"]), model_class, checked)
 
     @classmethod
     def of(cls, model: Model[Any]) -> "ModelSpec":
@@ -38,8 +39,8 @@ class ModelSpec:
 
     def dump(self, context: Any = None, mode: str = "json") -> dict[str, Any]:
         """Return the config section. In Python mode, it holds a class that cannot be imported."""
-        has_path = mode == "json" or is_importable(self.family)
-        target = code.path_of(self.family) if has_path else self.family
+        has_path = mode == "json" or is_importable(self.model_class)
+        target = code.path_of(self.model_class) if has_path else self.model_class
         try:
             values = self.settings.model_dump(mode=mode, context=context)
         except PydanticSerializationError as error:
@@ -47,7 +48,7 @@ class ModelSpec:
         return {"name": self.name, "_target_": target, **values}
 
     def build(self, seed: int) -> Model[Any]:
-        return self.family(seed, **dict(self.settings))
+        return self.model_class(seed, **dict(self.settings))
 
     @property
     def description(self) -> str:
@@ -64,22 +65,23 @@ class ModelSpec:
     @property
     def tasks(self) -> Sequence[str]:
         """The tasks that it can learn."""
-        return self.family.tasks_with(self.settings)
+        return self.model_class.tasks_with(self.settings)
 
     def for_task(self, task: str) -> "ModelSpec":
-        """Return it without any members that cannot learn the task."""
+        """Return the spec without any members that cannot learn the task."""
         members = tuple(member for member in self.members if task in member.tasks)
         if len(members) == len(self.members):
             return self
         return replace(self, settings=self.settings.model_copy(update={"members": members}))
 
-    def families(self) -> set[type[Model[Any]]]:
-        """Return its class, and its members' if it has any."""
-        return {self.family, *(member.family for member in self.members)}
+    def model_classes(self) -> set[type[Model[Any]]]:
+        """Return the model's class, and those of any ensemble members."""
+        return {self.model_class, *(member.model_class for member in self.members)}
 
     def definitions(self) -> dict[str, str]:
         """Return the digest of each of its classes that has no file, as in a notebook."""
-        return {code.path_of(f): digest_of(f) for f in self.families() if not is_importable(f)}
+        without_file = [cls for cls in self.model_classes() if not is_importable(cls)]
+        return {code.path_of(cls): digest_of(cls) for cls in without_file}
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _source: Any, _handler: Any) -> CoreSchema:
@@ -115,13 +117,13 @@ def _import_class(target: str) -> Any:
         raise NnexpError(f"Cannot import the model class {target} ({error}). {fix}") from error
 
 
-def _model_class(target: Any) -> type[Model[Any]]:
-    family = target if isinstance(target, type) else _import_class(str(target))
-    if not (isinstance(family, type) and issubclass(family, Model)):
+def _checked_class(target: Any) -> type[Model[Any]]:
+    model_class = target if isinstance(target, type) else _import_class(str(target))
+    if not (isinstance(model_class, type) and issubclass(model_class, Model)):
         raise NnexpError(f"{target} is not a model: subclass nnexp.Classifier or nnexp.Regressor.")
-    missing = sorted(family.__abstractmethods__)
-    if not hasattr(family, "schema"):
+    missing = sorted(model_class.__abstractmethods__)
+    if not hasattr(model_class, "schema"):
         missing.append("schema")
     if missing:
         raise NnexpError(f"The model class {target} must define {', '.join(missing)}.")
-    return family
+    return model_class

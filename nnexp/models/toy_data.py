@@ -1,4 +1,4 @@
-"""These make small seeded data sets of each kind, to try a model on."""
+"""These functions make small seeded data sets of each kind, to try a model on."""
 
 import random
 

@@ -18,7 +18,7 @@ from nnexp.report.drawing import (
     Panel,
     Plot,
     height_of_rows,
-    name_rows,
+    set_row_names,
     tick_names,
     width_of,
 )
@@ -129,7 +129,7 @@ def _draw_matrix(
         colour = "white" if shares[row, column] > 0.55 else INK
         text = axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
         text.set_in_layout(False)
-    name_rows(axes, rows)
+    set_row_names(axes, rows)
     axes.set_xticks(xs, columns)
     axes.set(title=title, xlabel="predicted")
     axes.grid(False)

@@ -1,4 +1,4 @@
-"""Every plot shares this: its panels, style and fonts, and the names and numbers on its axes."""
+"""This module has what all plots share: panels, style, fonts and tick labels."""
 
 import io
 import math
@@ -28,12 +28,12 @@ PANEL_WIDTH = 4.2
 _MOST_PANELS_ACROSS = 3
 _WORD_END = re.compile(r"(\s+|(?<=[_/:|>]))")
 
-INK, MUTED = "#1c2430", "#667085"
+INK, MUTED = "#1c2430", "#667085"  # the colours of main and of secondary text
 # Paul Tol's colour-blind-safe hues.
 COLOURS = (
-    *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499"),
-    *("#33bbee", "#999933", "#332288", "#ee3377", "#117733"),
-)
+    "#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499",
+    "#33bbee", "#999933", "#332288", "#ee3377", "#117733",
+)  # fmt: skip
 _FONT = "DejaVu Sans"
 _STYLE: Any = {
     "font.family": [_FONT, "sans-serif"],
@@ -56,7 +56,7 @@ _STYLE: Any = {
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
     "legend.frameon": False,
-    # Text stays text, for the browser to shape in whatever script it is.
+    # Write text as text, not as outlines, so that the browser can render any language.
     "svg.fonttype": "none",
     "svg.hashsalt": "nnexp",
 }
@@ -82,7 +82,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Plot:
-    """A Plot is some panels. On the page each is one SVG, and in a file they stand together."""
+    """A Plot groups panels: an SVG each in the HTML report, or one figure in a saved file."""
 
     name: str
     title: str
@@ -93,10 +93,10 @@ class Plot:
     def figure(self) -> Figure:
         rows = math.ceil(len(self.panels) / _MOST_PANELS_ACROSS)
         columns = math.ceil(len(self.panels) / rows)
-        names = tick_names(list(self.legend), 28)
+        names = tick_names(list(self.legend), width=28)
         width = columns * max(panel.width for panel in self.panels)
         height = rows * max(panel.height for panel in self.panels)
-        if names:
+        if names:  # Make room for the legend, in inches.
             width += 0.6 + width_of(names)
             height = max(height, 0.3 + 0.23 * len("\n".join(names).splitlines()))
         figure = Figure((width, height), layout="constrained")
@@ -125,13 +125,13 @@ def _save(figure: Figure, target: Any, **options: Any) -> None:
     if fallbacks:
         for text in texts:
             text.set_fontfamily([_FONT, *fallbacks, "sans-serif"])
-    # Conferences ask for TrueType (42), in which most CJK fonts cannot be embedded.
+    # Publishers want PDF fonts of type 42 (TrueType), but most CJK fonts embed only as type 3.
     with matplotlib.rc_context({"pdf.fonttype": 3 if fallbacks else 42}):
         figure.savefig(target, **options)
 
 
 def _fallback_fonts(text: str) -> list[str]:
-    """Name installed fonts that hold the characters which the usual font lacks."""
+    """Return the names of installed fonts that have the characters that `_FONT` lacks."""
 
     def not_in(font_file: str, characters: set[str]) -> set[str]:
         face = get_font(font_file)
@@ -143,7 +143,7 @@ def _fallback_fonts(text: str) -> list[str]:
     for font in sorted(upright, key=lambda font: ("Sans" not in font.name, font.name)):
         if not missing:
             break
-        if "Last Resort" in font.name:
+        if "Last Resort" in font.name:  # which has only placeholder glyphs
             continue
         still_missing = not_in(font.fname, missing)
         if still_missing != missing:
@@ -155,7 +155,7 @@ def _fallback_fonts(text: str) -> list[str]:
 # Axes
 
 
-def name_rows(axes: Axes, names: Sequence[str]) -> None:
+def set_row_names(axes: Axes, names: Sequence[str]) -> None:
     """Put the names along the y axis, from the top down."""
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
@@ -163,7 +163,7 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.tick_params("y", length=0)
 
 
-def space_out_numbers(axes: Axes) -> None:
+def thin_out_x_ticks(axes: Axes) -> None:
     """Take fewer ticks along the x axis where their numbers are long, such as 250000."""
     numbers = axes.xaxis.get_major_formatter().format_ticks(list(axes.get_xticks()))
     longest = max(map(len, numbers))
@@ -182,7 +182,7 @@ def log_scale_if_skewed(axes: Axes, x_or_y: str, values: Sequence[float]) -> Non
         axis.set_minor_formatter(NullFormatter())
 
 
-# Names that fit and still differ
+# Measuring and shortening tick labels
 
 
 def height_of_rows(names: Sequence[str]) -> float:
@@ -196,7 +196,7 @@ def width_of(names: Iterable[str]) -> float:
 
 
 def tick_names(names: Sequence[str], width: int, lines: int = 3) -> list[str]:
-    """Wrap names at `width` characters. One too long for `lines` keeps what sets it apart."""
+    """Wrap names at `width`, and shorten them to `lines` lines but keep them distinct."""
     names = list(map(printable, names))
     if max(map(cell_len, names), default=0) > width:
         names = _without_shared_start(names, width)
@@ -207,7 +207,7 @@ def tick_names(names: Sequence[str], width: int, lines: int = 3) -> list[str]:
 
 
 def _characters_in(width: int, name: str) -> int:
-    """Return how many of a name's characters fit. A Chinese one takes the room of two Latin."""
+    """Return how many of the name's characters fit in `width`. A CJK character counts twice."""
     return min(width, width * len(name) // max(cell_len(name), 1)) or width
 
 
@@ -219,15 +219,15 @@ def _without_shared_start(names: list[str], width: int) -> list[str]:
     return [f"…{name[start:]}" for name in names] if start > width else names
 
 
-def _shortened(name: str, names: Sequence[str], most: int) -> str:
-    """Cut a name to `most` characters, which show where it parts from the most similar name."""
-    if len(name) <= most:
+def _shortened(name: str, names: Sequence[str], limit: int) -> str:
+    """Cut a name to `limit` characters, keeping where it differs from the most similar name."""
+    if len(name) <= limit:
         return name
     shared = max((_shared_length(name, other) for other in names if other != name), default=0)
-    if shared < most * 2 // 3:
-        return name[: most - 1] + "…"
-    head = most // 3
-    excerpt = most - head - 2
+    if shared < limit * 2 // 3:
+        return name[: limit - 1] + "…"
+    head = limit // 3
+    excerpt = limit - head - 2
     start = min(shared - excerpt // 3, len(name) - excerpt)
     ending = "…" if start + excerpt < len(name) else ""
     return f"{name[:head]}…{name[start : start + excerpt]}{ending}"

@@ -69,7 +69,7 @@ class Listing(NamedTuple):
 
 @dataclass(frozen=True)
 class Mistakes:
-    """These are the mistakes of the first of `models`, which the others are set against."""
+    """These are the mistakes of the first of `models`, with which the others are compared."""
 
     models: Mapping[str, ClassPredictions]
     has_label_sets: bool = False

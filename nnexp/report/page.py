@@ -1,4 +1,4 @@
-"""This puts the report's page together, and writes it and its plots."""
+"""This module puts the report's page together, and writes it and its plots."""
 
 import base64
 import re

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from nnexp.evaluation.number_metrics import MAE
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.report.chapter import Chapter
-from nnexp.report.drawing import INK, MUTED, Panel, Plot, space_out_numbers, tick_names
+from nnexp.report.drawing import INK, MUTED, Panel, Plot, thin_out_x_ticks, tick_names
 from nnexp.report.mistakes import as_csv, texts_of
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import csv_text
@@ -29,7 +29,7 @@ class LargeError(NamedTuple):
 
 @dataclass(frozen=True)
 class Residuals:
-    """Residuals are one model's answers less the true values, on one split."""
+    """Residuals are one model's answers minus the true values, on one split."""
 
     model: str
     predictions: LabelledPredictions
@@ -121,4 +121,4 @@ def _draw(
     mean_predicted = np.bincount(band, predicted) / sizes
     axes.plot(mean_gold, mean_predicted, ".-", color=INK)
     axes.set(title=title, xlabel="true", ylabel="predicted")
-    space_out_numbers(axes)
+    thin_out_x_ticks(axes)

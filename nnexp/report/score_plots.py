@@ -18,8 +18,8 @@ from nnexp.report.drawing import (
     Plot,
     height_of_rows,
     log_scale_if_skewed,
-    name_rows,
-    space_out_numbers,
+    set_row_names,
+    thin_out_x_ticks,
     tick_names,
 )
 from nnexp.tables.cell import Cell, Slice
@@ -48,11 +48,11 @@ def plot_intervals(chapter: Chapter) -> list[Plot]:
                 axes.plot(np.multiply(cell.interval, unit), [row, row], color=colour, **_BAR)
             axes.plot(cell.mean * unit, row, "o", color=colour)
             axes.plot(np.multiply(cell.scores, unit), [row] * len(cell.scores), "|", color=colour)
-        name_rows(axes, names)
+        set_row_names(axes, names)
         for name, cell in zip(axes.get_yticklabels(), cells, strict=True):
             name.set_fontweight("bold" if cell.recommended else "normal")
         axes.set_xlabel(chapter.axis_title())
-        space_out_numbers(axes)
+        thin_out_x_ticks(axes)
 
     caption = "Dots are means and ticks are runs. Bars are 95% intervals over seeds and examples."
     if len(chapter.cells) > len(cells) == MOST_CELLS_COMPARED:
@@ -183,8 +183,8 @@ def plot_slices(chapter: Chapter, by_cell: SlicesByCell) -> list[Plot]:
                 axes.plot(ends, [row, row], color=colour, **_BAR)
             axes.plot((part.mean or 0) * unit, row, "o", color=colour)
         axes.set_xlim(*np.clip(axes.get_xlim(), least * unit, most * unit))
-        space_out_numbers(axes)
-        name_rows(axes, names)
+        thin_out_x_ticks(axes)
+        set_row_names(axes, names)
         axes.set_xlabel(chapter.axis_title())
 
     caption = "Dots are means, bars are 95% intervals, and the dashed line is the overall score."

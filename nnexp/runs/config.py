@@ -1,4 +1,4 @@
-"""A RunConfig holds one run's checked config. Its keys are also read and set in dotted form."""
+"""This module has `RunConfig`, one run's validated config, and helpers for dotted keys."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -15,11 +15,11 @@ from nnexp.tasks import TASKS, task_for
 from nnexp.tasks.task import Task
 from nnexp.utils.settings import Seed, Settings, validate
 
-_NOT_PARAMS = ("experiment", "model._target_", "data.downloads", "data.relabel")
+_UNLOGGED_PREFIXES = ("experiment", "model._target_", "data.downloads", "data.relabel")
 
 
 class UnsuitedModel(NnexpError):
-    """This says that a model cannot learn its data's task. A sweep goes on without that model."""
+    """This error means that a model cannot learn its data's task. A sweep skips that model."""
 
     def __init__(self, model: ModelSpec, data: DataSettings, task: Task) -> None:
         super().__init__(
@@ -52,9 +52,9 @@ class RunConfig(Settings):
     @model_validator(mode="after")
     def _check_task(self) -> Self:
         task = self.task
-        if task not in self.model.tasks:
+        if task.name not in self.model.tasks:
             raise UnsuitedModel(self.model, self.data, task)
-        task.metric(self.data.metric)
+        task.metric(self.data.metric)  # which refuses a metric that does not suit the task
         return self
 
     @model_validator(mode="after")
@@ -79,15 +79,16 @@ class RunConfig(Settings):
         self.metric.check(self.task.classes(dataset.train.labels))
         refit = self.refit
         if refit == "auto":
-            refit = dataset.dev_is_cut and self.data.train_size is None
+            refit = dataset.dev_from_train and self.data.train_size is None
         return self.model_copy(update={"select_by": self.metric.name, "refit": refit})
 
-    def of_member(self, index: int, *, seed: int, refit: bool) -> Self:
+    def for_member(self, index: int, *, seed: int, refit: bool) -> Self:
         """Return the config of the run that an ensemble's member came from."""
         model = self.model.members[index]
         return self.model_copy(update={"model": model, "seed": seed, "refit": refit})
 
     def each_fold(self) -> list[Self]:
+        """Return a config for each cross-validation fold to run, or else just this one."""
         if self.data.folds is None or self.data.fold is not None:
             return [self]
         return [self.with_data(fold=fold) for fold in range(self.data.folds)]
@@ -101,7 +102,9 @@ class RunConfig(Settings):
     def params(self) -> dict[str, str]:
         """Return the keys and values that a run logs as MLflow params."""
         pairs = dotted(self.model_dump(mode="json"))
-        return {key: as_text(value) for key, value in pairs if not key.startswith(_NOT_PARAMS)}
+        return {
+            key: as_text(value) for key, value in pairs if not key.startswith(_UNLOGGED_PREFIXES)
+        }
 
 
 def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -25,7 +25,7 @@ from nnexp.utils import stopwatch
 
 @dataclass(frozen=True)
 class Fitted:
-    """This holds a trained model, its predictions by split, and the time that they took."""
+    """Fitted holds a trained model, its predictions by split, and the time that they took."""
 
     model: Model[Any]
     predictions: dict[str, Predictions]

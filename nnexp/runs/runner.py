@@ -145,7 +145,7 @@ def _is_trained_elsewhere(run: Run, destination: Destination) -> bool:
 def _load_member(store: Store, spec: RunSpec, config: RunConfig, index: int) -> Fitted:
     """Load an ensemble's member from its run. Only one whose model was pruned is trained again."""
     run = spec.members[index]
-    member_config = config.of_member(index, seed=run.seed, refit=run.is_refitted)
+    member_config = config.for_member(index, seed=run.seed, refit=run.is_refitted)
     if not run.has_model:
         return fit_and_grade(member_config, spec.dataset)
     with store.artifact(run, Artifact.MODEL) as folder:
@@ -341,7 +341,7 @@ def fit_again(run: Run, spec: RunSpec, *, may_refit: bool = True) -> Fitted:
     if Tag.MEMBERS not in run.tags:
         return fit(config)
     members = [
-        fit(config.of_member(i, seed=member["seed"], refit=member["refit"]))
+        fit(config.for_member(i, seed=member["seed"], refit=member["refit"]))
         for i, member in enumerate(json.loads(run.tags[Tag.MEMBERS]).values())
     ]
     return combine(config, spec.dataset, members)

@@ -22,7 +22,7 @@ Row = Sequence[Run]
 
 
 def without_reruns(runs: Iterable[Run]) -> list[Run]:
-    """Return the newest finished run of each setting, seed and fold. A search's trial gives way."""
+    """Return the newest finished run of each setting, seed and fold. Search trials rank last."""
     newest: dict[RunKey, Run] = {}
     finished = (run for run in runs if run.finished)
     for run in sorted(finished, key=lambda run: (not run.is_trial, run.started, run.id)):

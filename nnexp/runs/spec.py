@@ -55,13 +55,13 @@ class Code:
     home: str | None = None  # where those were found
 
     @classmethod
-    def of(cls, family: type[Model[Any]]) -> "Code":
+    def of(cls, model_class: type[Model[Any]]) -> "Code":
         """Gather the code of a model's class and its base classes, with all that they import."""
         modules: dict[str, bytes] = {}
         declared: dict[str, bytes] = {}
         home = None
         _gather(_FITTING, PACKAGE.parent, modules)
-        for ancestor in family.__mro__:
+        for ancestor in model_class.__mro__:
             name = ancestor.__module__
             file = getattr(sys.modules.get(name), "__file__", None)
             if not is_importable(ancestor):
@@ -75,8 +75,8 @@ class Code:
         files = modules | declared
         checksums = {name: _checksum(content) for name, content in files.items()}
         syntax = checksums | {name: syntax_hash(files[name]) for name in modules}
-        if not is_importable(family):
-            syntax[family.__qualname__] = digest_of(family, by_syntax=True)
+        if not is_importable(model_class):
+            syntax[model_class.__qualname__] = digest_of(model_class, by_syntax=True)
         users_files = {name: content for name, content in files.items() if not _is_of_nnexp(name)}
         return cls(checksums, syntax, users_files, home)
 
@@ -195,13 +195,13 @@ class SpecMaker:
         unsampled, diagnostics = self.load(config.data)
         dataset = self.sample(config.data, config.seed)
         if dataset is unsampled and not config.data.folds:
-            config = config.with_data(train_size=None)  # however it was asked for, this is all
+            config = config.with_data(train_size=None)  # the sample is the whole of train
         config = config.resolved_for(dataset)
-        family, settings = config.model.family, config.model.settings
-        families = frozenset({family} if awaits_members else config.model.families())
-        if families not in self._code:
-            self._code[families] = Code.joined(map(Code.of, families))
-        code = self._code[families]
+        model_class, settings = config.model.model_class, config.model.settings
+        model_classes = frozenset({model_class} if awaits_members else config.model.model_classes())
+        if model_classes not in self._code:
+            self._code[model_classes] = Code.joined(map(Code.of, model_classes))
+        code = self._code[model_classes]
         return RunSpec(
             name,
             config.model_dump(),
@@ -209,9 +209,9 @@ class SpecMaker:
             diagnostics,
             code,
             _setting_hash(config, dataset, code),
-            effort=family.effort(settings, dataset.train) * (2 if config.refit else 1),
-            uses_gpu=family.uses_gpu(settings),
-            ignores_seed=vars(family).get("ignores_seed", False),
+            effort=model_class.effort(settings, dataset.train) * (2 if config.refit else 1),
+            uses_gpu=model_class.uses_gpu(settings),
+            ignores_seed=vars(model_class).get("ignores_seed", False),
             metrics_file=user_metrics.file_for(config.select_by, config.data.metric),
             awaits_members=awaits_members,
         )
@@ -275,14 +275,16 @@ def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _declared_files(family: type, folder: Path, root: Path) -> Iterator[tuple[str, bytes]]:
+def _declared_files(model_class: type, folder: Path, root: Path) -> Iterator[tuple[str, bytes]]:
     """Yield the path below `root`, and the content, of each file in a class's `files`."""
-    names = vars(family).get("files", ())
+    names = vars(model_class).get("files", ())
     if isinstance(names, str):
         names = [names]
     for name in names:
         if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / name).is_file():
-            raise NnexpError(f"{family.__name__}.files names {name}, which is no file in {folder}.")
+            raise NnexpError(
+                f"{model_class.__name__}.files names {name}, which is no file in {folder}."
+            )
         yield (folder / name).relative_to(root).as_posix(), (folder / name).read_bytes()
 
 

@@ -110,7 +110,7 @@ def _split_into_stages(specs: Sequence[RunSpec]) -> tuple[list[RunSpec], list[Ru
 
 
 def _stored_runs(store: Store, specs: Sequence[RunSpec]) -> list[Run]:
-    """Return the specs' runs, less those that finished but have since lost their artifacts."""
+    """Return the specs' runs, except those that finished but have since lost their artifacts."""
     planned = {spec.key: spec for spec in specs}
     stored = store.runs([specs[0].experiment])
     runs = [run for run in stored if run.key in planned and planned[run.key].is_met_by(run)]

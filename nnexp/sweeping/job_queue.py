@@ -106,7 +106,7 @@ class JobQueue:
         return f"about {seconds:.0f} s left"
 
     def _pace(self, model: str) -> float:
-        """Return the usual pace of this model's jobs, or else go by the other models' fastest."""
+        """Return the usual pace of this model's jobs, or else estimate it from other models'."""
         if model in self._paces:
             return median(self._paces[model])
         if self._paces:

@@ -59,7 +59,7 @@ def search(request: Request, name: str, budget: Mapping[str, float], command: st
 
 
 def _search_settings(request: Request, name: str, budget: Mapping[str, float]) -> Search:
-    """Return the file's `search:` section with the budget, less the keys that overrides fix."""
+    """Return the file's `search:` section with the budget, without keys that overrides fix."""
     in_file = request.file.search
     if not in_file:
         raise NnexpError(f"The sweep {name} has no search: section. Try: nnexp search tune_mlp")

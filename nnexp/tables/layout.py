@@ -70,7 +70,7 @@ class Grid:
 class Layout(Grid):
     """A Layout is the main grid, with everything that is printed below it."""
 
-    quoted_rows: int  # so many of the last rows are published figures alone
+    quoted_rows: int  # how many of the last rows have only published figures
     slices: list[Grid]
     notes: list[str]
     command: str  # prints this table again

@@ -31,9 +31,9 @@ from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
 
 _USUAL_ORDER = (
-    *("majority", "perceptron", "online_perceptron", "naive_bayes", "svm", "logreg", "nbsvm"),
-    *("mlp", "torch_mlp", "nbow", "dan", "ngram_lm", "ffnn_lm"),
-)
+    "majority", "perceptron", "online_perceptron", "naive_bayes", "svm", "logreg", "nbsvm",
+    "mlp", "torch_mlp", "nbow", "dan", "ngram_lm", "ffnn_lm",
+)  # fmt: skip
 
 RunsByPlace = dict[Place, list[Run]]
 

@@ -1,4 +1,4 @@
-"""The tasks whose labels are classes share this, whether a text has one of them or several."""
+"""This module has the base of the classification tasks, with one label a text or several."""
 
 import re
 from abc import abstractmethod
@@ -23,7 +23,7 @@ RARE_CLASS_SIZE = 3
 
 
 class ClassTask(LabelTask):
-    """Scores are the classes' probabilities, and are calibrated on dev."""
+    """In a ClassTask, scores are the classes' probabilities, and are calibrated on dev."""
 
     predictions: ClassVar[type[ClassPredictions]]
     usual_model = "logreg"
@@ -33,7 +33,7 @@ class ClassTask(LabelTask):
     served_type = "string"
 
     def can_grade(self, metric: Metric) -> bool:
-        """Any metric of one label can, and so can any of the user's."""
+        """Accept the task's metrics, any such as `f1:LABEL`, and any of the user's."""
         return metric in self.metrics or metric.name not in METRICS
 
     def misreading(self, labels: Sequence[Label]) -> str | None:
@@ -106,7 +106,7 @@ class ClassTask(LabelTask):
     def graded_answers(
         self, gold: Examples, answers: LabelFile, classes: Sequence[str]
     ) -> ClassPredictions:
-        """If the answers have scores, each of `classes` needs one."""
+        """Pair a file's answers with the gold labels. Any scores must cover all `classes`."""
         if not answers.scores:
             return self.predictions(gold.texts, gold.labels, answers.labels, metadata=gold.metadata)
         given = [[by_class.get(name, np.nan) for name in classes] for by_class in answers.scores]
@@ -141,7 +141,7 @@ class ClassTask(LabelTask):
 
     @abstractmethod
     def _how_to_separate(self, separator: str) -> str:
-        """Word the keys that would part labels at this separator."""
+        """Return, for a message, the config keys that split labels at this separator."""
 
     def _completed(self, scores: Array) -> Array:
         """Fill in the scores that a file leaves out, where the others settle them."""

@@ -54,7 +54,7 @@ class LanguageModelling(Task):
         return Strata([("",)] * size)
 
     def metric(self, wanted: Metric | str | None) -> Metric:
-        """It has only perplexity, whatever a sweep asks of its classifiers."""
+        """Return perplexity, whichever metric a sweep wants for its classifiers."""
         if isinstance(wanted, str):
             metric_named(wanted)  # which refuses a mistyped name
         return PERPLEXITY

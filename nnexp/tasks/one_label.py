@@ -28,7 +28,7 @@ class LabelPredictions(ClassPredictions):
 
     @property
     def ranked_classes(self) -> Sequence[str]:
-        """Of two classes only the later is ranked, as in scikit-learn."""
+        """Return all the classes or, of two, only the second, as in scikit-learn."""
         return self.classes[1:] if len(self.classes) == 2 else self.classes
 
     @cached_property
@@ -98,7 +98,7 @@ class OneLabel(ClassTask):
         return len(targets) / (len(counts) * counts[targets])
 
     def output_count(self, classes: Sequence[str]) -> int:
-        """Two classes need only one output, which speaks for the later of them."""
+        """Return one output for each class or, of two, only one for the second."""
         return 1 if len(classes) == 2 else len(classes)
 
     def to_scores(self, logits: Array) -> Array:
@@ -123,7 +123,7 @@ class OneLabel(ClassTask):
         return outputs / outputs.sum(axis=1, keepdims=True)
 
     def choose(self, scores: Array, classes: Sequence[str], thresholds: Thresholds) -> list[str]:
-        """A class that has a threshold is chosen where it reaches it, and nowhere else."""
+        """Return each row's top class. One with a threshold is chosen only on reaching it."""
         scores = scores.copy()
         for label, threshold in thresholds.items():
             column = scores[:, classes.index(label)]
@@ -176,5 +176,5 @@ def softmax(values: Array) -> Array:
 
 
 def best_columns(scores: Array) -> Array:
-    """Return each row's highest column. A tie goes to the later, as the tutorial's +1 does at 0."""
+    """Return each row's highest column. A tie goes to the later, as in Neubig's tutorial."""
     return scores.shape[-1] - 1 - scores[..., ::-1].argmax(axis=-1)

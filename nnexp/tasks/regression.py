@@ -39,7 +39,7 @@ class NumberPredictions(LabelledPredictions):
         return np.array(self.predicted)[:, None]
 
     def mistakes(self) -> list[int]:
-        """Nearly every answer is a little off, so these are only the furthest."""
+        """Return the positions of only the largest errors, since nearly every answer is off."""
         errors = abs(np.subtract(self.predicted, self.gold))
         furthest = np.argsort(-errors, kind="stable")[:_MOST_MISTAKES]
         return furthest[errors[furthest] > 0].tolist()
@@ -68,7 +68,7 @@ class Regression(LabelTask):
     def read_label(
         self, cell: Cell, separator: str, names: Collection[str], known: Container[str]
     ) -> Label:
-        """Keep a list's items together, so that it is refused as no number."""
+        """Keep a list's items together, so that it is later refused as not a number."""
         return one_line(cell if isinstance(cell, str) else ", ".join(cell))
 
     def parse_labels(self, labels: Sequence[Label], place: Callable[[int], str]) -> list[float]:
@@ -81,7 +81,7 @@ class Regression(LabelTask):
         return ()
 
     def strata(self, labels: Sequence[Label], size: int) -> Strata:
-        """Cuts keep the same share of each quantile, so that every split has the whole range."""
+        """Stratify by quantile, so that every split has the whole range of labels."""
         count = min(max(size // _FEWEST_IN_A_STRATUM, 1), _MOST_STRATA)
         numbers = self._numbers(labels)
         edges = np.quantile(numbers, np.arange(1, count) / count, method="lower")
@@ -169,7 +169,7 @@ class Regression(LabelTask):
         return "a number"
 
     def _numbers(self, labels: Sequence[Label]) -> Array:
-        """Examples that were made in Python, and not read by this task, hold numbers as text."""
+        """Return the labels as floats. `Examples` that were made in Python hold them as text."""
         if set(map(type, labels)) != {float}:
             labels = self.parse_labels(labels, lambda i: f"Among the labels, item {i + 1}")
         return np.array(labels)

@@ -83,7 +83,7 @@ class SeveralLabels(ClassTask):
         return distinct_labels(items, names)
 
     def rename(self, label: Label, new_name: Rename) -> Label:
-        """A class that is renamed to None leaves the set, and the example stays."""
+        """Rename each class in the set. One renamed to None is dropped, but its example is not."""
         return tuple(sorted({renamed for renamed in map(new_name, label) if renamed}))
 
     def classes_of(self, label: Label) -> tuple[str, ...]:
@@ -107,7 +107,7 @@ class SeveralLabels(ClassTask):
         return targets > 0
 
     def balancing_weights(self, labels: Sequence[Label]) -> Array:
-        """An example goes by its rarest label, and having none is a label too."""
+        """Weigh each example by its rarest label. Having no label counts as a label too."""
         targets = self.targets(labels, self.classes(labels))
         indicators = np.column_stack([targets, ~targets.any(axis=1)])
         weights = (indicators / np.maximum(indicators.sum(axis=0), 1)).max(axis=1)
@@ -140,13 +140,13 @@ class SeveralLabels(ClassTask):
         return np.where(indicators, (present + 1) / (present + 2), 1 / (absent + 2))
 
     def confidence(self, scores: Array, chosen: Array) -> Array:
-        """A row is as sure as its least sure label."""
+        """Return, for each row, the probability of its least certain yes-or-no decision."""
         return np.where(chosen, scores, 1 - scores).min(axis=1).astype(float)
 
     def choose_on_dev(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
     ) -> list[Label]:
-        """Each label comes from thresholds that were fitted without its example."""
+        """Choose each example's labels by thresholds that were fitted without that example."""
         chosen: dict[int, Label] = {}
         for held, kept in dev_parts(len(gold)):
             thresholds = self.fit_thresholds(scores[kept], [gold[i] for i in kept], classes, metric)
@@ -182,7 +182,7 @@ class SeveralLabels(ClassTask):
 
 
 def _separated(cell: str, separator: str, known: Container[str]) -> list[str]:
-    """Part a cell into its labels. A `known` class may itself hold the separator."""
+    """Split a cell into its labels. A `known` class may itself hold the separator."""
     if cell.startswith("[") and cell.endswith("]") and cell not in known:
         return ["".join(groups) for groups in _LIST_ITEM.findall(cell[1:-1])]
     parts, labels = cell.split(separator), []
@@ -231,7 +231,7 @@ def _best_for_f1(logits: Array, is_gold: Array) -> float:
     ranked, chosen = logits[order], np.arange(1, len(logits) + 1)
     f1 = label_metrics.f1(Counts(is_gold.sum(), chosen, is_gold[order].cumsum()))
     cuts = _halfway_to_next(ranked)
-    is_possible = cuts < ranked  # No cut can part equal scores.
+    is_possible = cuts < ranked  # No cut can separate equal scores.
     return float(cuts[np.argmax(np.where(is_possible, f1, 0))])
 
 

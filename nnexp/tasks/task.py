@@ -1,4 +1,4 @@
-"""This is what every task provides, and what those with labels provide beyond it."""
+"""This module has the tasks' base classes: `Task`, and `LabelTask` for those with labels."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -22,7 +22,7 @@ _DEV_PARTS = 5
 _MIX_BOUNDS = (1e-3, 1e3)
 
 Thresholds = Mapping[str, float]
-"""These give, by class, the probability from which it is predicted."""
+"""Thresholds map a class to the lowest probability at which it is predicted."""
 
 Loss = Literal["cross_entropy", "binary_cross_entropy", "squared_error"]
 
@@ -48,12 +48,12 @@ class Task(str, LabelRules):
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        """The metrics of nnexp's that can grade it. The first is the default."""
+        """The built-in metrics that suit the task. The first is the default."""
         return self.predictions.metrics + self.further_metrics
 
     @property
     def data_keys(self) -> dict[str, str]:
-        """The config keys that choose it."""
+        """The config keys that select the task."""
         return {"data.task": self.name}
 
     def suits(self, labels: Sequence[Label]) -> bool:
@@ -61,7 +61,7 @@ class Task(str, LabelRules):
         return True
 
     def check_settings(self, settings: DataSettings) -> None:
-        """Refuse data keys that make no sense for it."""
+        """Refuse data keys that make no sense for the task."""
         settings.read_options(self)
 
     def require_classes(self, option: str) -> None:
@@ -71,7 +71,7 @@ class Task(str, LabelRules):
         return metric in self.metrics
 
     def metric(self, wanted: Metric | str | None) -> Metric:
-        """Return the metric that chooses among its models: the one wanted, or the default."""
+        """Return the wanted metric, or else the default. Refuse one that does not suit the task."""
         metric = metric_named(wanted) if isinstance(wanted, str) else wanted
         if metric is None:
             return self.metrics[0]
@@ -85,7 +85,7 @@ class Task(str, LabelRules):
 
 @dataclass(frozen=True)
 class Calibration:
-    """Probabilities are the scores of `sharpness · logits + shift`, which keeps their order."""
+    """A Calibration maps logits to `sharpness · logits + shift`, which keeps their order."""
 
     sharpness: float = 1.0
     shift: float = 0.0
@@ -99,7 +99,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class TargetScale:
-    """A net learns targets less `mean` and over `std`, so that one learning rate suits any."""
+    """A TargetScale standardizes targets, so that one learning rate suits any unit."""
 
     mean: float = 0.0
     std: float = 1.0
@@ -115,12 +115,12 @@ class LabelTask(Task, ABC):
     """In such a task a model learns from labelled texts, and gives each new text a label.
 
     A model learns `targets`, and gives `scores`: a row for each text, and a column for each class
-    or just one for a number. Logits are scores on an open scale, where they can be added up.
+    or just one for a number. Logits are scores on an unbounded scale, where they can be added up.
     """
 
     predictions: ClassVar[type[LabelledPredictions]]
     loss: ClassVar[Loss]
-    """Each family of models has its way to minimize each loss."""
+    """Models minimize this loss, each in its own way."""
     stored_dtype: ClassVar[type]
     """A run stores scores in this precision."""
     needs_dev: ClassVar[bool] = False
@@ -128,7 +128,7 @@ class LabelTask(Task, ABC):
     served_type: ClassVar[str]
     """This is MLflow's name for the type of an answer."""
     no_answer: ClassVar[Label] = None
-    """In place of an outside system's unknown class, this is wrong whatever the gold label."""
+    """This prediction is always wrong. It replaces an unknown class from an outside system."""
 
     def can_grade(self, metric: Metric) -> bool:
         is_users = bool(metric.version) and not metric.needs_scores
@@ -222,7 +222,7 @@ class LabelTask(Task, ABC):
             loss = share @ self.losses(scores, gold_scores) + pull * unequal @ unequal
             return loss, np.append(slope, miss.sum())
 
-        start = [*[1 / models] * models, 0]
+        start = [1 / models] * models + [0]
         bounds = [*[_MIX_BOUNDS] * models, (None, None)]
         best = minimize(loss_and_slope, start, jac=True, bounds=bounds, tol=1e-7).x
         return best[:-1], round(float(best[-1]), 9)
@@ -235,7 +235,7 @@ class LabelTask(Task, ABC):
     def choose_on_dev(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
     ) -> list[Label]:
-        """Do as `choose` does, for the very examples that any thresholds are fitted on."""
+        """Return labels as `choose` does, for dev, on which any thresholds are also fitted."""
         return self.choose(scores, classes, {})
 
     # Grading and showing
@@ -244,12 +244,12 @@ class LabelTask(Task, ABC):
     def graded(
         self, examples: Examples, classes: Sequence[str], scores: Array, chosen: Sequence[Label]
     ) -> LabelledPredictions:
-        """Set a model's scores, and the labels chosen by them, beside the gold labels."""
+        """Return predictions that pair a model's scores and chosen labels with the gold labels."""
 
     def graded_answers(
         self, gold: Examples, answers: LabelFile, classes: Sequence[str]
     ) -> LabelledPredictions:
-        """Set the answers from a file beside the gold labels, whose order they are in."""
+        """Return predictions that pair a file's answers, in order, with the gold labels."""
         return self.predictions(gold.texts, gold.labels, answers.labels, metadata=gold.metadata)
 
     @abstractmethod
@@ -261,7 +261,7 @@ class LabelTask(Task, ABC):
 
 
 def dev_parts(size: int) -> list[tuple[Array, Array]]:
-    """Cut dev for cross-fitting. Each item has one part's examples, and the other parts'."""
+    """Split dev for cross-fitting, and return each part's (held-out, remaining) indices."""
     part_of = np.random.default_rng(0).permutation(size) % _DEV_PARTS
     return [
         (np.flatnonzero(part_of == p), np.flatnonzero(part_of != p)) for p in np.unique(part_of)

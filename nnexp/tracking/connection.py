@@ -27,7 +27,7 @@ _ADVICE_BY_STATUS = {
     "MLFLOW_TRACKING_TOKEN, and ask its owner for access to the experiment. A server also says "
     "this when its --allowed-hosts lacks the name in MLFLOW_TRACKING_URI.",
 }
-# MLflow words a refusal in three ways, and keeps its status in none.
+# MLflow has three messages for a refusal, and none keeps the HTTP status.
 _ADVICE_BY_PATTERN = {
     "UNAUTHENTICATED|error code 401|401 Client Error": _ADVICE_BY_STATUS[401],
     "PERMISSION_DENIED|error code 403|403 Client Error": _ADVICE_BY_STATUS[403],

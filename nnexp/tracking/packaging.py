@@ -96,7 +96,7 @@ def _signature(answer_type: str) -> dict[str, str]:
 
 @cache
 def _zip_source() -> bytes:
-    """Zip the part of nnexp that serving needs, since a tracking server takes a request a file."""
+    """Zip the part of nnexp that serving needs, since each uploaded file costs one request."""
     files = list(PACKAGE.glob("*.py"))
     for package in _NEEDED_TO_PREDICT:
         files += (PACKAGE / package).rglob("*.py")

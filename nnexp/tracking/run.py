@@ -153,7 +153,7 @@ class Run:
 
     @property
     def code(self) -> str:
-        """Return a hash of the source that trained it, which differs between model families."""
+        """Return a hash of the source that trained it, which differs between model classes."""
         return self.tags[Tag.CODE]
 
     @property

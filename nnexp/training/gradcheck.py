@@ -9,7 +9,7 @@ from nnexp.utils.arrays import Array
 
 _CLOSE_ENOUGH = 1e-6
 _STEEPEST_ENTRIES = _RANDOM_ENTRIES = 20
-# A step that straddles ReLU's kink misleads, so a smaller one gets its turn.
+# A step that straddles ReLU's kink misleads, so a smaller one is tried too.
 # A wrong gradient is wrong at every step.
 _STEPS = (1e-4, 1e-5, 1e-6, 1e-7)
 # Below this, rounding in the loss is all that a difference would measure.
@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-6
 
 @dataclass(frozen=True)
 class GradientProblem:
-    """This has float64 parameter blocks, a loss that follows changes to them, and its gradient."""
+    """A GradientProblem has float64 blocks (weight arrays), and functions for loss and gradient."""
 
     blocks: dict[str, Array]
     loss: Callable[[], float]

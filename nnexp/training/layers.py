@@ -1,4 +1,4 @@
-"""These settings give a stack of layers its shape and first weights, in numpy and torch alike."""
+"""These settings give a stack of layers its shape and initial weights, in numpy and torch alike."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ Layer = tuple[Array, Array]
 
 
 class GivenLayer(Settings):
-    """This is a layer in `model.weights`. As the lectures write it, `W` has a row per unit."""
+    """This is a layer in `model.weights`. As in Neubig's tutorial, `W` has a row per unit."""
 
     W: tuple[tuple[float, ...], ...]
     b: tuple[float, ...]
@@ -72,7 +72,7 @@ class NetworkSettings(EpochSettings):
         weights *= 2 * limit
         return weights
 
-    def first_layers(
+    def initial_layers(
         self, sizes: Sequence[int], rng: np.random.Generator, initial_logits: Array | float = 0.0
     ) -> list[Layer]:
         """Return the layers to start from, with `initial_logits` added to the last one's biases."""

@@ -1,4 +1,4 @@
-"""Every iterative model trains in this loop, which sets each epoch's rate and keeps the best."""
+"""This module has the training loop, with learning-rate schedules and early stopping on dev."""
 
 import math
 import time
@@ -17,12 +17,16 @@ from nnexp.utils.settings import Settings
 Epochs = Annotated[int, Field(ge=0, le=100_000)]
 Factor = Annotated[float, Field(gt=0, le=1)]
 Restore = Callable[[], object]
-"""Calling this puts back the weights of which a snapshot was taken."""
+"""A Restore function resets a model's weights to those of an earlier snapshot."""
 
 
 @dataclass(frozen=True)
 class DevGrade:
-    """This is how a model did on dev. If it weighs its classes, `balanced_score` decides."""
+    """A DevGrade holds a model's score and loss on dev.
+
+    `balanced_score` is the class-weighted accuracy, which is set only where the model has a
+    `class_weight` and the metric is accuracy. Epochs are then compared by it instead of `score`.
+    """
 
     score: float
     loss: float
@@ -56,17 +60,18 @@ class _Schedule(Settings):
     """A schedule, from the group `model/schedule`, multiplies `model.lr` as training goes on."""
 
     def multiplier(self, history: Sequence[Epoch], epochs: int) -> float:
-        """Return the share of `model.lr` for the epoch that follows those in `history`."""
+        """Return the factor on `model.lr` for the epoch that follows those in `history`."""
         return self.curve(len(history) / epochs)
 
     def curve(self, progress: float) -> float:
-        """Return the smooth part of the schedule, as `progress` goes from 0 to 1."""
+        """Return the factor at `progress`, from 0 to 1. Only smooth schedules override this."""
         return 1.0
 
     def step_multipliers(self, epochs_done: int, epochs: int, steps: int, warmup: float) -> Array:
-        """Return the share of the next epoch's rate for each of its steps.
+        """Return a factor on the next epoch's learning rate, for each of that epoch's steps.
 
-        The rate follows the curve within the epoch, and rises from 0 until progress is `warmup`.
+        The rate follows `curve` within the epoch. It also rises linearly from 0 over the first
+        `warmup` fraction of all training.
         """
         progress = (epochs_done + np.arange(steps + 1) / steps) / epochs
         rise = np.minimum(progress[1:] / warmup, 1) if warmup else 1
@@ -139,19 +144,19 @@ class EpochSettings(Settings):
         return isinstance(self.schedule, DecayOnIncrease) and self.schedule.watch == "dev_loss"
 
     def order(self, count: int, rng: np.random.Generator) -> Array:
-        """Return the order in which an epoch visits so many examples or batches."""
+        """Return the order in which an epoch visits `count` examples or batches."""
         return rng.permutation(count) if self.shuffle else np.arange(count)
 
 
 @dataclass(frozen=True)
 class Supervision:
-    """This steers and watches a model's epochs. A model without epochs can ignore it.
+    """Supervision holds the training loop's callbacks. A model without epochs can ignore it.
 
     Args:
-        grade_dev: Grades the model on dev as it now is. It is None where there is no dev split.
+        grade_dev: Scores the current weights on dev. It is None where there is no dev split.
         on_epoch: Is called with each epoch's report, unless it is None.
-        replay: The epochs that an earlier fit kept. If there are any, the model trains for just
-            as many, at their rates.
+        replay: For a refit, the first fit's epochs up to its best. If there are any, the model
+            trains for just as many, at their learning rates.
     """
 
     grade_dev: Callable[[], DevGrade] | None = None

@@ -27,7 +27,7 @@ def in_batches(items: Array, size: int) -> list[Array]:
 
 
 def require_memory(parameters: int, bytes_each: int = 16) -> None:
-    """Fail unless a model with so many parameters can be trained in the memory that there is.
+    """Fail unless a model with this many parameters can be trained in the memory that there is.
 
     The default `bytes_each` has room for a weight, its best epoch's copy and its optimizer states.
     """

@@ -11,7 +11,7 @@ from typing import Any, Self
 from nnexp.utils.wording import printable
 
 ShowProgress = Callable[[int, str], None]
-"""This function takes how many steps are done, and a note to show beside the bar."""
+"""A ShowProgress function takes the number of steps done, and a note to show beside the bar."""
 
 _current_bars: ContextVar[Any] = ContextVar("progress", default=None)
 _SECONDS_BETWEEN_DRAWINGS = 0.2
@@ -40,7 +40,7 @@ def progress_bar(title: str, total: int | None, *, visible: bool = True) -> Iter
 
 @contextmanager
 def inner_bar(title: str, total: int | None) -> Iterator[ShowProgress]:
-    """Add a bar under the one that this process shows, if any. A sweep's workers show none."""
+    """Add a bar under the open `progress_bar`. With none, as in a sweep's worker, show nothing."""
     bars = _current_bars.get()
     if bars is None:
         yield _show_nothing
@@ -83,7 +83,7 @@ def _terminal_bars() -> Any:
 
 
 class _NotebookBars:
-    """This stands in for rich's `Progress`, which needs ipywidgets in a notebook. It draws text."""
+    """These plain-text bars replace rich's `Progress`, which needs ipywidgets in a notebook."""
 
     def __enter__(self) -> Self:
         self._tasks: list[tuple[str, int | None]] = []
@@ -110,7 +110,7 @@ class _NotebookBars:
         bar = str(completed)
         if total:
             filled = "█" * (20 * completed // total)
-            bar = f"{filled:░<20} {completed}/{total}"
+            bar = f"{filled.ljust(20, '░')} {completed}/{total}"
         self._lines[task] = f"{title} {bar}  {note}"
         if time.monotonic() - self._last_drawn > _SECONDS_BETWEEN_DRAWINGS:
             self._draw()

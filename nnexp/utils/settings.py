@@ -56,7 +56,7 @@ def validate(schema: type[S], values: Mapping[str, Any], prefix: str = "") -> S:
 
 
 def _key_path(problem: ErrorDetails, values: Any) -> list[str]:
-    """Return the problem's location, less the names of the union members that Pydantic tried."""
+    """Return the problem's location, without the names of union members that Pydantic tried."""
     path = []
     for step in problem["loc"]:
         if isinstance(values, list):

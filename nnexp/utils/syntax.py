@@ -18,7 +18,7 @@ def syntax_hash(source: bytes) -> str:
 
 
 def _is_docstring(statement: ast.stmt) -> bool:
-    """Any string that stands alone is one, such as that under a constant."""
+    """Say whether the statement is a bare string, such as that under a constant."""
     match statement:
         case ast.Expr(ast.Constant(str())):
             return True

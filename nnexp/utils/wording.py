@@ -51,11 +51,11 @@ def command_line(words: Iterable[str], config_dir: object = None) -> str:
     return shlex.join(command)
 
 
-def listing(items: Collection[str] | Collection[int], most: int = 10, width: int = 60) -> str:
-    """Return a phrase such as `3, 6 and 9`. Past `most` items, it says how many more there are."""
-    shown = [quote(x, width) if isinstance(x, str) else str(x) for x in islice(items, most)]
-    if len(items) > most:
-        shown.append(f"{len(items) - most:,} more")
+def listing(items: Collection[str] | Collection[int], limit: int = 10, width: int = 60) -> str:
+    """Return a phrase such as `3, 6 and 9`. Past `limit` items, it says how many more there are."""
+    shown = [quote(x, width) if isinstance(x, str) else str(x) for x in islice(items, limit)]
+    if len(items) > limit:
+        shown.append(f"{len(items) - limit:,} more")
     if len(shown) < 2:
         return "".join(shown)
     return f"{', '.join(shown[:-1])} and {shown[-1]}"

@@ -44,7 +44,7 @@ def test_the_same_content_has_the_same_fingerprint(load, given, keys):
     from_file = load([(i % 2 + 1, f"text {i}") for i in range(40)])
     dataset = load_dataset(DataSettings(**keys), {"train": given, "dev": None})
     assert (dataset.fingerprint, dataset.test.ids) == (from_file.fingerprint, from_file.test.ids)
-    assert dataset.dev_is_cut
+    assert dataset.dev_from_train
 
 
 def test_pairs_and_sets_in_memory():

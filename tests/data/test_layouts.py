@@ -268,7 +268,7 @@ def test_split_id_and_slice_columns(save):
         ("x",),
         ("z",),
     ]
-    assert (plain.train.ids, plain.test.ids, plain.dev_is_cut) == (
+    assert (plain.train.ids, plain.test.ids, plain.dev_from_train) == (
         ("train-1", "train-2"),
         ("test-1",),
         False,

@@ -58,7 +58,7 @@ def test_the_compiled_loop_takes_the_numpy_steps(hidden_size, activation, loss, 
     readable, compiled = Mlp(**settings), Mlp(**settings)
     compiled._begin(examples)
     train = compiled._training_set(examples)
-    rows = compiled._start(train, np.float32)
+    rows = compiled._initialize(train, np.float32)
     for step in readable.trace(examples):
         error = mlp_compiled.take_steps(compiled.network, rows, train, step.examples, 0.2, 0.01)
         assert error == pytest.approx(train.sample_weight[step.examples] @ step.errors, abs=1e-5)

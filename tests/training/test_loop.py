@@ -63,5 +63,5 @@ def test_an_infinite_loss_names_its_epoch():
 @pytest.mark.parametrize(("init", "limit"), [("uniform", 0.3), ("glorot", 0.1), ("zeros", 0)])
 def test_first_weights_fill_their_range(init, limit):
     settings = NetworkSettings(init=init, init_range=0.3)
-    [(W, _)] = settings.first_layers([400, 200], np.random.default_rng(0))
+    [(W, _)] = settings.initial_layers([400, 200], np.random.default_rng(0))
     assert (W.min(), W.max()) == pytest.approx((-limit, limit), abs=1e-3)

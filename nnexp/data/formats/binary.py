@@ -1,4 +1,4 @@
-"""This reads the two binary formats, Parquet files and Excel workbooks."""
+"""This module reads the two binary formats, Parquet files and Excel workbooks."""
 
 import io
 import json
@@ -12,8 +12,8 @@ from typing import IO, Any
 
 from nnexp.data.cells import Unreadable
 from nnexp.data.formats import delimited
-from nnexp.data.formats.columns import Columns, Parsed, Record, Row, find_columns, fold
-from nnexp.data.formats.sources import expecting
+from nnexp.data.formats.columns import Columns, Parsed, Record, Row, find_columns, name_key
+from nnexp.data.formats.sources import reading_as
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing, printable, quote
@@ -21,17 +21,17 @@ from nnexp.utils.wording import listing, printable, quote
 MAX_WORKBOOK_BYTES = 500_000_000
 MAX_SHEET_ROWS = 1_048_576
 
-# These are few, since a tiny file can repeat one huge value in every row.
+# Small batches bound the memory used, since a tiny file can repeat one huge value in every row.
 _BATCH_ROWS = 64
 
 
 def read_parquet(
     file: IO[bytes], roles: Roles, options: ReadOptions, partition: Mapping[str, str]
 ) -> Parsed:
-    """Read a Parquet file, with the columns that Spark wrote as folders, its `partition`."""
+    """Read a Parquet file. `partition` adds the columns in folder names, such as label=spam/."""
     from pyarrow import parquet
 
-    with expecting("Parquet"):
+    with reading_as("Parquet"):
         table = parquet.ParquetFile(_seekable(file))
         stored = table.schema_arrow.names
     names = stored + [name for name in partition if name not in stored]
@@ -40,7 +40,7 @@ def read_parquet(
 
     def records() -> Iterator[Record]:
         wanted = [name for name in used.values() if name in stored]
-        with expecting("Parquet"):
+        with reading_as("Parquet"):
             batches = table.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False)
             rows = ({**partition, **row} for batch in batches for row in batch.to_pylist())
             for number, row in enumerate(rows, 1):
@@ -49,11 +49,11 @@ def read_parquet(
     label_names = {}
     with suppress(TypeError, ValueError):  # The metadata may be anything.
         label_names = class_label_names(columns, hugging_face_types(table.schema_arrow))
-    return columns.parsed("parquet", records(), "row", label_names=label_names)
+    return columns.parsed("parquet", records(), unit="row", label_names=label_names)
 
 
 def hugging_face_types(schema: Any) -> Mapping[str, Any]:
-    """Return the columns' types that Hugging Face notes in an Arrow schema, as `features`."""
+    """Return each column's Hugging Face type, from `features` in an Arrow schema's metadata."""
     with suppress(AttributeError, KeyError, TypeError, ValueError):
         return dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
     return {}
@@ -81,7 +81,7 @@ def _names_of_type(column_type: Any) -> Any:
 def read_xlsx(file: IO[bytes], roles: Roles, options: ReadOptions, sheet: str | None) -> Parsed:
     """Read the sheet that is named, or else the visible one that has the best header."""
     book = _Workbook(_seekable(file))
-    starts, heads = {}, {}
+    starts, heads = {}, {}  # by sheet: the index of its header row, and its first rows from there
     for title in book.titles(sheet):
         head = list(islice(book.rows(title), delimited.HEADER_SEARCH_ROWS))
         start = delimited.find_header(head, options)
@@ -106,60 +106,63 @@ def read_xlsx(file: IO[bytes], roles: Roles, options: ReadOptions, sheet: str | 
             f"Name one, as in FILE::{printable(best[0])}."
         )
     rows = islice(enumerate(book.rows(best[0]), 1), start, None)
-    return columns.parsed("xlsx", delimited.table_records(rows, columns, options), "row")
+    return columns.parsed("xlsx", delimited.table_records(rows, columns, options), unit="row")
 
 
 class _Workbook:
-    """This opens a workbook twice, since openpyxl gives either what was typed or its results."""
+    """A _Workbook loads its file twice, since openpyxl gives formulas or results, never both."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
-        with expecting("xlsx"), zipfile.ZipFile(file) as archive:
+        with reading_as("xlsx"), zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
                 raise NnexpError(
                     f"it is over the limit of {MAX_WORKBOOK_BYTES / 1e6:g} MB unpacked for a "
                     "workbook. Save the sheet as CSV."
                 )
-            # A program that cannot calculate says so, and may save 0 as every result.
-            indexes = [name for name in archive.namelist() if name.endswith("workbook.xml")]
-            self.is_uncalculated = any(b'fullCalcOnLoad="1"' in archive.read(n) for n in indexes)
-            self.typed = self._load(data_only=False)
+            # A program that cannot evaluate formulas sets this flag, and may save 0 as each result.
+            xml_files = [name for name in archive.namelist() if name.endswith("workbook.xml")]
+            self.is_uncalculated = any(b'fullCalcOnLoad="1"' in archive.read(n) for n in xml_files)
+            self.formulas = self._load(data_only=False)
 
     def titles(self, wanted: str | None) -> list[str]:
         """Return the title of the sheet that is wanted, or else those of all visible sheets."""
-        sheets = self.typed.worksheets
+        sheets = self.formulas.worksheets
         if wanted is None:
             return [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
         titles = [sheet.title for sheet in sheets]
-        if matches := [title for title in titles if fold(title) == fold(wanted)]:
+        if matches := [title for title in titles if name_key(title) == name_key(wanted)]:
             return matches
         raise NnexpError(f"there is no sheet {quote(wanted)} among {listing(titles)}.")
 
     def rows(self, title: str) -> Iterator[Row]:
         """Yield a sheet's rows of values, with each formula's saved result. A blank row is []."""
-        with expecting("xlsx"):
+        with reading_as("xlsx"):
             results = None
-            for number, typed in _numbered_rows(self.typed[title]):
-                saved = typed
-                if any(cell.data_type == "f" for cell in typed):
+            for number, entered in _numbered_rows(self.formulas[title]):
+                saved = entered
+                if any(cell.data_type == "f" for cell in entered):
                     results = results or _numbered_rows(self._results[title])
                     saved = next(row for n, row in results if n == number)
-                values = list(map(self._value, typed, saved))
+                values = list(map(self._value, entered, saved))
                 yield values if any(value is not None for value in values) else []
 
-    def _value(self, typed: Any, saved: Any) -> object:
+    def _value(self, entered: Any, saved: Any) -> object:
+        """Return a cell's value, or an `Unreadable`, given the cell as entered and as saved."""
+        # In openpyxl's types, "f" is a formula, "e" an error, and "str" a formula's empty text.
         lacks_result = saved.value is None and saved.data_type != "str"
-        if typed.data_type == "f" and (lacks_result or (self.is_uncalculated and saved.value == 0)):
-            problem = f"the formula {quote(str(typed.value))}, with no saved result,"
+        is_placeholder = self.is_uncalculated and saved.value == 0
+        if entered.data_type == "f" and (lacks_result or is_placeholder):
+            problem = f"the formula {quote(str(entered.value))}, with no saved result,"
         elif saved.data_type == "e":
             problem = f"the error value {quote(str(saved.value))}"
         elif isinstance(saved.value, str):
-            # Excel spells out the carriage return of a line break.
+            # Excel escapes a carriage return as _x000D_.
             return saved.value.replace("_x000D_", "\r")
         else:
             return saved.value
         return Unreadable(
-            f"has {problem} in cell {typed.coordinate}. Put a value there; if that is its text, "
+            f"has {problem} in cell {entered.coordinate}. Put a value there; if that is its text, "
             "type an apostrophe before it, or export the data as CSV."
         )
 

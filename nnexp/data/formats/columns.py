@@ -54,7 +54,7 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Parsed:
-    """This holds a file's records, and the `unit` that their numbers count.
+    """Parsed holds a file's records. `unit` is what their numbers count, such as "line".
 
     A table also has a `header`, the `columns` in it that play each role, and perhaps a
     `delimiter` and its own names for numbered labels.
@@ -71,7 +71,7 @@ class Parsed:
 
 @dataclass(frozen=True)
 class Columns:
-    """This holds a table's column names, and the positions of those that play each role."""
+    """Columns hold a table's column names, and each role's positions: text, label and so on."""
 
     names: Sequence[str]
     positions: dict[Role, list[int]]
@@ -131,16 +131,16 @@ class Columns:
         if role != "label":
             return " ".join(cell.strip() for cell in cells.values() if cell.strip())
         for i, cell in cells.items():
-            if fold(cell) not in _INDICATORS:
+            if name_key(cell) not in _INDICATORS:
                 raise NnexpError(
                     f"has {quote(cell)} under {quote(self.names[i])}. "
                     "Where each label has a column, it holds 0 or 1."
                 )
-        return tuple(self.names[i] for i, cell in cells.items() if _INDICATORS[fold(cell)])
+        return tuple(self.names[i] for i, cell in cells.items() if _INDICATORS[name_key(cell)])
 
 
 @lru_cache(maxsize=1024)
-def fold(name: str) -> str:
+def name_key(name: str) -> str:
     """Return a name in a form in which case, spacing and how accents are stored do not count."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
@@ -171,7 +171,7 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
                     f"the column {quote(name)} cannot be both the {role} and a feature. "
                     "Leave it out of data.feature_columns (or --feature-columns)."
                 )
-    scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", fold(name))]
+    scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", name_key(name))]
     return Columns(names, positions, scores if options.are_answers else (), features)
 
 
@@ -195,7 +195,7 @@ def has_column(names: Sequence[str], role: Role, options: ReadOptions) -> bool:
 
 
 def is_second_text(name: str) -> bool:
-    return fold(name) in {"pair", *_SYNONYMS["pair"]}
+    return name_key(name) in {"pair", *_SYNONYMS["pair"]}
 
 
 def _positions_of(names: Sequence[str], role: Role, options: ReadOptions) -> list[int]:
@@ -232,11 +232,12 @@ def _candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[
 def _matches_by_name(names: Sequence[str], wanted: str | Sequence[str]) -> dict[str, list[int]]:
     """Return the positions of each wanted name. Case counts only if some column matches in it."""
     if isinstance(wanted, str):
-        wanted = [wanted] if fold(wanted) in map(fold, names) else name_list(wanted)
+        wanted = [wanted] if name_key(wanted) in map(name_key, names) else name_list(wanted)
     matches = {}
     for target in wanted:
         exact = [i for i, name in enumerate(names) if name == target]
-        matches[target] = exact or [i for i, name in enumerate(names) if fold(name) == fold(target)]
+        loose = [i for i, name in enumerate(names) if name_key(name) == name_key(target)]
+        matches[target] = exact or loose
     return matches
 
 
@@ -250,12 +251,12 @@ def _matches_by_usual_name(names: Sequence[str], role: Role, options: ReadOption
         if options.are_answers:
             by_preference.insert(0, ANSWERS)
     given = (options.column(other) for other in _SYNONYMS)
-    taken = {fold(name) for name in given if isinstance(name, str)}
-    features = set(map(fold, options.feature_columns))
+    taken = {name_key(name) for name in given if isinstance(name, str)}
+    features = set(map(name_key, options.feature_columns))
     # A feature column is the last resort, so that the error can say why it will not do.
     for excluded in taken | features, taken:
         for usual in by_preference:
-            if matches := [i for i, name in enumerate(names) if fold(name) in usual - excluded]:
+            if matches := [i for i, name in enumerate(names) if name_key(name) in usual - excluded]:
                 return matches
     return []
 

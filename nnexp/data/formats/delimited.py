@@ -1,4 +1,4 @@
-"""This reads CSV and TSV, whichever delimiter they really use.
+"""This module reads CSV and TSV, whichever delimiter they really use.
 
 Finding a header and the rows under it comes first. Workbooks and JSON lists share that part.
 """
@@ -59,7 +59,7 @@ def header_columns(rows: Sequence[Row], roles: Roles, options: ReadOptions) -> C
     try:
         return find_columns(names, roles, options)
     except NnexpError as error:
-        # One word that is a usual name, such as the label `question`, makes no header of a text.
+        # A row with a long cell is data, even if its label, such as `question`, is a usual name.
         if header_score(names, options) > 0 and all(len(name.split()) < 4 for name in names):
             raise
         raise NnexpError(
@@ -208,7 +208,7 @@ class _Sample:
     rows: list[list[str]]
 
     def fit(self, options: ReadOptions) -> tuple[int, ...]:
-        """Return a key that is the greater, the better this delimiter fits."""
+        """Return a sort key that is greater for a delimiter that fits better."""
         if options.columns:
             full_rows = sum(len(row) == len(options.columns) for row in self.rows)
             # A comma cuts `text;3,5` in two as a semicolon does, but goes through a number.
@@ -290,7 +290,7 @@ def _checked(
     else:
         fix = _HOW_TO_QUOTE
     for number, row in rows:
-        # An empty extra cell is harmless, unless it could be an unread column's, pushed along.
+        # An empty extra cell is harmless, unless it may be an unread column's, shifted right.
         may_be_pushed = len(row) > len(header) and last_used < width - 1
         is_too_short = len(row) <= last_used
         extra_text = "".join(row[width:]).strip()

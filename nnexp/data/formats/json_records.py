@@ -1,4 +1,4 @@
-"""This reads JSON Lines and JSON arrays, whose records are objects, lists or bare texts."""
+"""This module reads JSON Lines and JSON arrays, whose records are objects, lists or bare texts."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.data.formats import delimited
-from nnexp.data.formats.columns import Columns, Parsed, Record, find_columns, fold
+from nnexp.data.formats.columns import Columns, Parsed, Record, find_columns, name_key
 from nnexp.data.formats.sources import MAX_LINES_AHEAD
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
@@ -99,7 +99,7 @@ def _later_feature_keys(
 
     Spark and other programs leave out the key of a missing value.
     """
-    missing = set(map(fold, options.feature_columns)) - {fold(key) for key, _ in first}
+    missing = set(map(name_key, options.feature_columns)) - {name_key(key) for key, _ in first}
     if not missing:
         return [], values
     keys: dict[str, str] = {}
@@ -107,7 +107,7 @@ def _later_feature_keys(
     for number, value in values:
         head.append((number, value))
         if isinstance(value, tuple):
-            keys = {fold(key): key for key, _ in value if fold(key) in missing} | keys
+            keys = {name_key(key): key for key, _ in value if name_key(key) in missing} | keys
         if len(keys) == len(missing) or len(head) == MAX_LINES_AHEAD:
             break
     return list(keys.values()), chain(head, values)
@@ -138,7 +138,7 @@ def _records_of_objects(values: _Values, columns: Columns, unit: str) -> Iterato
         items, row = _as_object(value, f"{unit} {number}"), {}
         for i, name in names.items():
             exact = [cell for key, cell in items if key == name]
-            cells = exact or [cell for key, cell in items if fold(key) == fold(name)]
+            cells = exact or [cell for key, cell in items if name_key(key) == name_key(name)]
             if len(cells) > 1 or (not cells and i in required):
                 raise NnexpError(f"{unit} {number} must have the key {quote(name)}, once.")
             row[i] = cells[0] if cells else None

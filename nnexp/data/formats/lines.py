@@ -1,4 +1,4 @@
-"""This reads plain text, in which quotes mean nothing: an example a line, or folders of classes."""
+"""This module reads plain text, with no quoting: an example a line, or folders of classes."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ from pathlib import Path
 from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.data.examples import Label
 from nnexp.data.formats import sources
-from nnexp.data.formats.columns import Record, fold, has_column
+from nnexp.data.formats.columns import Record, has_column, name_key
 from nnexp.data.formats.delimited import advice_to_name_columns
 from nnexp.data.formats.sources import FileSource, errors_naming, files_under, open_text
 from nnexp.data.options import ReadOptions
@@ -96,7 +96,7 @@ def refuse_other_columns(head: list[str]) -> None:
 
 
 def _is_header(label: str, text: str) -> bool:
-    return fold(label) == "label" and has_column([text], "text", ReadOptions())
+    return name_key(label) == "label" and has_column([text], "text", ReadOptions())
 
 
 # Bracketed trees with a label on every node, as in the Stanford Sentiment Treebank

@@ -11,7 +11,7 @@ from pathlib import Path
 from nnexp.data.formats import delimited
 from nnexp.data.formats import lines as line_formats
 from nnexp.data.formats.binary import read_parquet, read_xlsx
-from nnexp.data.formats.columns import ANSWERS, Parsed, Record, fold, has_column
+from nnexp.data.formats.columns import ANSWERS, Parsed, Record, has_column, name_key
 from nnexp.data.formats.json_records import read_json
 from nnexp.data.formats.sources import (
     PART,
@@ -156,7 +156,7 @@ def _select_part(parsed: Parsed, source: FileSource) -> Parsed:
             f"it has no part {quote(part)}. FILE::PART names a zip's member, a JSON key, a "
             "sheet, a split's shards, or a value in the column that data.split_column names."
         )
-    records = (r._replace(split="") for r in parsed.records if fold(r.split) == fold(part))
+    records = (r._replace(split="") for r in parsed.records if name_key(r.split) == name_key(part))
     columns = {role: name for role, name in parsed.columns.items() if role != "split"}
     return replace(parsed, records=records, columns=columns)
 
@@ -210,7 +210,7 @@ def _is_prose(lines: list[str]) -> bool:
 def _has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
     """Say whether a line names both a text and a label column, or the very column asked for."""
     names = delimited.header_names(head, options)
-    folded = set(map(fold, names))
+    name_keys = set(map(name_key, names))
     if delimited.header_score(names, options) == delimited.FULL_HEADER:
         return True
     if "text" not in roles:
@@ -220,7 +220,7 @@ def _has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
         usual = {"label", *options.task.label_columns}
         if options.are_answers:
             usual |= ANSWERS
-        return not folded.isdisjoint(usual)
+        return not name_keys.isdisjoint(usual)
     for role in "text", "label", "pair", "id":
         if options.column(role) and has_column(names, role, options):
             return True
@@ -229,5 +229,5 @@ def _has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
     remembered = options.remembered.get("text_column") or []
     if isinstance(remembered, str):
         remembered = [remembered]
-    names_text = not folded.isdisjoint({"text", *map(fold, remembered)})
+    names_text = not name_keys.isdisjoint({"text", *map(name_key, remembered)})
     return "label" not in roles and are_short and names_text

@@ -215,8 +215,8 @@ def errors_naming(path: Path | str) -> Iterator[None]:
 
 
 @contextmanager
-def expecting(format: str) -> Iterator[None]:
-    """Report any error as a damaged file, for which a library may raise errors of any type."""
+def reading_as(format: str) -> Iterator[None]:
+    """Report any error in the block as a damaged file, since libraries raise all kinds for one."""
     try:
         yield
     except NnexpError:
@@ -311,7 +311,7 @@ def _chunk_sizes(file: IO[bytes]) -> Iterator[tuple[int, int]]:
 def _row_group_sizes(file: IO[bytes]) -> Iterator[tuple[int, int]]:
     from pyarrow import parquet
 
-    with expecting("Parquet"):
+    with reading_as("Parquet"):
         metadata = parquet.ParquetFile(file).metadata
         for group in map(metadata.row_group, range(metadata.num_row_groups)):
             yield group.total_byte_size, group.num_rows

@@ -124,11 +124,13 @@ class Dan(TorchParts, Classifier[DanSettings]):
     coverage: float | None = None  # the share of the words that have a pretrained vector
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        self.train_net(self._start(train), len(train.texts), supervision)
+        self.train_net(self._initialize(train), len(train.texts), supervision)
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
         self._begin(examples)
-        return self.gradient_problem_of(self._start(self._training_set(examples)), len(examples))
+        return self.gradient_problem_of(
+            self._initialize(self._training_set(examples)), len(examples)
+        )
 
     @torch.no_grad()
     def scores(self, texts: Sequence[str]) -> Array:
@@ -157,7 +159,7 @@ class Dan(TorchParts, Classifier[DanSettings]):
     def _reader(self) -> BagReader:
         return BagReader(self.settings.tokenize, self.settings.bigrams, self.takes_pairs)
 
-    def _start(self, train: TrainingSet) -> BatchLoss:
+    def _initialize(self, train: TrainingSet) -> BatchLoss:
         """Make the vocabulary and an untrained net, and return the loss to train it by."""
         settings, reader = self.settings, self._reader
         self.vocabulary, rows = reader.learn(train.texts, settings.min_count)
@@ -167,7 +169,7 @@ class Dan(TorchParts, Classifier[DanSettings]):
         inputs = table.shape[1] * (4 if self.takes_pairs else 1)
         sizes = [inputs, *settings.hidden_sizes, self.task.score_count(self.classes)]
         initial_logits = self.task.initial_logits(train.targets, train.sample_weight)
-        self._assemble(table, settings.first_layers(sizes, self.rng, initial_logits))
+        self._assemble(table, settings.initial_layers(sizes, self.rng, initial_logits))
 
         def loss(batch: Array) -> Tensor:
             bags = reader.batch(rows, batch)

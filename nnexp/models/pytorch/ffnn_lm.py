@@ -48,11 +48,11 @@ class FfnnLm(TorchParts, LanguageModel[FfnnSettings]):
         return self.settings.history
 
     def learn(self, train: Windows, supervision: Supervision) -> None:
-        self.train_net(self._start(train), len(train.words), supervision)
+        self.train_net(self._initialize(train), len(train.words), supervision)
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
         windows = self._training_windows(examples)
-        return self.gradient_problem_of(self._start(windows), len(windows.words))
+        return self.gradient_problem_of(self._initialize(windows), len(windows.words))
 
     @torch.no_grad()
     def log_probabilities(self, windows: Windows) -> Array:
@@ -70,7 +70,7 @@ class FfnnLm(TorchParts, LanguageModel[FfnnSettings]):
         super().restore(state, weights)
         self._assemble(weights["embeddings"], trainer.layers_in(weights), weights.get("word_bias"))
 
-    def _start(self, train: Windows) -> BatchLoss:
+    def _initialize(self, train: Windows) -> BatchLoss:
         """Make an untrained net, and return the loss to train it by."""
         settings = self.settings
         words, width = len(self.vocabulary), settings.embedding_size
@@ -79,7 +79,7 @@ class FfnnLm(TorchParts, LanguageModel[FfnnSettings]):
         outputs = width if settings.tie_embeddings else words
         sizes = [self.history * width, *settings.hidden_sizes, outputs]
         word_bias = np.zeros(words) if settings.tie_embeddings else None
-        self._assemble(table, settings.first_layers(sizes, self.rng), word_bias)
+        self._assemble(table, settings.initial_layers(sizes, self.rng), word_bias)
 
         def loss(batch: Array) -> Tensor:
             penalty = settings.penalty([self.table, *self.net.weight_matrices()])

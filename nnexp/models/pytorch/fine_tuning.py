@@ -128,7 +128,7 @@ class EncoderNet(nn.Module):
 
 
 class FineTuningSettings(EpochSettings):
-    """`suited_to` fills in what is left as None."""
+    """These are the settings of fine-tuning. `suited_to` fills in those that are None."""
 
     epochs: Annotated[Epochs, Field(ge=1)] | None = None  # type: ignore[assignment]
     lr: PositiveFloat | None = None  # type: ignore[assignment]

@@ -19,7 +19,7 @@ from nnexp.utils.arrays import Array
 
 
 class TorchMlpSettings(FeaturedSettings, TorchSettings):
-    """The `squared` loss is the lecture's: the output has the activation, and it is not halved."""
+    """As in Boyd-Graber's lecture, `loss=squared` activates the output, and is not halved."""
 
     loss: Literal["log", "squared"] = "log"
 
@@ -31,11 +31,13 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
     settings: TorchMlpSettings
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        self.train_net(self._start(train), len(train.texts), supervision)
+        self.train_net(self._initialize(train), len(train.texts), supervision)
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
         self._begin(examples)
-        return self.gradient_problem_of(self._start(self._training_set(examples)), len(examples))
+        return self.gradient_problem_of(
+            self._initialize(self._training_set(examples)), len(examples)
+        )
 
     def scores(self, texts: Sequence[str]) -> Array:
         outputs = self.outputs(texts)
@@ -58,7 +60,7 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
 
     @property
     def _squashes_outputs(self) -> bool:
-        """Whether `model.loss=squared` applies. A task whose error is squared needs no bounds."""
+        """Whether the activation bounds the outputs: with `loss=squared`, except in regression."""
         return self.settings.loss == "squared" and self.task.loss != "squared_error"
 
     @property
@@ -66,11 +68,11 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
         """Squared error's target for the classes that an example is not in."""
         return -1 if self.settings.activation == "tanh" else 0
 
-    def _start(self, train: TrainingSet) -> BatchLoss:
+    def _initialize(self, train: TrainingSet) -> BatchLoss:
         """Fit the features, make an untrained net, and return the loss to train it by."""
         settings, rows = self.settings, self.fit_features(train.texts)
         sizes = [rows.shape[1], *settings.hidden_sizes, self.output_count]
-        layers = settings.first_layers(sizes, self.rng)
+        layers = settings.initial_layers(sizes, self.rng)
         self.net = Net(layers, settings.activation, settings.dropout)
 
         def loss(batch: Array) -> Tensor:

@@ -22,7 +22,7 @@ from nnexp.utils.settings import Fraction
 from nnexp.utils.stopwatch import paused
 
 BatchLoss = Callable[[Array], Tensor]
-"""This takes the indices of some training examples, and returns their mean loss with L2."""
+"""A BatchLoss takes the indices of some training examples, and returns their mean loss with L2."""
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Activation = Literal["tanh", "relu", "sigmoid", "clamp"]
@@ -30,7 +30,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
     "sigmoid": torch.sigmoid,
-    # This is ReLU with a gradient of 1 at 0, as clamp(min=0) had when the lecture used it.
+    # This is ReLU with a gradient of 1 at 0, as clamp(min=0) had in Boyd-Graber's lecture.
     "clamp": lambda z: torch.where(z >= 0, z, 0),
 }
 
@@ -38,7 +38,7 @@ _CHUNK_SIZE = 1024
 
 
 class TorchSettings(NetworkSettings):
-    """Where `lr` is None, it is the rate in `suitable_rates` for the optimizer."""
+    """The torch models share these settings. `lr` defaults to the optimizer's `suitable_rates`."""
 
     suitable_rates: ClassVar = {
         "sgd": 0.5,
@@ -99,7 +99,7 @@ class Net(nn.Module):
         return self.after_first_layer(torch.addmm(b, self._drop(inputs), W))
 
     def after_first_layer(self, z: Tensor) -> Tensor:
-        """Do as `forward` does, starting from the first layer's sums."""
+        """Return what `forward` would, given the first layer's sums."""
         for W, b in self.layers[1:]:
             z = torch.addmm(b, self._drop(self.activation(z)), W)
         return z
@@ -131,7 +131,7 @@ class TorchParts:
         return torch.as_tensor(values, dtype=dtype, device=W.device)
 
     def train_net(self, loss: BatchLoss, examples: int, supervision: Supervision) -> None:
-        """Train `net` to minimize `loss` over so many examples."""
+        """Train `net` to minimize `loss` over this number of `examples`."""
         self.device = choose_device(self.settings.device)
         self.net.to(self.device)
         parameters = list(_trainable(self.net).values())

@@ -20,7 +20,7 @@ from nnexp.utils.arrays import Array
 
 log = logging.getLogger(__name__)
 
-_TRAINING_COST = 3.5  # of a text, in times the cost of encoding it
+_TRAINING_COST = 3.5  # Training on a text costs this many times as much as encoding it.
 
 
 class TransformerSettings(ClassifierSettings, FineTuningSettings):
@@ -43,7 +43,7 @@ class Transformer(Classifier[TransformerSettings]):
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.device = choose_device(self.settings.device)
         with seeded(self.seed, self.device):
-            tokens = self._start(train)
+            tokens = self._initialize(train)
             settings = self.settings.suited_to(self.net, len(tokens), len(supervision.replay))
             tuner = FineTuner(self.net, settings, self.task.loss, train, tokens, self.rng)
             self.kept_epochs = train_epochs(
@@ -73,7 +73,7 @@ class Transformer(Classifier[TransformerSettings]):
         self.device = choose_device("cpu" if self.settings.device == "cpu" else "auto")
         self.net = EncoderNet.restored(state, weights).to(self.device)
 
-    def _start(self, train: TrainingSet) -> list[Tokens]:
+    def _initialize(self, train: TrainingSet) -> list[Tokens]:
         """Load the encoder, give it an untrained head, and return the training texts' tokens."""
         settings = self.settings
         self.checkpoint = Checkpoint.of(settings.encoder)

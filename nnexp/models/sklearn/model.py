@@ -38,12 +38,12 @@ _DOUBT = 1e-4
 def estimator_config(name: str, estimator: Any) -> dict[str, Any]:
     """Return the `model` section for an estimator object, which is cloned and never changed."""
     require_predictor(estimator)
-    family = SklearnPipeline if reads_texts(estimator) else Sklearn
-    return {"name": name, "_target_": f"{__name__}.{family.__name__}", "estimator": estimator}
+    model_class = SklearnPipeline if reads_texts(estimator) else Sklearn
+    return {"name": name, "_target_": f"{__name__}.{model_class.__name__}", "estimator": estimator}
 
 
 class _EstimatorModel(Classifier[E]):
-    """This wraps an estimator. A classifier learns indices of `classes`, as every library can."""
+    """This wraps an estimator. Its labels are indices of `classes`, which every library accepts."""
 
     tasks = TASKS_BY_TYPE[None]
     estimator: Any = None
@@ -84,7 +84,7 @@ class _EstimatorModel(Classifier[E]):
         else:
             scores = np.zeros((len(texts), len(self.classes)))
             scores[chosen] = 1
-        # Its own answer wins, though it tie, or follow a vote or a threshold instead of the scores.
+        # Give `predict`'s class the top score. After a tie, a vote or a threshold it may lack that.
         scores[chosen] = scores.max(axis=1) * (1 + _DOUBT)
         scores += _DOUBT / len(self.classes)
         return scores / scores.sum(axis=1, keepdims=True)
@@ -105,7 +105,7 @@ class _EstimatorModel(Classifier[E]):
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
         self._stored = weights["skops"].tobytes()
-        with storage.finding_definitions_of(self.settings.given):
+        with storage.finding_definitions_of(self.settings.estimator_object):
             self.estimator = storage.load(self._stored, state["definitions"])
 
     def _display_name(self) -> str:

@@ -1,4 +1,4 @@
-"""These settings find, name and check a user's scikit-learn estimator, before any training."""
+"""This module imports, describes and checks a user's scikit-learn estimator before training."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -33,7 +33,11 @@ TASKS_BY_TYPE: dict[str | None, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class EstimatorObject:
-    """This is an estimator that came as an object. A stored config keeps all but `object`."""
+    """An EstimatorObject wraps an estimator that was passed in Python, not named by its path.
+
+    A stored config keeps only `description`, which is like its repr, and `digest`, a hash of its
+    parameters and code. Read back from there, it has None for `object`.
+    """
 
     description: str
     digest: str
@@ -51,7 +55,7 @@ def _parse_estimator(value: Any) -> str | EstimatorObject:
     if isinstance(value, str | EstimatorObject):
         return value
     if isinstance(value, Mapping) and value.keys() - {"object"} == {"description", "digest"}:
-        return EstimatorObject(**value)
+        return EstimatorObject(**value)  # as `_dump_estimator` wrote it
     return EstimatorObject.of(value)
 
 
@@ -59,6 +63,7 @@ def _dump_estimator(value: str | EstimatorObject, info: SerializationInfo) -> An
     if isinstance(value, str):
         if info.context != BY_CONTENT:
             return value
+        # This dump is hashed to identify a run, so editing the code at the path must change it.
         return [value, code.digest_of(_find_factory(value), by_syntax=True)]
     stored = {"description": value.description, "digest": value.digest}
     return stored if info.mode == "json" else stored | {"object": value.object}
@@ -67,7 +72,7 @@ def _dump_estimator(value: str | EstimatorObject, info: SerializationInfo) -> An
 Estimator = Annotated[
     str | EstimatorObject, PlainValidator(_parse_estimator), PlainSerializer(_dump_estimator)
 ]
-"""It is an estimator object, or the dotted path of a class or of a function that returns one."""
+"""An Estimator is an object, or the dotted path of a class or of a function that returns one."""
 
 
 class EstimatorSettings(ClassifierSettings):
@@ -75,29 +80,29 @@ class EstimatorSettings(ClassifierSettings):
     params: dict[str, JsonValue] = {}
 
     def __hash__(self) -> int:
-        return hash((self.estimator, *sorted(self.params)))
+        return hash((self.estimator, *sorted(self.params)))  # A dict itself cannot be hashed.
 
     @property
-    def given(self) -> Any:
-        """The estimator as it came, if it came as an object."""
+    def estimator_object(self) -> Any:
+        """An unfitted copy of the estimator that was passed in Python, or None if there is none."""
         return self.estimator.object if isinstance(self.estimator, EstimatorObject) else None
 
     @property
     def can_build(self) -> bool:
-        """Whether the estimator is at hand. A stored config only describes an object."""
-        return isinstance(self.estimator, str) or self.given is not None
+        """Whether `build` works. It does not on a stored config, which only describes an object."""
+        return isinstance(self.estimator, str) or self.estimator_object is not None
 
     def build(self) -> Any:
-        """Return a new estimator that has `params`."""
+        """Return a new, unfitted estimator with `params` set on it."""
         if isinstance(self.estimator, str):
             estimator = _from_path(self.estimator)
-        elif self.given is None:
+        elif self.estimator_object is None:
             raise NnexpError(
                 f"{self.estimator.description} was given as an object, and a stored config only "
                 "describes it. To train it again, give it to nnexp.sweep in `models`."
             )
         else:
-            estimator = clone(self.given)
+            estimator = clone(self.estimator_object)
         known = estimator.get_params()
         for key, value in self.params.items():
             if key not in known:
@@ -129,35 +134,32 @@ class SklearnSettings(EstimatorSettings, FeaturedSettings):
     estimator: Estimator = "sklearn.linear_model.LogisticRegression"
     features: FeatureSettings = TermSettings(name="tfidf", ngrams=2, weighting="tfidf")
 
-    __hash__ = EstimatorSettings.__hash__
-
 
 def _find_factory(path: str) -> Callable[[], Any]:
     """Return the class, or the function that makes an estimator, at a dotted path."""
     module, _, name = path.rpartition(".")
-    distrust = NnexpError(
+    untrusted_error = NnexpError(
         f"The model names code outside nnexp and scikit-learn's estimators: {path}. Importing it "
         "runs it. If you trust it, pass --trust-code (in Python, trust_code=True)."
     )
     if not (code.is_trusted() or module.startswith("sklearn.")):
-        raise distrust
+        raise untrusted_error
     try:
         factory = getattr(code.import_module(module), name)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise NnexpError(
             f"Cannot import model.estimator={path} ({error}). {_suggest_path(name)}"
         ) from error
-    if not (
-        code.is_trusted() or (isinstance(factory, type) and issubclass(factory, BaseEstimator))
-    ):
-        raise distrust
+    is_estimator_class = isinstance(factory, type) and issubclass(factory, BaseEstimator)
+    if not (code.is_trusted() or is_estimator_class):
+        raise untrusted_error
     return factory
 
 
 def _suggest_path(name: str) -> str:
     paths = {
-        class_name.casefold(): f"{family.__module__.partition('._')[0]}.{class_name}"
-        for class_name, family in all_estimators(["classifier", "regressor"])
+        class_name.casefold(): f"{cls.__module__.partition('._')[0]}.{class_name}"
+        for class_name, cls in all_estimators(["classifier", "regressor"])
     }
     if name.casefold() in paths:
         return f"Did you mean {paths[name.casefold()]}?"
@@ -190,13 +192,13 @@ def require_predictor(estimator: Any) -> None:
 
 
 def tasks_of(estimator: Any) -> tuple[str, ...]:
-    """Return the tasks it can learn. One that forgets its mixin has no type, so may try any."""
+    """Return the estimator's tasks: both if it inherits no ClassifierMixin or RegressorMixin."""
     kind = get_tags(estimator).estimator_type if isinstance(estimator, BaseEstimator) else None
     return TASKS_BY_TYPE.get(kind, ())
 
 
 def reads_texts(estimator: Any) -> bool:
-    """Say whether it is or holds a pipeline, or anything else that says that it reads texts."""
+    """Say whether the estimator, or a part of it, is a Pipeline or is tagged as taking strings."""
     parts = [estimator, *estimator.get_params().values()]
     input_tags = (get_tags(part).input_tags for part in parts if isinstance(part, BaseEstimator))
     is_pipeline = any(isinstance(part, Pipeline) for part in parts)
@@ -209,13 +211,15 @@ def sample_weight_key(estimator: Any) -> str | None:
         name, last = estimator.steps[-1]
         key = sample_weight_key(last)
         return f"{name}__{key}" if key else None
-    if {"estimator", "refit", "cv", "error_score"} <= estimator.get_params(deep=False).keys():
-        return sample_weight_key(estimator.estimator)  # a search, which passes them on
+    params = estimator.get_params(deep=False)
+    if all(name in params for name in ("estimator", "refit", "cv", "error_score")):
+        # A search such as GridSearchCV passes the weights on to its estimator.
+        return sample_weight_key(estimator.estimator)
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
 def _describe(value: Any) -> str:
-    """Do as `repr` does, but the same in every process: with no addresses, and sets in order."""
+    """Return a repr that is the same in every process: no memory addresses, and sorted sets."""
     match value:
         case _ if hasattr(value, "__name__"):
             return value.__name__

@@ -104,7 +104,7 @@ def requirements(estimator: Any) -> set[str]:
 
 
 def _definitions(estimator: Any) -> dict[str, Any]:
-    """Return its functions and classes by path, less those of Python and scikit-learn's stack."""
+    """Return its functions and classes by path, except Python's and scikit-learn's stack's."""
     definitions = (p if isinstance(p, type | FunctionType) else type(p) for p in _parts(estimator))
     standard = {*sys.stdlib_module_names, "numpy", "scipy", "sklearn"}
     return {code.path_of(d): d for d in definitions if _package(d.__module__) not in standard}
