@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import nnexp
+from nnexp.config.in_memory import PythonCall
 from nnexp.models.naive_bayes import Nbsvm
 from nnexp.models.toy_data import paired, skewed, topics
 
@@ -129,3 +130,12 @@ def test_a_script_with_no_main_guard_resumes_and_its_ensemble_is_reproduced(here
     nnexp.export(ensemble.id, "all", all_data=True)
     assert np.array_equal(nnexp.load("all").mix, nnexp.load(ensemble.id).mix)
     assert json.loads(command("table", "--format", "json"))[0]["command"].startswith("nnexp sweep")
+
+
+def test_a_recorded_call_keeps_its_words_as_they_were_given():
+    splits = {"train": object(), "dev": None, "test": "Ellipsis.csv"}
+    call = PythonCall(["seed=0"], splits, {"text": "Ellipsis", "id": None}, models={"mine": 1})
+    assert call.command("sweep", "strong") == (
+        "nnexp.sweep('strong', 'seed=0', train=..., test='Ellipsis.csv', text='Ellipsis', "
+        "models={'mine': ...})"
+    )

@@ -123,17 +123,19 @@ class PythonCall:
 
     def _as_python(self, function: str, *arguments: str) -> str:
         """Return the call as Python, with `...` for the objects that only the caller has."""
-        keywords: dict[str, object] = {
-            split: ... if split in self.tables else self.paths.get(split) for split in self.splits
-        }
-        keywords |= self.columns
-        if self.config_dir is not None:
-            keywords["config_dir"] = str(self.config_dir)
-        if self.models:
-            keywords["models"] = dict.fromkeys(self.models, ...)
         words = [repr(word) for word in (*arguments, *self.overrides)]
-        words += [f"{key}={value!r}" for key, value in keywords.items() if value is not None]
-        return f"nnexp.{function}({', '.join(words)})".replace("Ellipsis", "...")
+        for split in self.splits:
+            if split in self.tables:
+                words.append(f"{split}=...")
+            elif split in self.paths:
+                words.append(f"{split}={self.paths[split]!r}")
+        words += [f"{key}={name!r}" for key, name in self.columns.items() if name is not None]
+        if self.config_dir is not None:
+            words.append(f"config_dir={str(self.config_dir)!r}")
+        if self.models:
+            models = ", ".join(f"{name!r}: ..." for name in self.models)
+            words.append(f"models={{{models}}}")
+        return f"nnexp.{function}({', '.join(words)})"
 
     def _task_keys(self) -> dict[str, str]:
         """Return the keys that set the task, if train's labels or the label columns imply one."""

@@ -66,7 +66,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         output = self.outputs(texts).astype(float)
         if self.network.output == "tanh":
             output = (1 + output) / 2
-        return self.target_scale.restore(self.task.normalized(output))
+        return self.target_scale.unstandardize(self.task.normalized(output))
 
     def outputs(self, texts: Sequence[str]) -> Array:
         """Return the last layer's output for each of `texts`."""

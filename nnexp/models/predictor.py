@@ -104,7 +104,7 @@ class Predictor(Model[S]):
 
     def to_scores(self, outputs: Array) -> Array:
         """Return the scores for the `outputs` of a last layer, which are unbounded."""
-        return self.target_scale.restore(self.task.to_scores(outputs))
+        return self.target_scale.unstandardize(self.task.to_scores(outputs))
 
     def grade(self, examples: Examples) -> LabelledPredictions:
         require_examples(examples)

@@ -155,7 +155,7 @@ class Svm(ScikitClassifier[SvmSettings]):
             random_state=0,
         )
         svr.fit(rows, scale.standardize(train.targets), sample_weight=train.sample_weight)
-        return svr.coef_[:, None] * scale.std, scale.restore(svr.intercept_)
+        return svr.coef_[:, None] * scale.std, scale.unstandardize(svr.intercept_)
 
 
 class Logreg(ScikitClassifier[LogregSettings]):

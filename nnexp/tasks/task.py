@@ -107,7 +107,7 @@ class TargetScale:
     def standardize(self, targets: Array) -> Array:
         return targets if self == TargetScale() else (targets - self.mean) / self.std
 
-    def restore(self, outputs: Array) -> Array:
+    def unstandardize(self, outputs: Array) -> Array:
         return outputs if self == TargetScale() else outputs * self.std + self.mean
 
 
