@@ -78,7 +78,15 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
             fraction = _USUAL_DEV_FRACTION if needs_dev else 0
         train, dev = _hold_out_dev(examples, task, fraction)
         fit(model, train, dev, refit_on=examples if dev else None)
+        model.text_columns = self._text_columns(X)
         return model
+
+    def _text_columns(self, X: Texts) -> dict[str, str]:
+        """Name the text's column, if it is the only one of `X` that is no feature column."""
+        if self.feature_columns is None or not hasattr(X, "columns"):
+            return {}
+        others = [name for name in X.columns if name not in self.feature_columns]
+        return {"text_column": str(others[0])} if len(others) == 1 else {}
 
     def _examples(self, X: Texts, labels: Any, task: LabelTask) -> Examples:
         """Join `X` and its labels. A table holds pairs if it has a column named `pair`."""
@@ -89,7 +97,8 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
             if names:
                 raise NnexpError("With feature_columns, X must be a DataFrame that has them.")
             return Examples(X, labels, task=task)
-        inputs = as_inputs(X, {"feature_columns": names}, pairs="pair" in X.columns)
+        columns = {**self._text_columns(X), "feature_columns": names}
+        inputs = as_inputs(X, columns, pairs="pair" in X.columns)
         return Examples(inputs, labels, features=inputs.features, task=task)
 
     def _build_model(self, task: LabelTask) -> Predictor[Any]:

@@ -25,6 +25,10 @@ from nnexp.data.reading import DataFile, clean_records, collect, examples_of
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import listing
 
+# Unrelated tables can share a column of short values, such as ids, dates or labels.
+_LONGEST_CODE = 12
+_MOST_COLUMNS_HASHED = 10
+
 
 def as_inputs(given: Any, columns: Mapping[str, Any], *, pairs: bool) -> Inputs:
     """Return what a model reads from `given`, which is a list of texts or a table.
@@ -70,18 +74,25 @@ def read_given(
         return collect(replace(parsed, records=filled), options, labelled=labelled, names=names)
 
 
-def table_digest(given: Any) -> str:
-    """Hash the strings and numbers in a table that `read_given` took, in read columns or not."""
+def table_digests(given: Any) -> list[str]:
+    """Hash a table that `read_given` took: first as a whole, and then each column of texts.
+
+    By its texts, a table is still recognized once it has gained or lost another column.
+    """
     if isinstance(given, Examples):
         given = given.inputs.text_columns()
     table = _as_table(given)
     assert table
-    digest = hashlib.sha256()
+    whole, of_texts = hashlib.sha256(), []
     for position in range(len(table.names)):
         with suppress(NnexpError):  # A column that is not read need not be readable.
             cells = [cell for cell in table.cells(position) if isinstance(cell, str | int | float)]
-            digest.update(json.dumps(cells).encode())
-    return digest.hexdigest()
+            content = json.dumps(cells).encode()
+            whole.update(content)
+            texts = {cell for cell in cells if isinstance(cell, str) and len(cell) > _LONGEST_CODE}
+            if len(texts) > len(cells) / 2:
+                of_texts.append(hashlib.sha256(content).hexdigest())
+    return [whole.hexdigest(), *of_texts[:_MOST_COLUMNS_HASHED]]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from nnexp.data.files import (
     unread_columns,
 )
 from nnexp.data.formats.sources import errors_naming, files_under, sources
-from nnexp.data.frames import table_digest
+from nnexp.data.frames import table_digests
 from nnexp.data.labels import LabelRules
 from nnexp.data.reading import DataFile
 from nnexp.data.settings import DataSettings
@@ -129,9 +129,9 @@ class _Cutter:
     def __init__(self, settings: DataSettings, task: LabelRules, given: Mapping[str, Any]) -> None:
         corpora.verify(settings)
         self.settings, self.task, self.given = settings, task, given
-        files = read_splits(settings, task, given)
-        self.file: DataFile = files["train"]
-        self.read = {split: file.examples for split, file in files.items()}
+        self.files = read_splits(settings, task, given)
+        self.file: DataFile = self.files["train"]
+        self.read = {split: file.examples for split, file in self.files.items()}
         self.pool = self.read["train"]  # which the missing splits are cut from
 
     @cached_property
@@ -274,25 +274,25 @@ class _Cutter:
         return _digest(groups) if any(groups) else ""
 
     def _keys_of(self, split: str, examples: Examples, *cuts: object) -> list[str]:
-        """Hash a split twice: by its texts, and by its rows of the source, whatever is read."""
+        """Hash a split by its texts, and also by its rows of the source, whatever is read there."""
         if not self.task.has_labels:  # A language model's score depends on its training vocabulary.
             return []
-        labelled = self.task.name, examples.labels, *cuts
-        return [
-            _digest(examples.texts, *labelled),
-            _digest(self._source_digest(split), examples.ids, *labelled),
-        ]
+        source = split if split in self.given or split in self.settings.files() else "train"
+        file = self.files[split if split in self.files else "train"]
+        line_of_id = dict(zip(file.examples.ids, file.line_numbers, strict=True))
+        lines = [line_of_id[name] for name in examples.ids]
+        labelled = _digest(self.task.name, examples.labels, *cuts)
+        keys = [_digest(examples.texts, labelled)]
+        return keys + [_digest(digest, lines, labelled) for digest in self._source_digests(source)]
 
-    def _source_digest(self, split: str) -> str:
-        """Hash every column of the table or file that a split comes from."""
-        if split not in self.given and split not in self.settings.files():
-            split = "train"
+    def _source_digests(self, split: str) -> list[str]:
+        """Return hashes of a split's table or file. Any one of them is enough to recognize it."""
         if split in self.given:
-            return table_digest(self.given[split])
+            return table_digests(self.given[split])
         parts = []
         for source in sources(corpora.locate(self.settings.files()[split])):
             parts += [source.member, source.parts, *map(_file_digest, files_under(source.path))]
-        return _digest(parts)
+        return [_digest(parts)]
 
 
 @lru_cache(maxsize=4)

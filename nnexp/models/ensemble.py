@@ -18,6 +18,7 @@ from nnexp.models.spec import ModelSpec
 from nnexp.tasks.task import dev_parts
 from nnexp.training.loop import OnEpoch, Supervision
 from nnexp.utils.arrays import Array
+from nnexp.utils.renaming import renamed_argument
 
 # The strength of the penalty on unequal weights, which is added to dev's log loss.
 _PULL_TO_EQUAL = 5.0
@@ -83,6 +84,7 @@ class Ensemble(Classifier[EnsembleSettings]):
         self.weigh(dev, [member.grade_dev(dev) for member in self.members], select_by)
         return self
 
+    @renamed_argument("opinions", "member_predictions")
     def weigh(
         self,
         dev: Examples,
@@ -132,12 +134,15 @@ class Ensemble(Classifier[EnsembleSettings]):
         self.shift = (1 - shrinkage) * shift
         self.classes = self.members[0].classes
 
+    @renamed_argument("opinions", "member_predictions")
     def grade_from_members(
         self, examples: Examples, member_predictions: Sequence[LabelledPredictions]
     ) -> LabelledPredictions:
         """Return what `grade` would, from what the members' own `grade` gave."""
         member_scores = [predictions.model_scores() for predictions in member_predictions]
         return self._graded(examples, self._combine(member_scores))
+
+    grade_opinions = grade_from_members  # its released name
 
     def refit(self, examples: Examples) -> None:
         for member in self.members:

@@ -9,6 +9,7 @@ from nnexp.data.examples import Examples, Inputs
 from nnexp.features.choice import FeatureSettings, featurize, fit_featurizer, make_featurizer
 from nnexp.features.columns import ColumnFeatures
 from nnexp.features.encoder import EncoderSettings
+from nnexp.features.pairs import OneOfPair
 from nnexp.features.terms import TermSettings
 from nnexp.models.classifier import Classifier, ClassifierSettings
 from nnexp.models.model import TextSettings
@@ -47,8 +48,11 @@ class FeaturedModel(Predictor[F]):
         settings = self.settings
         inputs = texts if isinstance(texts, Inputs) else Inputs(texts)
         self.featurizer, rows = fit_featurizer(settings.features, settings.tokenize, inputs)
-        self.feature_columns = list(inputs.features)
-        self.column_features = ColumnFeatures.fit(inputs.features)
+        # One text of a pair is read to learn what it gives away by itself.
+        reads_one_text = isinstance(self.featurizer, OneOfPair)
+        columns = {} if reads_one_text else inputs.features
+        self.feature_columns = list(columns)
+        self.column_features = ColumnFeatures.fit(columns)
         return self.column_features.beside(rows, inputs.features)
 
     def features(self, texts: Sequence[str]) -> csr_matrix:

@@ -12,6 +12,7 @@ from nnexp.features.sources import PretrainedSource
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.scikit import Logreg, LogregSettings, Solution, solve_ridge
 from nnexp.utils.arrays import Array
+from nnexp.utils.renaming import renamed_argument
 
 _ENCODER = "intfloat/e5-small-v2"
 _FEATURE_KEYS = "encoder", "max_tokens", "prompt"
@@ -37,6 +38,7 @@ class Frozen(Logreg):
     tasks = "classification", "multi_label", "regression"
     ignores_seed = True
 
+    @renamed_argument("importance", "sample_weight")
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         solve = super().solve
         return self._on_unit_vectors(rows, lambda vectors: solve(vectors, targets, sample_weight))

@@ -12,6 +12,7 @@ from nnexp.features.terms import TermSettings
 from nnexp.models.featured import FeaturedSettings
 from nnexp.models.scikit import ScikitClassifier, Solution, SvmSettings, solve_svm
 from nnexp.utils.arrays import Array
+from nnexp.utils.renaming import renamed_argument
 
 
 class NaiveBayesSettings(FeaturedSettings):
@@ -28,6 +29,7 @@ class NaiveBayes(ScikitClassifier[NaiveBayesSettings]):
     schema = NaiveBayesSettings
     ignores_seed = True
 
+    @renamed_argument("importance", "sample_weight")
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         from sklearn.naive_bayes import MultinomialNB
 
@@ -46,6 +48,7 @@ class Nbsvm(ScikitClassifier[NbsvmSettings]):
     ignores_seed = True
     solves_many_classes = False
 
+    @renamed_argument("importance", "sample_weight")
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         rows, smoothing, beta = _as_counts(rows), self.settings.smoothing, self.settings.beta
         p = smoothing + (sample_weight * targets) @ rows

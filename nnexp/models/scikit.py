@@ -21,6 +21,7 @@ from nnexp.models.featured import F, FeaturedModelSettings, FeaturedSettings
 from nnexp.models.linear import LinearClassifier, LinearModel
 from nnexp.training.loop import Supervision
 from nnexp.utils.arrays import Array, require_memory
+from nnexp.utils.renaming import renamed_argument
 from nnexp.utils.stopwatch import paused
 
 log = logging.getLogger(__name__)
@@ -116,6 +117,7 @@ class ScikitClassifier(LinearClassifier[F]):
 class Perceptron(ScikitClassifier[PerceptronSettings]):
     schema = PerceptronSettings
 
+    @renamed_argument("importance", "sample_weight")
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         from sklearn.linear_model import SGDClassifier
 
@@ -138,6 +140,7 @@ class Svm(ScikitClassifier[SvmSettings]):
     tasks = "classification", "multi_label", "regression"
     ignores_seed = True
 
+    @renamed_argument("importance", "sample_weight")
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         return solve_svm(self.settings, rows, targets, sample_weight)
 
@@ -162,6 +165,7 @@ class Logreg(ScikitClassifier[LogregSettings]):
     schema = LogregSettings
     ignores_seed = True
 
+    @renamed_argument("importance", "sample_weight")
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         from sklearn.linear_model import LogisticRegression
 

@@ -306,7 +306,8 @@ def averages_of(cells: Sequence[Cell]) -> list[Average]:
     data_names = {cell.place.data for cell in cells}
     metrics = {cell.metric for cell in cells}
     scales = {(metric.scale.unit, metric.higher_is_better) for metric in metrics}
-    if len(data_names) < 2 or len(scales) > 1:
+    has_label_units = any(metric.scale.has_label_units for metric in metrics)
+    if len(data_names) < 2 or len(scales) > 1 or has_label_units:
         return []
     metric = min(metrics, key=lambda metric: (metric.scale.bounds or (0, 0), metric.name))
     if len(metrics) > 1:

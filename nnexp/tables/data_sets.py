@@ -116,7 +116,7 @@ def _column_labels(sets: Sequence[Sequence[Run]]) -> list[str]:
     within_sets = {key for runs in variants for key in differing_data_keys(runs)}
     varying = varying_keys((run for runs in variants for run in runs), data=True)
     keys = [key for key in varying if key != "data" and key not in within_sets]
-    keys.sort(key=lambda key: key != "data.train")
+    keys.sort(key=lambda key: (key != "data.train", key != "data.task"))
     newest = [runs[-1] for runs in sets]
 
     def label(run: Run, key: str, parts: int) -> str:

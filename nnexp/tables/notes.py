@@ -87,9 +87,20 @@ def caveats(table: Table) -> list[str]:
     lines += _explain_several_dev_splits(table.cells)
     if table.shape.split == "test":
         lines += _explain_moved_cuts(table.cells)
+    runs = [cell.runs[0] for cell in table.cells]
+    if any(Tag.GROUPING in run.tags for run in runs) and any(map(_lacks_its_groups, runs)):
+        lines.append(
+            "Runs of an earlier release did not store their groups, so their intervals count rows "
+            "and may be too narrow. Train them again to count groups."
+        )
     if table.left_out:
         lines.append(table.omissions())
     return lines + table.warnings
+
+
+def _lacks_its_groups(run: Run) -> bool:
+    has_groups = run.params.get("data.group_column", "null") != "null"
+    return has_groups and int(run.tags.get(Tag.FORMAT, 1)) < 3
 
 
 def _explain_marks(cells: Sequence[Cell], against: str | None, bold: str) -> list[str]:

@@ -163,7 +163,9 @@ class Regression(LabelTask):
         return NumberPredictions(examples.texts, gold, chosen, metadata=examples.metadata)
 
     def label_text(self, label: Label, escape: Callable[[str], str], separator: str = ",") -> str:
-        return repr(float(f"{label:.7g}"))
+        """Print seven digits, and at least three decimals, since large labels may lie close."""
+        assert isinstance(label, float)
+        return repr(round(label, 3) if abs(label) >= 1e4 else float(f"{label:.7g}"))
 
     def describe_answers(self, classes: Sequence[str]) -> str:
         return "a number"

@@ -104,3 +104,17 @@ def test_an_ensemble_reads_the_columns_that_any_member_does(task, tmp_path):
 
 def test_inspect_names_the_columns_features():
     assert "COLUMN:plan=paid" in describe(Svm().fit(customers(60, 0)), 1)
+
+
+def test_one_text_of_a_pair_is_read_without_the_columns():
+    train = customers(50, 0)
+    pairs = Examples([(text, text) for text in train.texts], train.labels, features=train.features)
+    assert Svm().fit(pairs).feature_columns == ["plan", "age"]
+    assert Svm(features={"pair": "second"}).fit(pairs).feature_columns == []
+
+
+def test_an_estimator_takes_the_only_other_column_for_the_text():
+    frame = pd.DataFrame({"review_en": ["good", "bad"] * 5, "plan": ["free"] * 10})
+    model = nnexp.TextRegressor(feature_columns=["plan"]).fit(frame, [5, 1] * 5)
+    good, bad = model.predict(frame[:2])
+    assert good > 4 > 2 > bad

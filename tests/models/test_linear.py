@@ -3,6 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -161,3 +162,10 @@ def test_an_svm_on_many_examples_converges_in_few_passes(monkeypatch, caplog):
     assert "converged" not in caplog.text
     assert not np.array_equal(quick.W, exact.W)
     assert accuracy(quick, train) == pytest.approx(accuracy(exact, train), abs=0.01)
+
+
+def test_solve_takes_its_weights_under_their_released_name():
+    rows, targets = csr_matrix(np.eye(2)), np.array([0, 1])
+    old, _ = Svm().solve(rows, targets, importance=np.array([1.0, 3.0]))
+    new, _ = Svm().solve(rows, targets, sample_weight=np.array([1.0, 3.0]))
+    assert old.tolist() == new.tolist()

@@ -234,3 +234,12 @@ def test_a_published_difference_has_the_metrics_own_decimals(lab):
     [cell] = table.cells
     cell.place = replace(cell.place, metric=replace(cell.metric, scale=Scale(decimals=3)))
     assert "0.785 (+0.015)" in render(table, "text")
+
+
+def test_a_note_tells_when_only_some_rows_count_groups(lab):
+    grouped = {"data.group_column": "author"}
+    add(lab, "svm", 0.9, grouped, tags={Tag.GROUPING: "g"})
+    assert not any("groups" in note for note in caveats(lab.table()))
+    old = add(lab, "mlp", 0.8, grouped)
+    lab.store.client.set_tag(old, Tag.FORMAT, "2")
+    assert any("did not store their groups" in note for note in caveats(lab.table()))

@@ -10,6 +10,7 @@ from nnexp.features.terms import TermSettings
 from nnexp.features.tokens import Tokenizer
 from nnexp.models.folder import load_model, save_model
 from nnexp.models.scikit import Ridge
+from nnexp.tasks import REGRESSION
 
 SIMILARITY = {"pair": "similarity", "characters": (2, 3)}
 PAIRS = [Pair("a dog runs", "a cat runs"), Pair("a a dog", "a dog"), Pair("dog", "")]
@@ -67,3 +68,27 @@ def test_scaled_terms_help_where_few_words_matter():
         return np.abs(model.predict(test.texts) - np.array(test.labels, float)).mean()
 
     assert error(scale_terms=True) < error() / 2
+
+
+@pytest.mark.parametrize(
+    ("number", "text"), [(1 / 3, "0.3333333"), (2e-9, "2e-09"), (1700000164.4321, "1700000164.432")]
+)
+def test_a_printed_number_keeps_the_digits_that_matter(number, text):
+    assert REGRESSION.label_text(number, str) == text
+
+
+@pytest.mark.full
+def test_errors_in_different_units_have_no_average(command, here):
+    for name, unit in ("metres", 1), ("millimetres", 1000):
+        here.write(
+            f"{name}.labeled", "".join(f"{i % 7 * unit}\tw{i % 7} x{i}\n" for i in range(60))
+        )
+        command(
+            "train",
+            "model=ridge",
+            "data=files",
+            f"data.train={name}.labeled",
+            "data.task=regression",
+        )
+    assert "No average" in command("table", "nnexp", "--average")
+    assert "No average" not in command("table", "nnexp", "--average", "--metric", "pearson")
