@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,9 @@ def ui_app() -> Any:
 
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ["MLFLOW_TRACKING_URI"]
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = "./mlruns"
+    # This server has no logins. Some requests try to import that plugin all the same, and others
+    # fail if they then see it half imported. With None in its place, it is simply absent.
+    sys.modules["mlflow.server.auth"] = None  # type: ignore[assignment]
     page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
     app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_SET_UI_DEFAULTS}")
     for name in "uvicorn.error", "mlflow.server.handlers":
