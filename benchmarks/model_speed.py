@@ -1,6 +1,7 @@
 """Training and predicting on titles_en against peers, on one thread each."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
@@ -105,8 +106,11 @@ def dense_dan_epoch(train: Examples) -> float:
 
 
 def compare_predicting(name: str, ours: Any, peer: Pipeline, texts: Sequence[str]) -> None:
-    texts = list(texts)  # a list is never served from the feature cache
-    times = [[seconds(lambda m=m: m.predict(texts)) for m in (ours, peer)] for _ in range(9)]
+    times = []
+    for start in range(1, 10):
+        # nnexp would take texts that come in the same order again from its feature cache.
+        rotated = [*texts[start:], *texts[:start]]
+        times.append([seconds(partial(model.predict, rotated)) for model in (ours, peer)])
     report(f"Predicting raw text with {name}", *np.median(times, axis=0), 1)
 
 
