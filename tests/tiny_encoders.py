@@ -48,6 +48,36 @@ def t5(folder):
     return _save(folder, tokenizer, config)
 
 
+def albert(folder, **sizes):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(bert(folder))
+    config = transformers.AlbertConfig(**_sizes(tokenizer) | sizes, embedding_size=16)
+    return _save(folder, tokenizer, config)
+
+
+def static(folder, layout="sentence-transformers"):
+    """Static embeddings, in the files that sentence-transformers or model2vec publishes."""
+    import safetensors.torch
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(bert(folder.with_name("body")))
+    table = torch.randn(len(tokenizer), 16, generator=torch.Generator().manual_seed(0))
+    if layout == "model2vec":
+        path, weights = ".", {"embeddings": table.half()}
+    else:
+        path, weights = "0_StaticEmbedding", {"embedding.weight": table}
+    (folder / path).mkdir(parents=True)
+    if layout == "model2vec":
+        (folder / "config.json").write_text('{"model_type": "model2vec", "hidden_dim": 16}')
+    safetensors.torch.save_file(weights, folder / path / "model.safetensors")
+    tokenizer.backend_tokenizer.save(str(folder / path / "tokenizer.json"))
+    kind = "sentence_transformers.models.StaticEmbedding"
+    module = {"idx": 0, "name": "0", "path": path, "type": kind}
+    (folder / "modules.json").write_text(json.dumps([module]))
+    return str(folder)
+
+
 def with_recipe(folder, **options):
     """A sentence encoder that takes its first token through a dense layer, and reads 8 tokens."""
     from sentence_transformers import SentenceTransformer

@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # These need the prompt "query: ", and say so only in their model cards.
-_E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
+_E5 = re.compile(r"(.*/)?(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?(@.*)?")
+_TEMPLATE = "chat_template.jinja"
 _PRODUCTS_PER_SECOND = 2.8e10  # tokens × parameters that one core gets through
 
 
@@ -45,7 +46,7 @@ class EncoderSettings(Settings):
     def _add_e5_prompt(cls, values: Any) -> Any:
         if not isinstance(values, Mapping) or values.get("prompt") is not None:
             return values
-        is_e5 = _E5.fullmatch(Path(str(values.get("encoder"))).name)
+        is_e5 = _E5.fullmatch(Path(str(values.get("encoder"))).as_posix())
         return {**values, "prompt": "query: "} if is_e5 else values
 
     def effort(self, texts: Sequence[str]) -> float:
@@ -60,6 +61,7 @@ class _Encoded(NamedTuple):
     vector: bytes
     seconds: float
     unknown_share: float
+    truncated_to: int  # 0 if it was read whole
 
 
 class Encoder(Featurizer):
@@ -70,12 +72,15 @@ class Encoder(Featurizer):
         # A loaded model meets a stream of new texts, which would only fill the disk.
         self._uses_cache = False
         self._is_format_1 = False  # nnexp 0.1 stored only the width, and always took the mean
+        self._reads_templates = True  # nnexp 0.2 downloaded no chat template
 
     def fit(self, texts: Sequence[str]) -> csr_matrix:
         self.checkpoint = Checkpoint.of(self.settings.encoder)
         self._uses_cache = True
         encoded = self._encode_once(self._single_texts(texts))
         warn_of_unknown_tokens(self.settings.encoder, (e.unknown_share for e in encoded))
+        key = "model.max_tokens (or model.features.max_tokens)"
+        warn_of_truncation([e.truncated_to for e in encoded], key)
         rows = self._rows(_vectors(encoded))
         self.width = rows.shape[1]
         return rows
@@ -99,7 +104,8 @@ class Encoder(Featurizer):
     def state(self) -> Any:
         if self._is_format_1:
             return self.width
-        return {"width": self.width, "pairs": self.pairs, "revision": self.checkpoint.revision}
+        files = {"revision": self.checkpoint.revision, "reads_templates": self._reads_templates}
+        return {"width": self.width, "pairs": self.pairs} | files
 
     def restore(self, state: Any) -> None:
         self._is_format_1 = isinstance(state, int)
@@ -108,7 +114,14 @@ class Encoder(Featurizer):
         else:
             self.width, self.pairs = state["width"], state["pairs"]
             self.checkpoint = Checkpoint(self.settings.encoder, state["revision"])
-            self.checkpoint.folder()  # refuses one that has changed
+            self._reads_templates = state.get("reads_templates", False)
+            folder = self.checkpoint.folder()  # refuses one that has changed
+            is_from_hub = folder != Path(self.settings.encoder)
+            if is_from_hub and (folder / _TEMPLATE).exists() and not self._reads_templates:
+                log.warning(
+                    f"This model may have been trained without the {_TEMPLATE} of "
+                    f"{self.settings.encoder}, which is now used. Train it again."
+                )
 
     def _single_texts(self, texts: Sequence[Any]) -> Sequence[str]:
         if not self.pairs:
@@ -139,7 +152,7 @@ class Encoder(Featurizer):
             if new_texts:
                 by_key.update(zip(new_texts, self._encode(list(new_texts.values())), strict=True))
                 new_rows = [(key, *by_key[key]) for key in new_texts]
-                cache.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", new_rows)
+                cache.executemany("INSERT INTO texts VALUES (?, ?, ?, ?, ?)", new_rows)
         for key, encoded in by_key.items():
             charge(key, encoded.seconds)
         return [by_key[key] for key in keys]
@@ -151,14 +164,18 @@ class Encoder(Featurizer):
         start = time.perf_counter()
         vectors = encoder.embed(texts, self.settings.max_tokens, self.settings.prompt)
         seconds = (time.perf_counter() - start) / len(texts)
-        both = zip(vectors, unknown_shares(encoder.tokenizer, texts), strict=True)
-        return [_Encoded(vector.tobytes(), seconds, share) for vector, share in both]
+        shares = unknown_shares(encoder.tokenizer, texts)
+        truncations = encoder.truncations(texts, self.settings.max_tokens, self.settings.prompt)
+        return [
+            _Encoded(vector.tobytes(), seconds, share, truncated_to)
+            for vector, share, truncated_to in zip(vectors, shares, truncations, strict=True)
+        ]
 
     def _cache_file(self) -> Path:
         folder = cache_home() / "encodings"
         folder.mkdir(parents=True, exist_ok=True)
         recipe = repr((self.checkpoint.revision, self.settings.max_tokens, self.settings.prompt))
-        return folder / f"v2-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.db"
+        return folder / f"v3-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.db"
 
 
 def warn_of_unknown_tokens(source: str, shares: Iterable[float]) -> None:
@@ -167,6 +184,16 @@ def warn_of_unknown_tokens(source: str, shares: Iterable[float]) -> None:
         log.warning(
             f"{source} reads {share:.0%} of these texts' tokens as unknown. "
             f"Try a multilingual encoder, such as {_MULTILINGUAL}."
+        )
+
+
+def warn_of_truncation(truncations: Sequence[int], key: str) -> None:
+    """Warn if many texts were cut. Each has the number of tokens that it was cut to, or else 0."""
+    count = np.count_nonzero(truncations)
+    if count > len(truncations) / 20:
+        log.warning(
+            f"{count} of {len(truncations)} training texts are truncated to {max(truncations)} "
+            f"tokens. Raise {key}, as far as the encoder's own limit allows."
         )
 
 

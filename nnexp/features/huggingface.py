@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from nnexp.utils.stopwatch import paused
 _OFFLINE = {"trust_remote_code": False, "local_files_only": True}
 _WEIGHTS = {"use_safetensors": True, "dtype": torch.float32}
 _BATCH_SIZE = 32
+_NO_LIMIT = 2**20  # tokens
 
 
 def load(checkpoint: Checkpoint) -> tuple[Any, Any]:
@@ -27,12 +29,12 @@ def load(checkpoint: Checkpoint) -> tuple[Any, Any]:
     library, source = transformers(), checkpoint.source
     with paused():
         folder = checkpoint.folder()
-    if not any(folder.glob("*.safetensors")):
-        raise NnexpError(
-            f"{source} has no safetensors weights, and nnexp opens no pickle such as "
-            "pytorch_model.bin. If you trust it, load it with transformers, write it to a folder "
-            "with save_pretrained, and give that folder."
-        )
+        if checkpoint.static_folder():
+            raise NnexpError(
+                f"{source} has static embeddings and no network to fine-tune. Use it with "
+                "model=frozen, or as the model.embeddings of model=dan."
+            )
+    _require_safetensors(source, folder)
     with _explaining_errors(source):
         config = library.AutoConfig.from_pretrained(folder, **_OFFLINE)
         tokenizer = library.AutoTokenizer.from_pretrained(folder, **_OFFLINE)
@@ -53,12 +55,48 @@ def load(checkpoint: Checkpoint) -> tuple[Any, Any]:
             f"The weights in {source} do not match its config.json: {len(missing)} are missing or "
             f"have other names, such as {missing[0]}. Save it again with save_pretrained."
         )
-    if tokenizer.vocab_size > network.get_input_embeddings().num_embeddings:
+    _require_a_row_per_token(source, tokenizer, network.get_input_embeddings())
+    _copy_from_disk(network)
+    return tokenizer, network
+
+
+def _load_static(source: str, folder: Path) -> tuple[Any, torch.Tensor]:
+    """Return the tokenizer and the token table of a model that has nothing else."""
+    library = transformers()
+    require_extra("sentence_transformers", "pretrained")
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
+    _require_safetensors(source, folder)
+    with _explaining_errors(source):
+        static = StaticEmbedding.load(str(folder), local_files_only=True)
+    static.tokenizer.post_processor = None  # It reads no special tokens.
+    unknown = getattr(static.tokenizer.model, "unk_token", None)
+    tokenizer = library.TokenizersBackend(tokenizer_object=static.tokenizer, unk_token=unknown)
+    _require_a_row_per_token(source, tokenizer, static.embedding)
+    return tokenizer, static.embedding.weight.float()
+
+
+def _require_safetensors(source: str, folder: Path) -> None:
+    if any(folder.glob("*.safetensors")):
+        return
+    message = (
+        f"{source} has no safetensors weights, and nnexp opens no pickle such as "
+        "pytorch_model.bin. If you trust it, load it with transformers, write it to a folder "
+        "with save_pretrained, and give that folder."
+    )
+    if not Path(source).exists():
+        message += (
+            " Or name a revision that has them. The hub's own conversion is usually pull request "
+            f"N on the model's Community tab: {source.partition('@')[0]}@refs/pr/N."
+        )
+    raise NnexpError(message)
+
+
+def _require_a_row_per_token(source: str, tokenizer: Any, table: Any) -> None:
+    if tokenizer.vocab_size > table.num_embeddings:
         raise NnexpError(
             f"The tokenizer in {source} has more tokens than its weights. Save the two again."
         )
-    _copy_from_disk(network)
-    return tokenizer, network
 
 
 def rebuild(config: Mapping[str, Any], weights: Mapping[str, Array]) -> Any:
@@ -74,10 +112,35 @@ def token_limit(tokenizer: Any, network: Any) -> int:
     """Return the most tokens that a model can read in one text."""
     positions = getattr(network.config, "max_position_embeddings", 0)
     if positions <= 0:
-        return int(min(tokenizer.model_max_length, 2**20))
+        return int(min(tokenizer.model_max_length, _NO_LIMIT))
     # RoBERTa and its kin count positions from after the padding token's id.
     reserved = getattr(getattr(network, "embeddings", None), "padding_idx", -1) + 1
     return int(positions - reserved)
+
+
+def separate_pairs(tokenizer: Any) -> None:
+    """Make a tokenizer put a token between the texts of a pair if, like GPT-2's, it puts none."""
+    from tokenizers.processors import TemplateProcessing
+
+    sample = tokenizer("a", "a", return_special_tokens_mask=True)
+    is_special = sample["special_tokens_mask"]
+    start, end = is_special.index(0), len(is_special) - is_special[::-1].index(0)
+    if any(is_special[start:end]):
+        return
+    separator = tokenizer.sep_token or tokenizer.eos_token or "\n"
+    parts = {
+        "before": sample["input_ids"][:start],
+        "between": tokenizer.encode(separator, add_special_tokens=False),
+        "after": sample["input_ids"][end:],
+    }
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        single="before $A after",
+        pair="before $A between $B:1 after:1",
+        special_tokens=[
+            {"id": name, "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)}
+            for name, ids in parts.items()
+        ],
+    )
 
 
 def unknown_shares(tokenizer: Any, texts: Sequence[str]) -> list[float]:
@@ -94,8 +157,15 @@ def _copy_from_disk(network: torch.nn.Module) -> None:
 
 def word_vectors(source: str, words: Sequence[str]) -> dict[str, Array]:
     """Return each word's row of the token table, or the mean of its pieces' rows."""
-    tokenizer, network = load(Checkpoint.of(source))
-    table = network.get_input_embeddings().weight.detach().numpy()
+    checkpoint = Checkpoint.of(source)
+    with paused():  # This may download it.
+        folder = checkpoint.static_folder()
+    if folder:
+        tokenizer, weights = _load_static(source, folder)
+    else:
+        tokenizer, network = load(checkpoint)
+        weights = network.get_input_embeddings().weight
+    table = weights.detach().numpy()
 
     def token_ids(texts: list[str]) -> list[list[int]]:
         return tokenizer(texts, add_special_tokens=False)["input_ids"]
@@ -118,9 +188,15 @@ class SentenceEncoder:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         require_extra("sentence_transformers", "pretrained")
-        self.tokenizer, network = load(checkpoint)  # for its checks
-        self.token_limit = token_limit(self.tokenizer, network)
-        del network
+        # This first loading is for its checks.
+        self.static_folder = checkpoint.static_folder()
+        if self.static_folder:
+            self.tokenizer = _load_static(checkpoint.source, self.static_folder)[0]
+            self.token_limit = _NO_LIMIT
+        else:
+            self.tokenizer, network = load(checkpoint)
+            self.token_limit = token_limit(self.tokenizer, network)
+            del network
         from sentence_transformers import SentenceTransformer
 
         logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
@@ -131,28 +207,39 @@ class SentenceEncoder:
                 model_kwargs=dict(_WEIGHTS),
                 **_OFFLINE,
             )
-        _copy_from_disk(self.model)
-        self.default_max_tokens = self.model.max_seq_length or self.token_limit
+        _copy_from_disk(self.model.float())
         tokenizer = self.model.tokenizer
-        if tokenizer.pad_token is None:
-            tokenizer.pad_token = tokenizer.eos_token or tokenizer.convert_ids_to_tokens(0)
+        if self.static_folder:
+            self.default_max_tokens = (tokenizer.truncation or {}).get("max_length", _NO_LIMIT)
+            self.empty_text = ""
+        else:
+            self.default_max_tokens = self.model.max_seq_length or self.token_limit
+            if tokenizer.pad_token is None:
+                tokenizer.pad_token = tokenizer.eos_token or tokenizer.convert_ids_to_tokens(0)
+            self.empty_text = tokenizer.pad_token
+
+    def truncations(
+        self, texts: Sequence[str], max_tokens: int | None, prompt: str | None
+    ) -> list[int]:
+        """Return the number of tokens that `embed` cuts each text to, or 0 if it reads it whole."""
+        limit, prefix = self._limit(max_tokens), self._prompt(prompt)
+        token_ids = self.tokenizer([prefix + text for text in texts])["input_ids"]
+        return [limit if len(ids) > limit else 0 for ids in token_ids]
 
     def embed(self, texts: Sequence[str], max_tokens: int | None, prompt: str | None) -> Array:
-        """Return a row of length 1 for each text."""
-        self.model.max_seq_length = min(max_tokens or self.default_max_tokens, self.token_limit)
-        if prompt is None:
-            # If this is None too, sentence-transformers takes the model's default.
-            prompts = {name.lower(): text for name, text in self.model.prompts.items()}
-            prompt = prompts.get("classification")
+        """Return a row of length 1 for each text. Static embeddings give an empty one zeros."""
+        if self.static_folder:
+            self.model.tokenizer.enable_truncation(self._limit(max_tokens))
+        else:
+            self.model.max_seq_length = self._limit(max_tokens)
+        prompt = self._prompt(prompt)
         lengths = [len(ids) for ids in self.tokenizer(list(texts))["input_ids"]]
         by_length = np.argsort(lengths, kind="stable")
         vectors: list[Array] = []
         with inner_bar("encoding", len(texts)) as show:
             for indices in in_batches(by_length, _BATCH_SIZE):
                 # GPT-2 and its kin give an empty text no token at all.
-                batch = [
-                    texts[i] if lengths[i] else self.model.tokenizer.pad_token for i in indices
-                ]
+                batch = [texts[i] if lengths[i] else self.empty_text for i in indices]
                 vectors.extend(
                     self.model.encode(
                         batch, prompt=prompt, normalize_embeddings=True, show_progress_bar=False
@@ -160,6 +247,17 @@ class SentenceEncoder:
                 )
                 show(len(vectors), "")
         return np.array(vectors)[np.argsort(by_length)]
+
+    def _limit(self, max_tokens: int | None) -> int:
+        return int(min(max_tokens or self.default_max_tokens, self.token_limit))
+
+    def _prompt(self, prompt: str | None) -> str:
+        """Return the given prompt, or else the model's one for classifying, or else its default."""
+        if prompt is not None:
+            return prompt
+        prompts = {name.lower(): text for name, text in self.model.prompts.items()}
+        default = self.model.prompts.get(self.model.default_prompt_name or "")
+        return prompts.get("classification", default) or ""
 
 
 @lru_cache(maxsize=1)

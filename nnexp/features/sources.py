@@ -19,7 +19,9 @@ BY_CONTENT = {"by_content": True}
 """With this `context`, `model_dump` gives each source's revision, to be hashed into a run's id."""
 
 # Settings, tokenizers and weights. A repository's pickles, code and other runtimes stay there.
-_WANTED = ["*.json", "*.txt", "*.model", "*.codes", "*model.safetensors", "model-*.safetensors"]
+_WANTED = ["*.json", "*.txt", "*.model", "*.codes", "*.jinja"]
+_WANTED += ["*model.safetensors", "model-*.safetensors"]
+_MAIN_FILES = ["config.json", "modules.json"]  # Static embeddings may have only the second.
 _UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
 _WIDTH_KEYS = "hidden_size", "dim", "d_model", "n_embd"
 _DEPTH_KEYS = "num_hidden_layers", "n_layers", "num_layers", "n_layer"
@@ -47,8 +49,19 @@ class Checkpoint:
             )
         return Path(self.source)
 
+    def static_folder(self) -> Path | None:
+        """Return the folder of its token table if it is static, that is, if it has no network."""
+        folder = self.folder()
+        try:
+            first = json.loads((folder / "modules.json").read_bytes())[0]
+            return folder / first["path"] if first["type"].endswith(".StaticEmbedding") else None
+        except (OSError, ValueError, LookupError, TypeError):
+            return None  # loading it will say if anything is wrong
+
     def layer_parameters(self) -> int:
         """Estimate its size without the token table. What its config omits is taken as BERT's."""
+        if self.static_folder():
+            return 0
         try:
             config = json.loads((self.folder() / "config.json").read_bytes())
         except (OSError, ValueError):
@@ -58,8 +71,8 @@ class Checkpoint:
         return int(12 * depth * width**2)
 
     def _download(self) -> Path:
-        name, commit = self.source, self.revision
-        with _hub(name) as hub:
+        name, commit = self.source.partition("@")[0], self.revision
+        with _hub(self.source) as hub:
             is_new = not hub.try_to_load_from_cache(name, "model.safetensors", revision=commit)
             shows_bars = is_new and is_visible()
             with nullcontext() if shows_bars else hub.utils.disable_progress_bars():
@@ -70,13 +83,10 @@ class Checkpoint:
 
 
 def revision_of(source: str) -> str:
-    """Return a hash of a file or folder, or a hub model's commit: the cached one, if any."""
+    """Return a hash of a file or folder, or a hub model's commit."""
     path = Path(source)
     if not _is_local(source):
-        with _hub(source) as hub:
-            cached = hub.try_to_load_from_cache(source, "config.json")
-            file = cached if isinstance(cached, str) else hub.hf_hub_download(source, "config.json")
-            return Path(file).parent.name
+        return _commit_of(source)
     if not path.exists():
         raise NnexpError(
             f"There is no file {source}. Give its path in model.embeddings, model.encoder "
@@ -88,6 +98,20 @@ def revision_of(source: str) -> str:
         stat = file.stat()
         digest.update(_file_digest(file, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)))
     return digest.hexdigest()
+
+
+def _commit_of(source: str) -> str:
+    """Return the commit that NAME or NAME@REVISION means on the hub: the cached one, if any."""
+    name, _, revision = source.partition("@")
+    revision = revision or "main"
+    with _hub(source) as hub:
+        for file in _MAIN_FILES:
+            cached = hub.try_to_load_from_cache(name, file, revision=revision)
+            if isinstance(cached, str):
+                return Path(cached).parent.name
+        with hub.utils.disable_progress_bars():
+            folder = hub.snapshot_download(name, revision=revision, allow_patterns=_MAIN_FILES)
+    return Path(folder).name
 
 
 def _is_local(source: str) -> bool:
@@ -119,10 +143,16 @@ def _hub(source: str) -> Iterator[Any]:
 
     try:
         yield huggingface_hub
+    except huggingface_hub.errors.GatedRepoError as error:
+        raise NnexpError(
+            f"The Hugging Face model {source!r} is gated. Accept its terms on its page on the hub, "
+            "and set HF_TOKEN to an access token of that account."
+        ) from error
     except Exception as error:  # the client's own, and those of the HTTP library under it
         raise NnexpError(
-            f"Cannot load the Hugging Face model {source!r}. Check its name and the network, or "
-            f"give a folder that holds it with safetensors weights. ({first_line(error)})"
+            f"Cannot load the Hugging Face model {source!r}. Check its name and the network, set "
+            "HF_TOKEN if it is private, or give a folder that holds it with safetensors weights. "
+            f"({first_line(error)})"
         ) from error
 
 
@@ -140,4 +170,4 @@ def _dump(source: str, info: SerializationInfo) -> str:
 
 
 PretrainedSource = Annotated[str, AfterValidator(_absolute_if_path), PlainSerializer(_dump)]
-"""A setting of this type names a file, a folder or a model on the hub."""
+"""A setting of this type names a file, a folder, or a model on the hub as NAME[@REVISION]."""

@@ -308,3 +308,42 @@ def test_a_processs_first_encoder_job_keeps_to_one_thread(encoder, here):
     arguments = [sys.executable, "-c", FIRST_JOB, f"model.encoder={encoder}", f"data.train={data}"]
     printed = subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
     assert {line for line in printed.splitlines() if line.startswith("threads")} == {"threads 1 0"}
+
+
+def test_static_embeddings_are_averaged_over_all_of_a_text(tmp_path, caplog):
+    source = tiny_encoders.static(tmp_path / "static")
+    assert vectors(source) == reference(source)
+    rows = load_word_vectors(source, ["w1", "w2"])
+    mean = 999 * rows["w1"] + 999 * rows["w2"]
+    (found,) = vectors(source, ["w1 " * 999 + "w2 " * 999])
+    assert found == pytest.approx(mean / np.linalg.norm(mean), abs=1e-4)
+    assert "truncated" not in caplog.text
+    assert np.array_equal(vectors(source, ["w1 w2 w3"], max_tokens=2), vectors(source, ["w1 w2"]))
+    assert "1 of 1 training texts are truncated to 2 tokens" in caplog.text
+    assert EncoderSettings(encoder=source).effort(TEXTS) == 0
+
+
+def test_static_embeddings_are_not_read_from_a_pickle(tmp_path):
+    source = tiny_encoders.static(tmp_path / "static")
+    with_pickled_weights(Path(source, "0_StaticEmbedding"))
+    with pytest.raises(NnexpError, match="no safetensors weights"):
+        vectors(source)
+
+
+@pytest.mark.parametrize(
+    ("values", "words", "limit"),
+    [({}, 38, 40), ({"max_tokens": 8}, 6, 8), ({"max_tokens": 99, "prompt": "query : "}, 36, 40)],
+)
+def test_texts_past_the_limit_bring_one_warning_even_from_the_cache(
+    encoder, caplog, monkeypatch, values, words, limit
+):
+    texts = ["w1 " * words, "w1 " * (words + 1), "w2"]
+    warning = f"1 of 3 training texts are truncated to {limit} tokens"
+    featurizer = Encoder(EncoderSettings(encoder=str(encoder), **values))
+    featurizer.fit(texts)
+    featurizer.transform(["w2 " * 99])
+    assert caplog.text.count("truncated") == caplog.text.count(warning) == 1
+
+    monkeypatch.delattr(SentenceEncoder, "embed")
+    vectors(encoder, texts, **values)
+    assert caplog.text.count(warning) == 2

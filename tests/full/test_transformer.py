@@ -226,3 +226,60 @@ def test_a_cpu_trains_in_bfloat16_only_if_it_has_it(
     monkeypatch.setattr(EncoderNet, "forward", watched)
     Transformer(encoder=encoder, epochs=1, device="cpu", mixed_precision=is_wanted).fit(TRAIN, DEV)
     assert seen == {True: dtype, False: torch.float32}
+
+
+@pytest.mark.parametrize(
+    ("around", "expected"),
+    [
+        ({}, "a<|endoftext|>b"),
+        ({"add_bos_token": True}, "<|endoftext|>a<|endoftext|>b"),
+    ],
+)
+def test_gpt2_gets_a_separator_between_the_texts_of_a_pair(tmp_path, around, expected):
+    import transformers
+
+    source = tiny_encoders.gpt2(tmp_path / "encoder")
+    transformers.AutoTokenizer.from_pretrained(source, **around).save_pretrained(source)
+    save_model(Transformer(encoder=source, epochs=1).fit(paired(20)), tmp_path / "model")
+    net = load_model(tmp_path / "model").net
+    short, long = net.tokenize([Pair("a", "b"), Pair("a" * 99, "b" * 99)])
+    assert net.tokenizer.decode(short.ids.tolist(), skip_special_tokens=False) == expected
+    assert len(long) == tiny_encoders.POSITIONS
+    assert "a<|endoftext|>b" in net.tokenizer.decode(long.ids.tolist(), skip_special_tokens=False)
+
+
+def test_a_model_that_was_stored_with_no_separator_gets_none(tmp_path, monkeypatch):
+    source, pairs = tiny_encoders.gpt2(tmp_path / "encoder"), paired(20)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("nnexp.features.huggingface.separate_pairs", lambda _: None)
+        model = Transformer(encoder=source, epochs=1).fit(pairs)
+    save_model(model, tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert len(loaded.net.tokenize([Pair("a", "b")])[0]) == 2
+    assert np.array_equal(loaded.scores(pairs.texts), model.scores(pairs.texts))
+
+
+def test_shared_layers_get_the_rate_of_their_width_and_depth(tmp_path):
+    import transformers
+
+    sizes = {"hidden_size": 128, "intermediate_size": 512, "num_hidden_layers": 6}
+    source = tiny_encoders.albert(tmp_path / "albert", **sizes)
+    albert = Transformer(encoder=source, epochs=1).fit(TRAIN.take(range(8)))
+    bert = EncoderNet(
+        transformers.BertModel(transformers.BertConfig(**sizes, num_attention_heads=2)), None, 3
+    )
+    of_albert, of_bert = (albert.settings.suited_to(net, 8, 0).lr for net in (albert.net, bert))
+    assert of_albert == pytest.approx(of_bert, rel=0.03)
+    assert of_albert < 0.001
+
+
+def test_overflow_in_float16_is_told_from_too_high_a_rate(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("nnexp.models.pytorch.fine_tuning._half_precision", lambda _: torch.float16)
+    Transformer(encoder=encoder, epochs=1).fit(TRAIN)
+    with pytest.raises(NnexpError, match="lower learning rate"):
+        Transformer(encoder=encoder, lr=1e30, epochs=2).fit(TRAIN)
+
+    large_values = tiny_encoders.bert(tmp_path / "encoder", initializer_range=300.0)
+    with pytest.raises(NnexpError, match=r"overflow float16.*model\.mixed_precision=false"):
+        Transformer(encoder=large_values, epochs=1).fit(TRAIN)
+    Transformer(encoder=large_values, epochs=1, mixed_precision=False).fit(TRAIN)

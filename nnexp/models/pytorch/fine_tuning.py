@@ -51,12 +51,16 @@ class EncoderNet(nn.Module):
         self.eval()
 
     @classmethod
-    def pretrained(cls, tokenizer: Any, body: Any, outputs: int, max_tokens: int) -> Self:
+    def pretrained(
+        cls, tokenizer: Any, body: Any, outputs: int, max_tokens: int, *, pairs: bool = False
+    ) -> Self:
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise NnexpError(
                 "This encoder's tokenizer cannot be written as a tokenizer.json, so the model "
                 "could not be saved whole. Choose another model.encoder."
             )
+        if pairs:
+            huggingface.separate_pairs(tokenizer)
         backend = tokenizer.backend_tokenizer
         backend.no_padding()
         backend.enable_truncation(min(max_tokens, huggingface.token_limit(tokenizer, body)))
@@ -80,6 +84,13 @@ class EncoderNet(nn.Module):
         config = json.loads(self.body.config.to_json_string(use_diff=False))
         config.pop("_name_or_path", None)
         return {"config": config, "tokenizer": self.tokenizer.to_str()}
+
+    def layer_parameters(self) -> int:
+        """Return the encoder's size without its token table, as if its layers shared no weights."""
+        config = self.body.config
+        if hasattr(config, "num_hidden_groups"):  # ALBERT runs the same layer many times.
+            return int(12 * config.num_hidden_layers * config.hidden_size**2)
+        return int(self.body.num_parameters(exclude_embeddings=True))
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         return [self._tokens_of(text) for text in texts]
@@ -148,7 +159,7 @@ class FineTuningSettings(EpochSettings):
 
         The two rates are 1.5e-4 and 5e-3 for a six-layer MiniLM, and 4e-5 and 3e-3 at base size.
         """
-        size = net.body.num_parameters(exclude_embeddings=True)
+        size = net.layer_parameters()
         lr = self.lr or min(1.5e-4 * (1.08e7 / size) ** (2 / 3), 2e-3)
         head_lr = self.head_lr or min(2 / len(net.W), 0.02)
         epochs = max(self.epochs_for(examples), replayed_epochs)
@@ -187,7 +198,9 @@ class FineTuner:
         self.optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
         self.half_dtype = _half_precision(self.device) if settings.mixed_precision else None
         # float16, unlike bfloat16, would round small gradients to 0.
-        self.scaler = torch.amp.GradScaler(enabled=self.half_dtype == torch.float16)
+        self.scaler = torch.amp.GradScaler(
+            self.device.type, enabled=self.half_dtype == torch.float16
+        )
 
     def run_epoch(self, lr: float) -> float:
         batches = self.settings.batches(np.array([len(t) for t in self.tokens]), self.rng)
@@ -207,8 +220,7 @@ class FineTuner:
     def _step(self, batch: Array, lr: float) -> Tensor:
         body, head = self.optimizer.param_groups
         body["lr"], head["lr"] = lr, lr * self.head_lr_ratio
-        with torch.autocast(self.device.type, self.half_dtype, enabled=self.half_dtype is not None):
-            logits = self.net([self.tokens[i] for i in batch])
+        logits = self._forward([self.tokens[i] for i in batch])
         losses = label_losses(self.loss, logits.float(), self.targets[batch])
         loss = (self.sample_weight[batch] * losses).mean()
         self.scaler.scale(loss).backward()
@@ -218,6 +230,18 @@ class FineTuner:
         self.scaler.update()
         self.optimizer.zero_grad()
         return loss.detach()
+
+    def _forward(self, tokens: list[Tokens]) -> Tensor:
+        with torch.autocast(self.device.type, self.half_dtype, enabled=self.half_dtype is not None):
+            logits: Tensor = self.net(tokens)
+        overflows = self.half_dtype == torch.float16 and not logits.isfinite().all()
+        # If float32 overflows as well, training has diverged, which the loop reports.
+        if overflows and self.net(tokens).isfinite().all():
+            raise NnexpError(
+                "This encoder's values overflow float16, which is the only 16-bit type that this "
+                "GPU has. Train in float32, with model.mixed_precision=false."
+            )
+        return logits
 
     def _tensor(self, values: Array) -> Tensor:
         dtype = torch.float32 if values.dtype.kind == "f" else None  # Apple's GPUs lack float64.

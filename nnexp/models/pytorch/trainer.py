@@ -1,5 +1,6 @@
 """The torch models share these layers, losses and settings, and this way to train them."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from nnexp.training.loop import Epoch, Restore, Supervision, train_epochs
 from nnexp.utils.arrays import Array, in_batches
 from nnexp.utils.settings import Fraction
 from nnexp.utils.stopwatch import paused
+
+log = logging.getLogger(__name__)
 
 BatchLoss = Callable[[Array], Tensor]
 """A BatchLoss takes the indices of some training examples, and returns their mean loss with L2."""
@@ -227,6 +230,11 @@ def choose_device(wanted: str) -> str:
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
     """Seed torch's global generator, which dropout draws from, and put it back afterwards."""
+    if device != "cpu":
+        log.warning(
+            f"On {device} the same seed may give slightly different results, since a GPU adds "
+            "numbers in no fixed order. With model.device=cpu they repeat exactly."
+        )
     with torch.random.fork_rng(devices=[0] if device == "cuda" else []):
         torch.manual_seed(seed)
         yield

@@ -1,6 +1,5 @@
 """This model fine-tunes a pretrained Hugging Face encoder."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -10,15 +9,18 @@ from pydantic import Field
 
 from nnexp.data.examples import Examples
 from nnexp.features import huggingface
-from nnexp.features.encoder import DEFAULT_ENCODER, EncoderSettings, warn_of_unknown_tokens
+from nnexp.features.encoder import (
+    DEFAULT_ENCODER,
+    EncoderSettings,
+    warn_of_truncation,
+    warn_of_unknown_tokens,
+)
 from nnexp.features.sources import Checkpoint, PretrainedSource
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.pytorch.fine_tuning import EncoderNet, FineTuner, FineTuningSettings, Tokens
 from nnexp.models.pytorch.trainer import Device, choose_device, seeded, snapshot_of_net, weights_of
 from nnexp.training.loop import Supervision, train_epochs
 from nnexp.utils.arrays import Array
-
-log = logging.getLogger(__name__)
 
 _TRAINING_COST = 3.5  # Training on a text costs this many times as much as encoding it.
 
@@ -81,16 +83,13 @@ class Transformer(Classifier[TransformerSettings]):
         warn_of_unknown_tokens(settings.encoder, huggingface.unknown_shares(tokenizer, train.texts))
         body.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
         outputs = self.task.score_count(self.classes)
-        self.net = EncoderNet.pretrained(tokenizer, body, outputs, settings.max_tokens)
+        self.net = EncoderNet.pretrained(
+            tokenizer, body, outputs, settings.max_tokens, pairs=self.takes_pairs
+        )
         initial_logits = self.task.initial_logits(train.targets, train.sample_weight)
         self.net.b.data += torch.as_tensor(initial_logits)
         self.net.to(self.device)
         tokens = self.net.tokenize(train.texts)
         self.truncated = sum(t.is_truncated for t in tokens)
-        if self.truncated > len(tokens) / 20:
-            limit = max(map(len, tokens))
-            log.warning(
-                f"{self.truncated} of {len(tokens)} training texts are truncated to {limit} "
-                "tokens. Raise model.max_tokens, as far as the encoder's own limit allows."
-            )
+        warn_of_truncation([len(t) if t.is_truncated else 0 for t in tokens], "model.max_tokens")
         return tokens
