@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from nnexp.study import Study
 
 Data = Any
-"""Data is a pandas DataFrame, a Hugging Face Dataset, `nnexp.Examples` or a file's path."""
+"""Data is a pandas or polars DataFrame, a Hugging Face Dataset, `nnexp.Examples` or a path."""
 
 
 @log_shown()
@@ -45,8 +45,9 @@ def sweep(
     Args:
         name: A sweep that `nnexp list` shows, or the path of a sweep file.
         *overrides: Config keys as on the command line, such as `"seed=0,1"` or `"data=sst2"`.
-        train: The examples to learn from: a pandas DataFrame, a Hugging Face Dataset,
-            `nnexp.Examples` or a file's path. Without it, the sweep and overrides name the data.
+        train: The examples to learn from: a pandas or polars DataFrame, a Hugging Face Dataset,
+            `nnexp.Examples` or a file's path. A DatasetDict brings its dev and test too. Without
+            it, the sweep and overrides name the data.
         dev: The examples to choose settings on, in any of those forms. By default they are cut
             from `train`.
         test: The examples to report scores on. By default they too are cut from `train`.
@@ -104,8 +105,9 @@ def train(
 
     Args:
         *overrides: Config keys as on the command line, each with one value.
-        train: The examples to learn from: a pandas DataFrame, a Hugging Face Dataset,
-            `nnexp.Examples` or a file's path. Without it, the overrides name the data.
+        train: The examples to learn from: a pandas or polars DataFrame, a Hugging Face Dataset,
+            `nnexp.Examples` or a file's path. A DatasetDict brings its dev and test too. Without
+            it, the overrides name the data.
         dev: The examples to choose the best epoch on, in any of those forms. By default they are
             cut from `train`.
         test: The examples to report scores on. By default they too are cut from `train`.

@@ -6,15 +6,26 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from nnexp.config.composer import Composer
 from nnexp.config.workspace import GROUPS, Workspace
-from nnexp.data.examples import Examples, Label
-from nnexp.data.frames import as_inputs
+from nnexp.data.cells import plain
+from nnexp.data.examples import (
+    WEIGHT,
+    Examples,
+    Label,
+    clean_column,
+    place_among_labels,
+    read_labels,
+)
+from nnexp.data.frames import training_inputs
+from nnexp.data.label_cells import LabelColumn, as_cell
 from nnexp.data.splits import in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
 from nnexp.models.predictor import Predictor, Texts
@@ -68,38 +79,25 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def _fit_model(self, X: Texts, labels: Any, task: LabelTask) -> Predictor[Any]:
+    def _fit_model(
+        self, X: Texts, labels: Sequence[Label], task: LabelTask, sample_weight: Any
+    ) -> Predictor[Any]:
         """Return a new model that has learnt from these examples, by the runner's steps."""
         model = self._build_model(task)
-        examples = self._examples(X, labels, task)
+        if isinstance(self.feature_columns, str):
+            raise NnexpError(f"feature_columns is a list of names: [{self.feature_columns!r}].")
+        features = [] if self.feature_columns is None else list(map(str, self.feature_columns))
+        inputs, model.text_columns = training_inputs(X, features)
+        examples = Examples(inputs, labels, features=inputs.features, task=task)
+        if sample_weight is not None:
+            examples = _weighted(examples, sample_weight)
         fraction = self.dev_fraction
         if fraction is None:
             needs_dev = task.needs_dev or getattr(model.settings, "needs_dev", False)
             fraction = _USUAL_DEV_FRACTION if needs_dev else 0
         train, dev = _hold_out_dev(examples, task, fraction)
         fit(model, train, dev, refit_on=examples if dev else None)
-        model.text_columns = self._text_columns(X)
         return model
-
-    def _text_columns(self, X: Texts) -> dict[str, str]:
-        """Name the text's column, if it is the only one of `X` that is no feature column."""
-        if self.feature_columns is None or not hasattr(X, "columns"):
-            return {}
-        others = [name for name in X.columns if name not in self.feature_columns]
-        return {"text_column": str(others[0])} if len(others) == 1 else {}
-
-    def _examples(self, X: Texts, labels: Any, task: LabelTask) -> Examples:
-        """Join `X` and its labels. A table holds pairs if it has a column named `pair`."""
-        if isinstance(self.feature_columns, str):
-            raise NnexpError(f"feature_columns is a list of names: [{self.feature_columns!r}].")
-        names = [] if self.feature_columns is None else list(self.feature_columns)
-        if not hasattr(X, "columns"):
-            if names:
-                raise NnexpError("With feature_columns, X must be a DataFrame that has them.")
-            return Examples(X, labels, task=task)
-        columns = {**self._text_columns(X), "feature_columns": names}
-        inputs = as_inputs(X, columns, pairs="pair" in X.columns)
-        return Examples(inputs, labels, features=inputs.features, task=task)
 
     def _build_model(self, task: LabelTask) -> Predictor[Any]:
         settings = {}
@@ -146,15 +144,20 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
     ) -> None:
         super().__init__(model, random_state, dev_fraction, feature_columns, settings)
 
-    def fit(self, X: Texts, y: Any) -> Self:
-        """Learn from the texts or pairs `X`, and their labels `y`.
+    def fit(self, X: Texts, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from labelled texts, and return the estimator itself.
 
-        For several labels, `y` has a row of 0s and 1s for each text.
+        Args:
+            X: The texts or pairs, or a table that holds them.
+            y: Each text's label or, for several labels, its row of 0s and 1s.
+            sample_weight: How much each text counts in training. By default each counts once.
         """
         with _as_value_error():
-            classes, labels, task = _encode_labels(y)
-            self.model_ = self._fit_model(X, labels, task)
-        self.classes_, self._is_multilabel = classes, is_multilabel(y)
+            classes, positions, labels = _read_classes(y, self)
+            task = SEVERAL_LABELS if isinstance(labels[0], tuple) else ONE_LABEL
+            self.model_ = self._fit_model(X, labels, task, sample_weight)
+        self.classes_, self._is_multilabel = classes, task.has_label_sets
+        self._positions = [positions[name] for name in self.model_.classes]
         return self
 
     def predict(self, X: Texts) -> Array:
@@ -162,10 +165,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         with _as_value_error():
             labels = self.model_.predict(X)
-        if self._is_multilabel:
-            indicators = self.model_.task.gold_scores(labels, self.model_.classes)
-            return self._for_each_class(indicators)
-        return self.classes_[list(map(int, labels))]
+        indicators = self._for_each_class(self.model_.task.gold_scores(labels, self.model_.classes))
+        return indicators if self._is_multilabel else self.classes_[indicators.argmax(axis=1)]
 
     def predict_proba(self, X: Texts) -> Array:
         """Return the probability of each of `classes_`, for each of the texts `X`."""
@@ -173,10 +174,16 @@ class TextClassifier(ClassifierMixin, _TextEstimator):  # type: ignore[misc]
         with _as_value_error():
             return self._for_each_class(self.model_.predict_proba(X))
 
+    # From `predict_proba`, scikit-learn's scorers would take two labels for two classes of one.
+    @available_if(lambda self: self._is_multilabel)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Texts) -> Array:
+        """Return the log odds of each of several labels, for each of the texts `X`."""
+        return self.model_.task.to_logits(self.predict_proba(X))
+
     def _for_each_class(self, columns: Array) -> Array:
-        """Add a column of zeros for any of several labels that no training text had."""
+        """Order the model's columns as `classes_`, with zeros for a class that it never learnt."""
         widened = np.zeros((len(columns), len(self.classes_)), columns.dtype)
-        widened[:, list(map(int, self.model_.classes))] = columns
+        widened[:, self._positions] = columns
         return widened
 
 
@@ -207,15 +214,18 @@ class TextRegressor(RegressorMixin, _TextEstimator):  # type: ignore[misc]
     ) -> None:
         super().__init__(model, random_state, dev_fraction, feature_columns, settings)
 
-    def fit(self, X: Texts, y: Any) -> Self:
-        """Learn from the texts or pairs `X`, and their numbers `y`."""
+    def fit(self, X: Texts, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from texts and their numbers, and return the estimator itself.
+
+        Args:
+            X: The texts or pairs, or a table that holds them.
+            y: Each text's number.
+            sample_weight: How much each text counts in training. By default each counts once.
+        """
         with _as_value_error():
-            if y is None:
-                raise NnexpError("TextRegressor requires y to be passed, but the target y is None.")
-            numbers = column_or_1d(np.asarray(y), warn=True)
-            if numbers.dtype.kind in "biuf":  # The task reads others, and names any that it cannot.
-                numbers = numbers.astype(float)
-            self.model_ = self._fit_model(X, numbers, REGRESSION)
+            values = _values_of(y, self)
+            numbers = [int(value) if isinstance(value, bool) else value for value in values]
+            self.model_ = self._fit_model(X, numbers, REGRESSION, sample_weight)
         return self
 
     def predict(self, X: Texts) -> Array:
@@ -258,22 +268,66 @@ def _build_by_class(model_class: Any, settings: Mapping[str, Any], seed: int) ->
     return model_class(seed, **values)
 
 
-def _encode_labels(y: Any) -> tuple[Array, list[Label], LabelTask]:
-    """Return the classes, the labels as nnexp takes them, and their task.
-
-    A class is named by its index, which is padded with zeros so that the names sort the same.
-    """
+def _values_of(y: Any, estimator: BaseEstimator) -> list[Any]:
+    """Return each text's label or row in Python's own types, in which NaN is still no string."""
     if y is None:
-        raise NnexpError("TextClassifier requires y to be passed, but the target y is None.")
-    check_classification_targets(y)
-    if is_multilabel(y):
-        indicators = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
-        labels = [tuple(f"{i:09}" for i in np.flatnonzero(row > 0)) for row in indicators]
-        return np.arange(indicators.shape[1]), labels, SEVERAL_LABELS
-    classes, indices = np.unique(column_or_1d(np.asarray(y), warn=True), return_inverse=True)
-    if len(classes) < 2:
+        name = type(estimator).__name__
+        raise NnexpError(f"{name} requires y to be passed, but the target y is None.")
+    values = np.asarray(y, dtype=object)
+    if values.ndim != 2 or values.shape[1] == 1:
+        values = column_or_1d(values, warn=True)
+    return plain(values)
+
+
+def _read_classes(y: Any, estimator: Any) -> tuple[Array, dict[str, int], Sequence[Label]]:
+    """Return scikit-learn's classes, each one's position by nnexp's name for it, and the labels.
+
+    The classes of a 0/1 matrix are the numbers of its columns.
+    """
+    if is_multilabel(y):  # It may be large and sparse, so only its 1s are read.
+        matrix = csr_matrix(y if issparse(y) else np.asarray(y, float)) > 0
+        labels = read_labels(np.split(matrix.indices, matrix.indptr[1:-1]))
+        return *_numbered_classes(matrix.shape[1]), labels
+    values = _values_of(y, estimator)
+    if any(isinstance(value, list) for value in values):
+        return _read_rows(values)
+    labels = read_labels(values)
+    check_classification_targets(values)
+    classes, firsts, counts = np.unique(values, return_index=True, return_counts=True)
+    # Where several spellings are one class, as "a" and "a " are, the commonest is the answer.
+    positions = {labels[firsts[i]]: int(i) for i in np.argsort(counts, kind="stable")}
+    if len(positions) < 2:
         raise NnexpError(f"Training needs more than one class, and y has only {classes.tolist()}.")
-    return classes, [f"{i:09}" for i in indices], ONE_LABEL
+    return classes, positions, labels
+
+
+def _read_rows(rows: list[Any]) -> tuple[Array, dict[str, int], Sequence[Label]]:
+    """Read rows of 0s and 1s that are no matrix, as a column of lists or a table with blanks is."""
+    cells = clean_column(rows, "labels", as_cell)
+    classes, positions = _numbered_classes(max(map(len, cells)))
+    try:
+        labels = LabelColumn(cells, place_among_labels, headers=list(positions)).sets()
+    except NnexpError as error:
+        raise NnexpError(f"{error} For lists of names, use MultiLabelBinarizer.") from None
+    return classes, positions, labels
+
+
+def _numbered_classes(count: int) -> tuple[Array, dict[str, int]]:
+    return np.arange(count), {str(i): i for i in range(count)}
+
+
+def _weighted(examples: Examples, sample_weight: Any) -> Examples:
+    """Return the examples with their weights. One of weight 0 is left out, words and all."""
+    weights = np.asarray(sample_weight, float)
+    are_valid = np.isfinite(weights).all() and (weights >= 0).all() and weights.any()
+    if weights.shape != (len(examples),) or not are_valid:
+        raise NnexpError(
+            f"sample_weight needs a number of 0 or more for each of the {len(examples):,} texts, "
+            "and cannot be all zero."
+        )
+    metadata = {**examples.metadata, WEIGHT: weights.tolist()}
+    weighted = Examples.from_clean(examples.texts, examples.labels, metadata, examples.task)
+    return weighted.take(np.flatnonzero(weights))
 
 
 def _hold_out_dev(

@@ -103,7 +103,7 @@ def test_a_model_file_of_ones_own_is_read_anew_once_it_changes(here):
 
 @pytest.mark.parametrize(
     "classes",
-    [[2, 10, -1], [1.0, 2.0, 3.0], [True, False, True], ["b ", "b", ""], ["10", "2", "é"]],
+    [[2, 10, -1], [1.0, 2.0, 3.0], [True, False, True], ["b ", "B", "nan"], ["10", "2", "é"]],
 )
 @pytest.mark.parametrize("kind", [list, np.array, pd.Series, pd.Categorical])
 def test_labels_come_back_as_they_were_given(classes, kind):

@@ -1,5 +1,6 @@
 """This module turns a Python call, with its tables and models in memory, into a `Request`."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,13 +12,17 @@ from nnexp.config.request import Request
 from nnexp.config.sweep_file import SweepFile, read_sweep_file
 from nnexp.config.workspace import Workspace
 from nnexp.data.examples import Examples
+from nnexp.data.formats.sources import SPLIT_ALIASES
+from nnexp.data.frames import splits_in
 from nnexp.data.settings import SPLIT_KEYS
 from nnexp.errors import NnexpError
 from nnexp.models.model import Model
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.spec import SpecMaker
 from nnexp.tasks import SEVERAL_LABELS, task_of
-from nnexp.utils.wording import command_line
+from nnexp.utils.wording import command_line, listing
+
+log = logging.getLogger(__name__)
 
 Column = str | int | Sequence[str]
 
@@ -45,6 +50,13 @@ class PythonCall:
                 )
         if not isinstance(self.models, Mapping) or not all(isinstance(n, str) for n in self.models):
             raise NnexpError('Give each model a name for its row: models={"mine": MODEL}.')
+        if tables := splits_in(self.splits.get("train")):
+            others = {
+                split: data
+                for split, data in self.splits.items()
+                if split != "train" and data is not None
+            }
+            object.__setattr__(self, "splits", _by_split(tables) | others)
 
     @property
     def paths(self) -> dict[str, str]:
@@ -144,6 +156,20 @@ class PythonCall:
             return task_of(train).data_keys
         has_several_columns = isinstance(label, list | tuple) and len(label) > 1
         return SEVERAL_LABELS.data_keys if has_several_columns else {}
+
+
+def _by_split(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a DatasetDict's tables under nnexp's names for the splits."""
+    names = {name: SPLIT_ALIASES.get(str(name).lower()) for name in tables}
+    splits = [split for split in names.values() if split]
+    if "train" not in splits or len(set(splits)) < len(splits):
+        raise NnexpError(
+            f"Which of {listing(tables)} is train, dev and test? "
+            "Give each by itself, as in train=DATA[NAME]."
+        )
+    if unread := [name for name, split in names.items() if not split]:
+        log.warning("%s is not read. To use one, give it as dev= or test=.", listing(unread))
+    return {split: tables[name] for name, split in names.items() if split}
 
 
 def _name_of(table: Any) -> str:

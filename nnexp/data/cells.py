@@ -54,13 +54,14 @@ class Unreadable:
 
 
 def plain(value: Any) -> Any:
-    """Return a value from numpy or pandas as Python's own type, with a list for any collection."""
+    """Return a value from any library as Python's own type, with a list for any collection."""
     if isinstance(value, str):
         return value
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    for method in "tolist", "to_list", "as_py":  # numpy and pandas, polars, Arrow
+        if hasattr(value, method):
+            value = getattr(value, method)()
     if isinstance(value, list | tuple | set | frozenset):
         return list(map(plain, value))
     return value

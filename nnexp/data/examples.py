@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from nnexp.data.cells import as_text, normalized, one_line, plain
+from nnexp.data.label_cells import LabelColumn, as_cell
 from nnexp.errors import NnexpError
 
 Label = Any
@@ -15,6 +16,11 @@ Column = tuple[str, ...]
 
 METADATA = {"id": "ids", "slice": "slices", "group": "groups", "time": "times"}
 """These columns describe an example. Each role maps to the field of `Examples` that holds it."""
+
+WEIGHT = "weight"
+"""Among the metadata, this says how much each example counts. Only the estimators set it."""
+
+_FIELDS = {**METADATA, WEIGHT: "weights"}
 
 FEATURE = "feature:"
 """Among the metadata, this stands before the name of a feature column."""
@@ -71,7 +77,8 @@ class Examples:
 
     Args:
         texts: The texts, or a `(first, second)` pair for each example.
-        labels: A label for each text, or a list of labels for each. A language model has none.
+        labels: A label for each text, or for each a list of labels or a 0 or 1 for every class.
+            A language model has none.
         ids: A distinct name for each example, which its stored predictions keep.
         slices: The part of the data that each example is in, to be scored separately.
         groups: The author, thread or other source of each example. A group is never cut in two,
@@ -88,6 +95,7 @@ class Examples:
     slices: Column = field(default=(), compare=False)
     groups: Column = field(default=(), compare=False)
     times: Column = field(default=(), compare=False)
+    weights: tuple[float, ...] = field(default=(), compare=False)
     features: Mapping[str, Column] = field(default_factory=dict, compare=False)
     task: str = field(default="", compare=False)
 
@@ -107,8 +115,7 @@ class Examples:
         if len({isinstance(text, Pair) for text in texts}) > 1:
             raise NnexpError("Some of the texts are pairs and some are not. Make them all alike.")
 
-        def checked(items: Any, what: str, clean: Callable[[Any], Any]) -> tuple[Any, ...]:
-            column = clean_column(items, what, clean)
+        def checked(column: Sequence[Any], what: str) -> Sequence[Any]:
             if column and len(column) != len(texts):
                 raise NnexpError(
                     f"There are {len(texts):,} texts but {len(column):,} {what}. "
@@ -116,14 +123,15 @@ class Examples:
                 )
             return column
 
-        labels = checked(labels, "labels", _clean_label)
-        if len(set(map(type, labels))) > 1:  # Beside lists, a lone label is a list of one.
-            labels = tuple((label,) if isinstance(label, str) else label for label in labels)
+        def cleaned(items: Any, what: str) -> Sequence[str]:
+            return checked(clean_column(items, what, clean_cell), what)
+
+        labels = checked(read_labels(labels), "labels")
         given = {"id": ids, "slice": slices, "group": groups, "time": times}
-        metadata = {role: checked(given[role], name, clean_cell) for role, name in METADATA.items()}
+        metadata = {role: cleaned(given[role], name) for role, name in METADATA.items()}
         if features is not None:
             for name, cells in features.items():
-                metadata[f"{FEATURE}{name}"] = checked(cells, "features", clean_cell)
+                metadata[f"{FEATURE}{name}"] = cleaned(cells, "features")
         self._set_fields(texts, labels, metadata, task)
 
     @classmethod
@@ -149,7 +157,7 @@ class Examples:
     @property
     def metadata(self) -> dict[str, Column]:
         """Return the columns beside the texts and labels, by their names in stored predictions."""
-        columns = {role: getattr(self, name) for role, name in METADATA.items()}
+        columns = {role: getattr(self, name) for role, name in _FIELDS.items()}
         columns |= {f"{FEATURE}{name}": cells for name, cells in self.features.items()}
         return {role: cells for role, cells in columns.items() if cells}
 
@@ -191,7 +199,7 @@ class Examples:
         metadata: Mapping[str, Sequence[str]],
         task: str,
     ) -> None:
-        columns = {name: tuple(metadata.get(role, ())) for role, name in METADATA.items()}
+        columns = {name: tuple(metadata.get(role, ())) for role, name in _FIELDS.items()}
         features = features_in(metadata)
         # The class is frozen, so its fields cannot be assigned one by one.
         vars(self).update(
@@ -227,6 +235,9 @@ def items_of(given: Any, what: str) -> tuple[Any, ...]:
         singular = what.removesuffix("s")
         fix = f"one column, such as table[{singular!r}]" if is_table else f"[{singular}] for one"
         raise NnexpError(f"Give a list of {what}, not a {type(given).__name__}: use {fix}.")
+    for method in "to_pylist", "to_list":  # Arrow and polars would yield objects of their own.
+        if hasattr(given, method):
+            return tuple(getattr(given, method)())
     return tuple(given)
 
 
@@ -246,10 +257,18 @@ def clean_cell(item: Any) -> str:
     return one_line(as_text(plain(item), "value"))
 
 
-def _clean_label(item: Any) -> Label:
-    value = plain(item)
-    if isinstance(value, list):
-        return tuple(sorted({clean_cell(name) for name in value} - {""}))
-    if name := clean_cell(value):
-        return name
-    raise NnexpError("is missing. Give every text a label.")
+def read_labels(given: Any) -> Sequence[Label]:
+    """Read labels as a table's are read. If any is a list, each text has a set of labels."""
+    cells = clean_column(given, "labels", lambda item: as_cell(plain(item)))
+    column = LabelColumn(cells, place_among_labels)
+    if not all(isinstance(cell, str) for cell in cells):
+        return column.sets()
+    labels = column.classes()
+    if "" in labels:
+        place = place_among_labels(labels.index(""))
+        raise NnexpError(f"{place} is missing. Give every text a label.")
+    return labels
+
+
+def place_among_labels(index: int) -> str:
+    return f"Among the labels, item {index + 1}"

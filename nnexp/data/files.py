@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from nnexp.data import corpora
+from nnexp.data.cells import is_number
 from nnexp.data.examples import Examples
 from nnexp.data.formats.columns import name_key
 from nnexp.data.formats.sources import PART
@@ -72,6 +73,8 @@ def remembered_columns(train: DataFile, options: ReadOptions) -> dict[str, Any]:
         if role in ("text", "pair", "id", "label")
     }
     header = list(train.parsed.header)
+    if others := unread_columns(train, None):
+        columns["other_columns"] = list(others)
     if train.parsed.delimiter and (options.columns or options.delimiter or options.quote_char):
         layout = columns["layout"] = {
             "columns": header,
@@ -170,7 +173,8 @@ def _relabelled(file: DataFile, settings: DataSettings, split: str) -> DataFile:
     if not settings.relabel or not file.examples.labels:
         return file
     respell, names = spelt_like(file.classes), file.label_names
-    relabel = {names[old]: new for old, new in settings.relabel.items() if old in names}
+    numbers = names.keys() - names.values()
+    relabel = {names[old]: new for old, new in settings.relabel.items() if old in numbers}
     relabel |= {respell(old): new for old, new in settings.relabel.items()}
     labels = file.task.rename_all(file.examples.labels, lambda name: relabel.get(name, name))
     if not any(labels):
@@ -184,7 +188,7 @@ def _relabelled(file: DataFile, settings: DataSettings, split: str) -> DataFile:
 
 
 def _refuse_hidden_labels(files: Mapping[str, DataFile], settings: DataSettings) -> None:
-    """Refuse the label -1 where it stands for none, as it does in Hugging Face's data."""
+    """Refuse a label that stands for none: -1 in Hugging Face's data, and NaN among numbers."""
     trained = files["train"].classes
     for split, file in files.items():
         classes = set(file.classes)
@@ -192,6 +196,14 @@ def _refuse_hidden_labels(files: Mapping[str, DataFile], settings: DataSettings)
             raise NnexpError(
                 f"{described(settings, split)}: every {split} label is -1, which stands for none. "
                 f"To be graded, {_WITHOUT_TEST}"
+            )
+        words = [name for name in classes if not is_number(name)]
+        if len(classes) > 1 and words in (["nan"], ["NaN"]):
+            labels = file.examples.labels
+            first = next(i for i, y in enumerate(labels) if words[0] in file.task.classes_of(y))
+            raise NnexpError(
+                f"{described(settings, split)}: {file.line_of(first)} has {words[0]} among "
+                f"numbers. Give it a label, or drop it with 'data.relabel={{{words[0]}:null}}'."
             )
         named = {*file.label_names.values(), *(settings.relabel or {}).values()}
         unnamed = sorted(classes - named)

@@ -18,6 +18,8 @@ from nnexp.data.formats.columns import (
     find_columns,
     find_features,
     has_column,
+    is_second_text,
+    refuse_other_input,
 )
 from nnexp.data.formats.sources import errors_naming
 from nnexp.data.options import ReadOptions, Roles
@@ -66,12 +68,52 @@ def read_given(
         table = _as_table(given)
         if not table:
             raise NnexpError(
-                "give a pandas DataFrame, a Hugging Face Dataset or nnexp.Examples(texts, labels), "
-                f"not a {type(given).__name__}."
+                "give a pandas DataFrame, a polars one, a Hugging Face Dataset or "
+                f"nnexp.Examples(texts, labels), not a {type(given).__name__}."
             )
         parsed = table.parsed(find_columns(table.names, options.roles(labelled=labelled), options))
         filled = (record for record in parsed.records if not record.is_blank)
         return collect(replace(parsed, records=filled), options, labelled=labelled, names=names)
+
+
+def training_inputs(given: Any, features: Sequence[str]) -> tuple[Inputs, dict[str, Any]]:
+    """Return an estimator's inputs, and the columns that its model must then be given by name.
+
+    A table holds pairs if a column has a usual name for a second text.
+    """
+    table = _as_table(given.reset_index(drop=True) if hasattr(given, "iloc") else given)
+    if not table:
+        if features:
+            raise NnexpError("With feature_columns, X must be a DataFrame that has them.")
+        return Examples(given).inputs, {}
+    with errors_naming("X"):
+        feature_positions = find_features(table.names, features).values()
+        names = [name for i, name in enumerate(table.names) if i not in feature_positions]
+        second_texts = [name for name in names if is_second_text(name)]
+        columns: dict[str, Any] = {}
+        if len(names) == 1:
+            columns["text_column"] = names[0]
+        elif names == ["0", "1"]:  # as an array of pairs has them
+            columns.update(text_column="0", pair_column="1")
+        else:
+            roles = ("text", "pair") if second_texts else ("text",)
+            options = ReadOptions(remembered={"pair_column": "pair"} if second_texts else {})
+            for role, (position,) in _find_text_columns(names, roles, options).positions.items():
+                columns[f"{role}_column"] = names[position]
+    # As in scikit-learn, columns that are only numbered have no names to insist on.
+    columns["needs_names"] = not columns["text_column"].isdecimal()
+    if len(table.names) == 1:  # It may hold pairs.
+        return Examples(table.cells(0)).inputs, columns
+    pairs = "pair_column" in columns
+    return _inputs_of_table(table, {**columns, "feature_columns": features}, pairs), columns
+
+
+def splits_in(given: Any) -> dict[str, Any]:
+    """Return the tables in a Hugging Face DatasetDict or a dict like it, or else nothing."""
+    if not isinstance(given, Mapping):
+        return {}
+    are_tables = (isinstance(value, Examples) or _has_columns(value) for value in given.values())
+    return dict(given) if all(are_tables) else {}
 
 
 def table_digests(given: Any) -> list[str]:
@@ -105,8 +147,6 @@ class _Table:
 
     def cells(self, position: int) -> Sequence[Any]:
         column = self.column(position)
-        if hasattr(column, "to_pylist"):
-            return column.to_pylist()
         if isinstance(column, Mapping):  # DataFrame.to_dict gives these.
             return list(column.values())
         return items_of(column, "values")
@@ -130,6 +170,10 @@ def _as_table(given: Any) -> _Table | None:
         if not given or not isinstance(given[0], Mapping):
             return None
         given = _columns_of_records(given)
+    if splits := splits_in(given):
+        raise NnexpError(f"it holds the splits {listing(splits)}. Give one of them, by its name.")
+    if type(given).__name__ == "LazyFrame":
+        given = given.collect()
     if isinstance(given, Mapping):
         if any(isinstance(value, str) for value in given.values()):
             given = _columns_of_records([given])
@@ -139,12 +183,16 @@ def _as_table(given: Any) -> _Table | None:
         if has_named_index and len(given.columns) > 1:
             given = given.reset_index()
         return _Table([str(key).strip() for key in given.columns], lambda i: given.iloc[:, i])
-    elif hasattr(type(given), "column_names") or hasattr(type(given), "columns"):
+    elif _has_columns(given):
         keys = list(getattr(given, "column_names", None) or given.columns)
     else:
         return None
     types = hugging_face_types(getattr(given, "schema", None)) or getattr(given, "features", None)
     return _Table([str(key).strip() for key in keys], lambda i: given[keys[i]], types or {})
+
+
+def _has_columns(given: Any) -> bool:
+    return hasattr(type(given), "column_names") or hasattr(type(given), "columns")
 
 
 def _columns_of_records(records: Sequence[Any]) -> dict[Any, "_ColumnOfRecords"]:
@@ -196,8 +244,11 @@ def _inputs_of_table(table: _Table, remembered: Mapping[str, Any], pairs: bool) 
     with errors_naming("The table"):
         features = find_features(names, options.feature_columns)
         if len(names) == 1 and not features:
+            refuse_other_input(names, "text", remembered, is_only=True)
             return as_inputs(table.cells(0), {}, pairs=pairs)
         if is_bare_pair and not features:
+            for name, role in zip(names, roles, strict=True):
+                refuse_other_input([name], role, remembered, is_only=True)
             columns = Columns(names, {"text": [0], "pair": [1]})
         else:
             columns = _find_text_columns(names, roles, options)

@@ -1,6 +1,6 @@
 """This module reads the files that grading compares: the gold labels, and a system's answers."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from nnexp.data.cells import check_points_for_thousands, one_line
 from nnexp.data.examples import Label
 from nnexp.data.formats.columns import Record, name_key
 from nnexp.data.formats.parsing import Parser
-from nnexp.data.labels import numbered, spelt_like
+from nnexp.data.labels import are_numbered, numbered, spelt_like
 from nnexp.data.options import DEFAULT_OPTIONS, ReadOptions
 from nnexp.data.reading import clean_labels, label_names_for, labels_parser, within_limits
 from nnexp.errors import NnexpError
@@ -104,7 +104,7 @@ def read_answers(
     parser = Parser(
         options, ("label", "id"), classes=classes, blank_labels=blanks or blank_is_a_label
     )
-    return _read(parser, path, options, names, fill_blanks=blanks and not blank_is_a_label)
+    return _read(parser, path, options, names, BLANK if blanks else "")
 
 
 def _read(
@@ -112,19 +112,16 @@ def _read(
     path: str | Path,
     options: ReadOptions,
     names: Mapping[str, str] | None = None,
-    fill_blanks: bool = False,
+    blank: str = "",
 ) -> LabelFile:
     task, gold_classes = options.task, set(parser.classes)
     with parser.open(path) as parsed:
         given_names = label_names_for(parsed, options, names or None)
-        stream: Iterator[Record] = within_limits(parsed.records)
-        if fill_blanks:
-            stream = (r if r.has_label else r._replace(label=BLANK) for r in stream)
-        records = list(clean_labels(stream, parsed, options, given_names, gold_classes))
+        records = list(within_limits(parsed.records))
+        labels = clean_labels(records, parsed, options, given_names, gold_classes, blank)
         scores = [_scores(record, parsed.unit) for record in records]
         ids = [one_line(record.metadata.get("id", "")) for record in records]
         groups = [record.metadata.get("group", "") for record in records]
-        labels = [record.label for record in records]
         classes = set(task.classes(labels))
         names = numbered(given_names, classes)
         labels = task.rename_all(labels, _respeller(gold_classes, names, classes))
@@ -176,14 +173,13 @@ def _respeller(
     gold_classes: set[str], names: Mapping[str, str], classes: set[str]
 ) -> Callable[[str], str]:
     """Return a function that spells any of a file's `classes` as the gold labels do."""
-    # Gold classes that are themselves numbers, such as stars, are not named a second time.
-    needs_names = any(name in names and name not in gold_classes for name in classes)
-    originals, respell_boolean = _originals_of_escaped(gold_classes), spelt_like(gold_classes)
+    needs_names = are_numbered(classes, names, gold_classes)
+    originals, as_in_gold = _originals_of_escaped(gold_classes), spelt_like(gold_classes)
 
     def respell(name: str) -> str:
         if needs_names:
             name = names.get(name, name)
-        return originals.get(name) or respell_boolean(name)
+        return originals.get(name) or as_in_gold(name)
 
     return respell
 

@@ -13,12 +13,10 @@ from typing import Any, ClassVar
 from nnexp.data.cells import MAX_CLASSES, MAX_EXAMPLE_CHARACTERS, one_line
 from nnexp.data.examples import Label
 from nnexp.data.formats.sources import errors_naming, open_text, sources
+from nnexp.data.label_cells import LabelColumn, without_zero_decimals
 from nnexp.data.splits import Strata
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, quote
-
-Cell = str | tuple[str, ...]
-"""A file gives a label as a string, or as several where it has a list or a column for each."""
 
 Rename = Callable[[str], str | None]
 """A Rename function returns a class's new name, or None if it is to be dropped."""
@@ -42,22 +40,9 @@ class LabelRules:
     label_columns: ClassVar[Collection[str]] = ()
     """A table's column of one of these names holds the labels, if none has a more usual name."""
 
-    def read_label(
-        self, cell: Cell, separator: str, names: Collection[str], known: Container[str]
-    ) -> Label:
-        """Return the label in one cell, still as text.
-
-        `names` are those of numbered labels, and `known` are classes that may hold the separator.
-        """
-        if isinstance(cell, str):
-            return one_line(cell)
-        labels = distinct_labels(cell, names)
-        if len(labels) > 1:
-            raise NnexpError(
-                f"has several labels, {listing(labels)}. For more than one label per example, "
-                f"use {how_to_set('multi_label', 'true')}."
-            )
-        return labels[0] if labels else ""
+    def read_labels(self, column: LabelColumn) -> Sequence[Label]:
+        """Return each example's label, still as text, or "" where one is missing."""
+        return column.classes()
 
     def rename(self, label: Label, new_name: Rename) -> Label:
         """Return the label under its new name, or None if its example is to be dropped."""
@@ -111,23 +96,19 @@ class LabelRules:
         return [renamed[label] for label in labels]
 
 
-def distinct_labels(items: Iterable[str], names: Collection[str]) -> tuple[str, ...]:
-    """Return the sorted labels in a list, which may also be a 0 or 1 for each of `names`."""
-    labels = [label for label in map(one_line, items) if label]
-    if len(labels) > 2 and set(labels) <= {"0", "1"}:
-        if len(labels) != len(names):
-            raise NnexpError(
-                f"has the labels {listing(labels)}. If that is a 0 or 1 for each class, "
-                f"name the classes in order with {how_to_set('label_names', 'FILE')}."
-            )
-        labels = [name for name, flag in zip(names, labels, strict=True) if flag == "1"]
-    return tuple(sorted(set(labels)))
-
-
 def spelt_like(classes: Collection[str]) -> Callable[[str], str]:
-    """Return a function that spells true and false as `classes` do. Programs differ in that."""
-    booleans = {name.lower(): name for name in sorted(classes) if name.lower() in ("true", "false")}
-    return lambda name: name if name in classes else booleans.get(name.lower(), name)
+    """Return a function that spells True and 1.0 as `classes` do. Programs differ in that."""
+
+    def key(name: str) -> str:
+        return name.lower() if name.lower() in ("true", "false") else without_zero_decimals(name)
+
+    spellings = {key(name): name for name in sorted(classes)}
+    return lambda name: name if name in classes else spellings.get(key(name), name)
+
+
+def are_numbered(classes: Iterable[str], names: Mapping[str, str], known: Container[str]) -> bool:
+    """Say whether `classes` need their `names`. Those that are `known`, such as stars, do not."""
+    return any(name in names and name not in known for name in classes)
 
 
 def read_names(file: str, encoding: str) -> list[str] | dict[str, str]:

@@ -1,12 +1,13 @@
 """A file's records become clean examples here, the same however the file was saved."""
 
+import logging
 import math
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from itertools import islice, zip_longest
+from functools import partial
+from itertools import compress, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,20 @@ from nnexp.data.examples import FEATURE, METADATA, Examples, Label, Pair
 from nnexp.data.formats.columns import Parsed, Record
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.sources import SPLIT_ALIASES
-from nnexp.data.labels import SWAPPED, Cell, LabelRules, numbered, read_names, refuse_unnamed
+from nnexp.data.label_cells import LabelColumn
+from nnexp.data.labels import (
+    SWAPPED,
+    LabelRules,
+    are_numbered,
+    numbered,
+    read_names,
+    refuse_unnamed,
+)
 from nnexp.data.options import DEFAULT_OPTIONS, ReadOptions
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, printable, quote
+
+log = logging.getLogger(__name__)
 
 _BATCH_SIZE = 1000
 _EMPTY = "there are no examples: it is empty, or holds only a header."
@@ -55,9 +66,11 @@ class DataFile:
 
     @property
     def numbering(self) -> Mapping[str, str] | None:
-        """The names for other splits' numbered labels: {} keeps numbers, None their own names."""
+        """The names for other splits' numbered labels. Plain numbers name themselves."""
+        if self.label_names:
+            return self.label_names
         are_numbers = all(name.isdecimal() for name in self.classes)
-        return self.label_names if self.label_names or are_numbers else None
+        return {name: name for name in self.classes} if are_numbers else None
 
     def line_of(self, index: int) -> str:
         """Return where an example stood, as in "line 7" or "row 7"."""
@@ -121,12 +134,13 @@ def read_file(
     labels_file = options.labels if labelled else None
     labels = []
     if labels_file:
-        with labels_parser(options).open(labels_file) as parsed:
-            labels = list(within_limits(parsed.records))
+        with labels_parser(options).open(labels_file) as of_labels:
+            labels = list(within_limits(of_labels.records))
     roles = options.roles(labelled=labelled and not labels_file)
     with Parser(options, roles, phrases).open(path) as parsed:
         if labels_file:
-            parsed = replace(parsed, records=_side_by_side(parsed.records, labels, labels_file))
+            records = _side_by_side(parsed.records, labels, labels_file)
+            parsed = replace(parsed, records=records, label_headers=of_labels.label_headers)
         return collect(parsed, options, labelled=labelled, names=names)
 
 
@@ -184,24 +198,18 @@ def collect(
         _refuse_keys_for_tables(parsed, options)
     given_names = label_names_for(parsed, options, names)
     stream = within_limits(clean_records(parsed, options))
-    if labelled:
-        records = list(clean_labels(stream, parsed, options, given_names))
-    else:
-        records = [record for record in stream if record.text]
+    records = [record for record in stream if labelled or record.text]
     if not records:
         raise NnexpError(_EMPTY)
 
     labels = []
     if labelled:
-        labels = [record.label for record in records]
+        labels = clean_labels(records, parsed, options, given_names)
         if not any(labels):
             raise NnexpError(f"no example has a label. {_label_advice(parsed)}")
-        _refuse_labels_without_texts(records, task, parsed.unit)
-    classes = task.classes(labels)
-    names = numbered(given_names, classes) if classes else {}
-    if names:
-        refuse_unnamed(classes, names)
-        labels = task.rename_all(labels, lambda name: names.get(name, name))
+        _refuse_labels_without_texts(records, labels, task, parsed.unit)
+    are_trains = not (options.label_names or parsed.label_names)
+    labels, names = _named(labels, given_names, task, are_trains=are_trains)
     splits = [record.split for record in records]
     if "split" in parsed.columns:
         splits = _split_names(splits)
@@ -231,9 +239,10 @@ def label_names_for(
     """Return the names of a file's numbered labels: the user's, its own, or else those of train."""
     if options.label_names:
         return dict(of_train or {}) or read_names(options.label_names, options.encoding)
-    if of_train == {}:
-        return {}  # Train has plain numbers, which these must match.
     names = parsed.label_names or of_train or {}
+    if of_train is not None and all(number == name for number, name in of_train.items()):
+        # Train has plain numbers. These must match them, as numbers or else by their own names.
+        names = parsed.label_names if set(of_train) <= set(parsed.label_names.values()) else {}
     return {number: one_line(name) for number, name in names.items()}
 
 
@@ -257,48 +266,38 @@ def clean_records(parsed: Parsed, options: ReadOptions) -> Iterator[Record]:
 
 
 def clean_labels(
-    records: Iterable[Record],
+    records: Sequence[Record],
     parsed: Parsed,
     options: ReadOptions,
     label_names: list[str] | dict[str, str],
     known_classes: Collection[str] = (),
-) -> Iterator[Record]:
-    """Yield the records with clean labels. After the last, an error names all that lack one."""
-    task, separator = options.task, options.label_separator or ","
-    names_by_number = numbered(label_names, ())
-    classes: set[str] = set()
-    unlabelled: list[int] = []
-    unlabelled_text, has_labels = "", False
-
-    @lru_cache(maxsize=MAX_CLASSES)
-    def clean(cell: Cell) -> Label:
-        label = task.read_label(cell, separator, names_by_number, known_classes)
-        classes.update(name for name in task.classes_of(label) if name)
-        return label
-
-    for record in records:
-        try:
-            label = clean(record.label)
-        except NnexpError as error:
-            raise NnexpError(f"{parsed.unit} {record.number} {error}") from None
-        if len(classes) > MAX_CLASSES:
-            raise NnexpError(
-                f"it has more labels than the limit of {MAX_CLASSES:,} classes, such as "
-                f"{listing(task.classes_of(label), 1)}. {task.misreading(list(classes)) or SWAPPED}"
-            )
-        if label == "":
-            unlabelled.append(record.number)
-            unlabelled_text = unlabelled_text or record.text
-        else:
-            has_labels = True
-            yield record if label == record.label else record._replace(label=label)
-    if unlabelled:
-        shown = f" ({quote(unlabelled_text)})" if unlabelled_text else ""
+    blank: str = "",
+) -> list[Label]:
+    """Return the records' labels. A missing one is `blank`, or else an error names all such."""
+    task = options.task
+    column = LabelColumn(
+        [record.label for record in records],
+        place=lambda i: f"{parsed.unit} {records[i].number}",
+        separator=options.label_separator or ",",
+        headers=parsed.label_headers,
+        numbers=numbered(label_names, ()),
+        known=known_classes,
+    )
+    labels = [blank if label == "" else label for label in task.read_labels(column)]
+    classes = [name for name in task.classes(labels) if name]
+    if len(classes) > MAX_CLASSES:
+        raise NnexpError(
+            f"it has more labels than the limit of {MAX_CLASSES:,} classes, such as "
+            f"{listing(classes[-1:])}. {task.misreading(classes) or SWAPPED}"
+        )
+    if unlabelled := [r for r, label in zip(records, labels, strict=True) if label == ""]:
+        shown = next((f" ({quote(record.text)})" for record in unlabelled if record.text), "")
         advice = "Give every example a label, and remove whatever is not an example."
         raise NnexpError(
-            f"no label on {_places(parsed.unit, unlabelled)}{shown}. "
-            f"{advice if has_labels else _label_advice(parsed)}"
+            f"no label on {_places(parsed.unit, [record.number for record in unlabelled])}{shown}. "
+            f"{advice if len(unlabelled) < len(records) else _label_advice(parsed)}"
         )
+    return labels
 
 
 def within_limits(records: Iterable[Record]) -> Iterator[Record]:
@@ -350,15 +349,40 @@ def _refuse_keys_for_tables(parsed: Parsed, options: ReadOptions) -> None:
             raise NnexpError(f"data.{key} needs a table, not the format {parsed.format}.")
 
 
-def _refuse_labels_without_texts(records: list[Record], task: LabelRules, unit: str) -> None:
+def _named(
+    labels: list[Label], given: list[str] | dict[str, str], task: LabelRules, *, are_trains: bool
+) -> tuple[list[Label], dict[str, str]]:
+    """Return numbered labels under the `given` names, and those names by number.
+
+    Where the names `are_trains` and are numbers themselves, the labels may be names already.
+    """
+    classes = task.classes(labels)
+    names = numbered(given, classes)
+    if not names or not (classes or all(map(cells.is_number, names.values()))):
+        return labels, {}
+    refuse_unnamed(classes, names)
+    seen = set(classes or labels)
+    if are_trains and not are_numbered(seen, names, set(names.values())):
+        if seen <= names.keys() and any(names[number] != number for number in seen):
+            log.warning(
+                "The labels %s are read as the names of train's classes, not as their numbers.",
+                listing(sorted(seen)),
+            )
+        return labels, names
+    return task.rename_all(labels, lambda name: names.get(name, name)), names
+
+
+def _refuse_labels_without_texts(
+    records: list[Record], labels: list[Label], task: LabelRules, unit: str
+) -> None:
     """Refuse a class that has only empty texts, as a title or a row of totals would make."""
-    classes = set(task.classes(record.label for record in records if record.text))
-    empty = (record for record in records if not record.text)
-    strays = [record for record in empty if not classes.issuperset(task.classes_of(record.label))]
-    if strays:
+    classes = set(task.classes(compress(labels, (record.text for record in records))))
+    empty = (i for i, record in enumerate(records) if not record.text)
+    if strays := [i for i in empty if not classes.issuperset(task.classes_of(labels[i]))]:
         raise NnexpError(
-            f"no text on {_places(unit, [stray.number for stray in strays])}, nor anywhere for the "
-            f"label {listing(task.classes_of(strays[0].label))}. Remove whatever is not an example."
+            f"no text on {_places(unit, [records[i].number for i in strays])}, nor anywhere for "
+            f"the label {listing(task.classes_of(labels[strays[0]]))}. "
+            "Remove whatever is not an example."
         )
 
 

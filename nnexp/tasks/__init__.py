@@ -47,6 +47,12 @@ def task_of(examples: Examples, offered: Collection[str] = ()) -> Task:
     The labels 1 and 2 could be classes or numbers, so a task that is `offered` comes first.
     """
     if examples.task:
-        return task_named(examples.task)
+        task = task_named(examples.task)
+        if examples.labels and not task.suits(examples.labels):
+            raise NnexpError(
+                f"The label {examples.labels[0]!r} does not suit {task.description}. "
+                "Give each text a list if it can have several labels, and otherwise one label."
+            )
+        return task
     suited = [task for task in TASKS.values() if task.suits(examples.labels)]
     return next((task for task in suited if task in offered), suited[0])

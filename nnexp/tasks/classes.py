@@ -158,7 +158,7 @@ class ClassTask(LabelTask):
             parts = {c: c.split(separator) for c in classes if separator in c and len(c) < 200}
             made_up = [c for c, names in parts.items() if all(n.strip() in known for n in names)]
             tight = [c for c, names in parts.items() if all(re.fullmatch(r"\S+", n) for n in names)]
-            lists = [c for c in parts if c.startswith("[") and c.endswith("]")]
+            lists = [c for c in parts if c[0] + c[-1] in ("[]", "()", "{}")]
             joined = made_up if separator == " " else sorted({*made_up, *lists, *tight})
             if len(joined) > 1 or (made_up and separator != " "):
                 keys = self._how_to_separate(separator)

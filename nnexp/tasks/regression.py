@@ -1,13 +1,13 @@
 """This is the task of giving each text a number."""
 
-from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nnexp.data.cells import is_number, one_line, parse_numbers
-from nnexp.data.examples import Examples, Label
-from nnexp.data.labels import Cell
+from nnexp.data.cells import is_number, parse_numbers
+from nnexp.data.examples import Examples, Label, place_among_labels
+from nnexp.data.label_cells import LabelColumn
 from nnexp.data.splits import Strata
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.evaluation import number_metrics
@@ -65,11 +65,8 @@ class Regression(LabelTask):
     def require_classes(self, option: str) -> None:
         raise NnexpError(f"A regressor gives numbers, and has no classes. Leave out {option}.")
 
-    def read_label(
-        self, cell: Cell, separator: str, names: Collection[str], known: Container[str]
-    ) -> Label:
-        """Keep a list's items together, so that it is later refused as not a number."""
-        return one_line(cell if isinstance(cell, str) else ", ".join(cell))
+    def read_labels(self, column: LabelColumn) -> Sequence[Label]:
+        return column.texts()
 
     def parse_labels(self, labels: Sequence[Label], place: Callable[[int], str]) -> list[float]:
         try:
@@ -173,7 +170,7 @@ class Regression(LabelTask):
     def _numbers(self, labels: Sequence[Label]) -> Array:
         """Return the labels as floats. `Examples` that were made in Python hold them as text."""
         if set(map(type, labels)) != {float}:
-            labels = self.parse_labels(labels, lambda i: f"Among the labels, item {i + 1}")
+            labels = self.parse_labels(labels, place_among_labels)
         return np.array(labels)
 
 

@@ -1,7 +1,6 @@
 """This is the task of giving each text any number of labels, none included."""
 
-import re
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from statistics import fmean
 from typing import Any, Self
@@ -10,7 +9,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from nnexp.data.examples import Label
-from nnexp.data.labels import Cell, Rename, distinct_labels
+from nnexp.data.label_cells import LabelColumn
+from nnexp.data.labels import Rename
 from nnexp.data.splits import OverlappingStrata, Strata
 from nnexp.evaluation import label_metrics, score_metrics
 from nnexp.evaluation.label_metrics import Counts
@@ -21,13 +21,15 @@ from nnexp.tasks.task import SMALLEST_SCORE, Thresholds, dev_parts
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import listing
 
-# An item of a list that Python, numpy or JSON wrote into a cell.
-_LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(-?\d+)(?=[\s,]|$)|([^\s,][^,]*)""")
-
 _SHARED_THRESHOLDS_TRIED = 40
 # A label with this many dev examples gets a threshold halfway between its own and the shared one.
 _PULL_TO_SHARED = 30
 _MARGIN = 1e-12
+_FORMULAS = {
+    label_metrics.MICRO_F1: label_metrics.micro_f1,
+    label_metrics.MACRO_F1: label_metrics.macro_f1,
+    label_metrics.WEIGHTED_F1: label_metrics.weighted_f1,
+}
 
 
 class LabelSetPredictions(ClassPredictions):
@@ -76,11 +78,8 @@ class SeveralLabels(ClassTask):
     def suits(self, labels: Sequence[Label]) -> bool:
         return bool(labels) and isinstance(labels[0], tuple)
 
-    def read_label(
-        self, cell: Cell, separator: str, names: Collection[str], known: Container[str]
-    ) -> Label:
-        items = _separated(cell.strip(), separator, known) if isinstance(cell, str) else cell
-        return distinct_labels(items, names)
+    def read_labels(self, column: LabelColumn) -> Sequence[Label]:
+        return column.sets()
 
     def rename(self, label: Label, new_name: Rename) -> Label:
         """Rename each class in the set. One renamed to None is dropped, but its example is not."""
@@ -157,18 +156,29 @@ class SeveralLabels(ClassTask):
     def fit_thresholds(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
     ) -> Thresholds:
-        """Fit one threshold for all labels. For macro-F1, each then moves towards its own best."""
+        """Fit one threshold for all labels, by `metric`.
+
+        For a mean of the labels' F1s, each then moves towards its own best. A metric of one label
+        sets only that label's threshold. Macro-F1 sets those that the metric does not depend on.
+        """
         logits, is_gold = self.to_logits(scores), self.gold_scores(gold, classes) > 0
         if not is_gold.any():
             return {}
-        score = _SERVED_BY_ONE_THRESHOLD.get(metric, _macro_f1)
-        shared = max(_candidates(logits, is_gold), key=lambda cut: score(logits >= cut, is_gold))
+        overall = label_metrics.MACRO_F1 if metric.needs_scores or metric.label else metric
+        score = _scorer(overall, gold, is_gold, classes)
+        shared = max(_candidates(logits, is_gold), key=lambda cut: score(logits >= cut))
         cuts = np.full(len(classes), shared)
-        if score is _macro_f1:
+        if overall in (label_metrics.MACRO_F1, label_metrics.WEIGHTED_F1):
             for i in np.flatnonzero(is_gold.any(axis=0)):
                 support = is_gold[:, i].sum()
                 trust = support / (support + _PULL_TO_SHARED)
                 cuts[i] += trust * (_best_for_f1(logits[:, i], is_gold[:, i]) - shared)
+        if metric.label in classes and not metric.needs_scores:
+            i = classes.index(metric.label)
+            if is_gold[:, i].any():
+                score = _scorer(metric, gold, is_gold[:, [i]], [classes[i]])
+                candidates = _candidates(logits[:, i], is_gold[:, i])
+                cuts[i] = max(candidates, key=lambda cut: score(logits[:, [i]] >= cut))
         return dict(zip(classes, expit(cuts).tolist(), strict=True))
 
     def describe_answers(self, classes: Sequence[str]) -> str:
@@ -181,40 +191,22 @@ class SeveralLabels(ClassTask):
         return separator_key(separator)
 
 
-def _separated(cell: str, separator: str, known: Container[str]) -> list[str]:
-    """Split a cell into its labels. A `known` class may itself hold the separator."""
-    if cell.startswith("[") and cell.endswith("]") and cell not in known:
-        return ["".join(groups) for groups in _LIST_ITEM.findall(cell[1:-1])]
-    parts, labels = cell.split(separator), []
-    while parts:
-        lengths = range(min(len(parts), 5), 1, -1)
-        length = next((n for n in lengths if separator.join(parts[:n]).strip() in known), 1)
-        labels.append(separator.join(parts[:length]))
-        del parts[:length]
-    return labels
+def _scorer(
+    metric: Metric, gold: Sequence[Label], is_gold: Array, classes: Sequence[str]
+) -> Callable[[Array], float]:
+    """Return a function that scores a 0/1 matrix of chosen classes. Higher is better."""
 
+    def score(chosen: Array) -> float:
+        # The usual metrics come straight from the matrix, which is many times faster.
+        if metric in (label_metrics.EXACT_MATCH, label_metrics.ACCURACY):
+            return float((chosen == is_gold).all(axis=1).mean())
+        if metric in _FORMULAS:
+            counts = Counts(is_gold.sum(axis=0), chosen.sum(axis=0), (chosen & is_gold).sum(axis=0))
+            return float(_FORMULAS[metric](counts))
+        predicted = [tuple(compress(classes, row)) for row in chosen.tolist()]
+        return metric.signed(metric.value(LabelSetPredictions([""] * len(gold), gold, predicted)))
 
-def _counts(chosen: Array, is_gold: Array) -> Counts:
-    return Counts(is_gold.sum(axis=0), chosen.sum(axis=0), (chosen & is_gold).sum(axis=0))
-
-
-def _macro_f1(chosen: Array, is_gold: Array) -> float:
-    return float(label_metrics.macro_f1(_counts(chosen, is_gold)))
-
-
-def _micro_f1(chosen: Array, is_gold: Array) -> float:
-    return float(label_metrics.micro_f1(_counts(chosen, is_gold)))
-
-
-def _exact_match(chosen: Array, is_gold: Array) -> float:
-    return float((chosen == is_gold).all(axis=1).mean())
-
-
-_SERVED_BY_ONE_THRESHOLD = {
-    label_metrics.MICRO_F1: _micro_f1,
-    label_metrics.EXACT_MATCH: _exact_match,
-    label_metrics.ACCURACY: _exact_match,
-}
+    return score
 
 
 def _candidates(logits: Array, is_gold: Array) -> Array:

@@ -13,6 +13,7 @@ from mlflow.pyfunc import scoring_server
 
 from nnexp.data.cells import plain
 from nnexp.data.examples import Examples
+from nnexp.data.formats.columns import refuse_other_input
 from nnexp.data.formats.delimited import header_names
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import stream_batches
@@ -62,6 +63,8 @@ class ServedModel:
         model = self.model
         lines = content.lstrip("\ufeff \r\n").splitlines(keepends=True)
         names = header_names(lines[:1], ReadOptions())
+        if len(names) == 1:
+            refuse_other_input(names, "text", model.input_columns, is_only=True)
         options = ReadOptions("csv", text_column=names[0] if len(names) == 1 else None)
         with TemporaryDirectory() as scratch:
             file = Path(scratch, "request")

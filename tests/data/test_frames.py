@@ -82,7 +82,7 @@ def test_unusable_training_data(given, message):
         pd.DataFrame({"id": [1, 2, 3], "text": TEXTS}),
         pd.DataFrame({"text": [*"xyz"], "Post": TEXTS}),
         {"id": [1, 2, 3], "post": TEXTS},
-        [{"id": 1, "message": text} for text in TEXTS],
+        [{"id": 1, "text": text} for text in TEXTS],
         ({"post": text} for text in TEXTS),
     ],
 )

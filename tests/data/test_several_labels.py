@@ -26,7 +26,7 @@ def as_jsonl(*labels):
         ("a.csv", "text,labels\nx,b|a\ny,\nz,b\n", {"label_separator": "|"}),
         ("a.csv", "text,labels\nx,b  a\ny,\nz,b\n", {"label_separator": "space"}),
         ("a.csv", "text,labels\nx,\"['a', 'b']\"\ny,[]\nz,['b']\n", {}),
-        ("a.csv", "text,a,b\nx,1,1\ny,0,0\nz,,True\n", {"label_column": ("a", "b")}),
+        ("a.csv", "text,a,b\nx,1,1\ny,,0\nz,,True\n", {"label_column": ("a", "b")}),
         ("a.jsonl", as_jsonl('["b", "a"]', "[]", '"b"'), {}),
         ("a.txt", "__label__b __label__a x\ny\n\n__label__b z\n", {}),
         ("a.labeled", "a,b\tx\n\ty\nb\tz\n", {}),
@@ -53,7 +53,7 @@ def test_a_blank_line_in_a_file_of_labels_is_an_empty_set(save):
 @pytest.mark.parametrize(
     ("name", "content", "options", "message"),
     [
-        ("a.jsonl", as_jsonl("[0, 1, 0]"), {}, "data.label_names"),
+        ("a.jsonl", as_jsonl("[0, 1, 0]", "[1, 0]"), {}, "line 2 .* needs 3 items"),
         ("a.csv", "text,a,b\nx,1,-1\n", {"label_column": "a,b"}, "'-1' under 'b'"),
         ("a.txt", "only prose\n", {}, "no example has a label"),
     ],

@@ -59,7 +59,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder):
     odd = Examples(["007", "null", "NA", "1.50", "TRUE"] * 5, ["odd"] * 25)
-    return served(folder, topics(90) + odd, text_column="said")
+    return served(folder, topics(90) + odd, text_column="said", other_columns=["note"])
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,6 @@ def model(folder):
     [
         {"id": IDS, "text": TEXTS},
         {"text": IDS, "said": TEXTS},
-        {"Message": TEXTS, "label": IDS},
         {"anything": TEXTS},
     ],
 )
@@ -96,6 +95,8 @@ def test_a_csv_cell_is_the_text_that_was_sent(model, texts):
     "body",
     [
         *forms({"id": IDS, "other": TEXTS}),
+        *forms({"id": IDS, "message": TEXTS}),
+        *forms({"note": TEXTS}),
         "text\nc0x1, c1x1\nc1x1, c0x1\n",
         {"dataframe_records": [{"id": "a", "text": "b"}, {"id": "c"}]},
         {"dataframe_records": [{"id": "c"}, {"id": "a", "text": "b"}]},

@@ -1,5 +1,6 @@
 """Every format is parsed into records. In a table, that takes finding each role's column."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,9 +10,12 @@ from typing import Any, NamedTuple
 
 from nnexp.data.cells import as_text
 from nnexp.data.examples import FEATURE, METADATA, Label
+from nnexp.data.label_cells import as_cell
 from nnexp.data.options import ReadOptions, Role, Roles, name_list
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, printable, quote
+
+log = logging.getLogger(__name__)
 
 Row = Sequence[object]
 
@@ -25,10 +29,6 @@ _SYNONYMS: dict[Role, set[str]] = {
 _FIRST_OF_PAIR = {"text1", "text_a", "sentence1", "sentence_a", "question1", "premise"}
 # In a file of answers these come first, since a column called `label` may hold the gold ones.
 ANSWERS = {"prediction", "predictions", "predicted", "predicted_label", "pred", "y_pred", "answer"}
-
-# Where each label has a column, its cells are these.
-_INDICATORS = dict.fromkeys(["1", "1.0", "true", "yes"], True)
-_INDICATORS |= dict.fromkeys(["0", "0.0", "false", "no", ""], False)
 
 
 class Record(NamedTuple):
@@ -49,7 +49,7 @@ class Record(NamedTuple):
     @property
     def is_blank(self) -> bool:
         cells = [self.text, self.pair, self.split, *self.metadata.values()]
-        return not self.label and not "".join(cells).strip()
+        return not self.has_label and not "".join(cells).strip()
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class Parsed:
     header: Sequence[str] = ()
     delimiter: str | None = None
     label_names: Mapping[str, str] = field(default_factory=dict)
+    label_headers: Sequence[str] = ()  # where each class has a 0/1 column
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ class Columns:
         for role, positions in self.positions.items():
             names = [self.names[i] for i in positions]
             columns[role] = names if len(names) > 1 else names[0]
+        if isinstance(columns.get("label"), list):
+            fields["label_headers"] = columns["label"]
         return Parsed(format, records, unit, columns, self.names, **fields)
 
     def record(self, number: int, row: Row | dict[int, object], unit: str = "row") -> Record:
@@ -99,13 +102,14 @@ class Columns:
             if self.scores:
                 values["scores"] = tuple(self._scores(row))
             for role, positions in self.positions.items():
-                cell = row[positions[0]]
-                if len(positions) > 1:
-                    values[role] = self._joined(role, {i: as_text(row[i], role) for i in positions})
-                elif role == "label" and isinstance(cell, list):
-                    values[role] = tuple(as_text(label, role) for label in cell)
+                if len(positions) == 1:
+                    cell = row[positions[0]]
+                    values[role] = as_cell(cell) if role == "label" else as_text(cell, role)
+                elif role == "label":
+                    values[role] = as_cell([row[i] for i in positions])
                 else:
-                    values[role] = as_text(cell, role)
+                    parts = (as_text(row[i], role).strip() for i in positions)
+                    values[role] = " ".join(part for part in parts if part)
                 if role in METADATA:
                     metadata[role] = values.pop(role)
             for name, position in self.features.items():
@@ -126,18 +130,6 @@ class Columns:
                     'needs its scores by class, as {"CLASS": 0.9} or in columns called score:CLASS.'
                 )
 
-    def _joined(self, role: Role, cells: dict[int, str]) -> Label:
-        """Return one text made of several cells, or the labels whose 0/1 columns say 1."""
-        if role != "label":
-            return " ".join(cell.strip() for cell in cells.values() if cell.strip())
-        for i, cell in cells.items():
-            if name_key(cell) not in _INDICATORS:
-                raise NnexpError(
-                    f"has {quote(cell)} under {quote(self.names[i])}. "
-                    "Where each label has a column, it holds 0 or 1."
-                )
-        return tuple(self.names[i] for i, cell in cells.items() if _INDICATORS[name_key(cell)])
-
 
 @lru_cache(maxsize=1024)
 def name_key(name: str) -> str:
@@ -156,6 +148,9 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
         is_required = role in _SYNONYMS or options.column(role)
         if is_required or has_column(names, role, options):
             positions[role] = _positions_of(names, role, options)
+            if role in ("text", "pair") and not options.column(role):
+                found = [names[i] for i in positions[role]]
+                refuse_other_input(found, role, options.remembered, is_only=len(names) == 1)
         if role in _SYNONYMS:
             if shared := taken.intersection(positions[role]):
                 name = names[min(shared)]
@@ -173,6 +168,32 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
                 )
     scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", name_key(name))]
     return Columns(names, positions, scores if options.are_answers else (), features)
+
+
+def refuse_other_input(
+    found: Sequence[str], role: Role, remembered: Mapping[str, Any], *, is_only: bool
+) -> None:
+    """Refuse the columns `found` for a model's text or pair, unless it was trained on them.
+
+    A column may stand in for those if it has nnexp's own name for the role, or if the table has no
+    other to choose from. One that meant something else in training never may.
+    """
+    if "text_column" not in remembered:  # The model was trained on no table.
+        return
+    trained_on = remembered.get(f"{role}_column") or role
+    trained_on = [trained_on] if isinstance(trained_on, str) else trained_on
+    keys = list(map(name_key, found))
+    if keys == list(map(name_key, trained_on)):
+        return
+    meant_otherwise = keys[0] in map(name_key, remembered.get("other_columns", ()))
+    may_stand_in = (is_only or keys == [role]) and not remembered.get("needs_names")
+    if meant_otherwise or not may_stand_in:
+        raise NnexpError(
+            f"this model was trained on the column {listing(trained_on)}, not on {listing(found)}. "
+            f"Rename a column or, in a file, choose one with --{role}-column NAME."
+        )
+    if not is_only:
+        log.warning("There is no column %s, so %s is read.", listing(trained_on), listing(found))
 
 
 def find_features(names: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
