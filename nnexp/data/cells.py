@@ -44,6 +44,8 @@ Place = Callable[[int], str]
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+# Among numbers these are meant as numbers too: (3), 3-, infinity, and a spreadsheet's errors.
+_SLIP = re.compile(r"\([\d.,]+\)|-?\d+(\.\d+)?-?|(?i:-?inf(inity)?)|#[A-Z/0]+[!?]")
 
 
 @dataclass(frozen=True)
@@ -131,8 +133,9 @@ def are_numbers(cells: Sequence[str]) -> bool:
     known = {cell for cell in cells if cell.lower() not in MISSING}
     has_codes = any(cell[0] == "0" and cell[1:].isdecimal() for cell in known)
     # Numbers such as 1,234.5 count, so that they are refused and do not become categories.
-    all_numbers = all(is_number(cell) or _WITH_THOUSANDS.fullmatch(cell) for cell in known)
-    return bool(known) and all_numbers and not has_codes
+    others = [cell for cell in known if not (is_number(cell) or _WITH_THOUSANDS.fullmatch(cell))]
+    are_slips = all(_SLIP.fullmatch(unicodedata.normalize("NFKC", cell)) for cell in others)
+    return len(others) < len(known) and are_slips and not has_codes
 
 
 def parse_numbers(cells: Sequence[str], place: Place) -> list[float]:

@@ -388,9 +388,13 @@ def _refuse_labels_without_texts(
 
 def _ends_in_total(texts: Sequence[str], labels: Sequence[Label]) -> bool:
     """Say whether the last example is really a spreadsheet's row of totals."""
-    if len(labels) < 3 or not isinstance(labels[-1], float) or not _TOTAL.fullmatch(texts[-1]):
+    if len(labels) < 3 or not _TOTAL.fullmatch(texts[-1]) or labels[-1] in labels[:-1]:
         return False
-    return labels[-1] != 0 and math.isclose(labels[-1], sum(labels[:-1]), rel_tol=1e-3)
+    try:
+        *others, last = map(float, labels)
+    except (TypeError, ValueError):  # The labels are no numbers.
+        return False
+    return last != 0 and math.isclose(last, sum(others), rel_tol=1e-3)
 
 
 def _split_names(values: list[str]) -> list[str]:

@@ -169,7 +169,7 @@ class SeveralLabels(ClassTask):
         shared = max(_candidates(logits, is_gold), key=lambda cut: score(logits >= cut))
         cuts = np.full(len(classes), shared)
         if overall in (label_metrics.MACRO_F1, label_metrics.WEIGHTED_F1):
-            for i in np.flatnonzero(is_gold.any(axis=0)):
+            for i in np.flatnonzero(is_gold.any(axis=0)).tolist():
                 support = is_gold[:, i].sum()
                 trust = support / (support + _PULL_TO_SHARED)
                 cuts[i] += trust * (_best_for_f1(logits[:, i], is_gold[:, i]) - shared)

@@ -78,9 +78,12 @@ def test_a_file_of_labels_may_have_a_column_for_each(save):
     assert read_file(save("texts.txt", "x\ny\n"), options).examples.labels == (("a", "b"), ())
 
 
-def test_answers_may_be_printed_tuples(save):
-    gold, answers = save("gold", "a,b\n\nb\n"), save("answers", "('a', 'b')\n()\n('b',)\n")
+@pytest.mark.parametrize("name", ["answers.txt", "answers.csv", "pandas.csv"])
+def test_answers_may_be_printed_tuples(save, name):
     expected = [("a", "b"), (), ("b",)]
+    gold, answers = save("gold", "a,b\n\nb\n"), save(name, "('a', 'b')\n()\n('b',)\n")
+    if name == "pandas.csv":
+        pd.Series(expected).to_csv(answers, index=False, header=False)
     assert read_graded(gold, answers, ReadOptions(task=SEVERAL_LABELS)) == (expected, expected)
 
 
@@ -94,6 +97,18 @@ def test_nan_among_numbered_classes_is_refused_with_advice_that_works(load):
     with pytest.raises(NnexpError, match=r"line 3 has NaN .* 'data.relabel={NaN:null}'"):
         load(rows)
     assert set(load(rows, relabel={"NaN": None}).train.labels) == {"1", "2"}
+
+
+def test_a_row_of_totals_is_no_numbered_class(load):
+    with pytest.raises(NnexpError, match="line 21 is the total"):
+        load([*((i % 2 + 1, f"text {i}") for i in range(20)), (30, "Total")])
+
+
+@pytest.mark.parametrize("cell", ["(3.5)", "3.5-", "３．５", "-inf", "#DIV/0!"])
+def test_a_slip_does_not_turn_a_column_of_numbers_into_categories(cell):
+    table = {"text": [*"xyz"], "label": [*"aba"], "gain": ["1", cell, cell]}
+    with pytest.raises(NnexpError, match=r"row 2, under 'gain', .* no number"):
+        load_dataset(DataSettings(feature_columns=["gain"]), {"train": table})
 
 
 def test_examples_whose_labels_do_not_suit_their_task_are_refused():
