@@ -17,7 +17,8 @@ class Majority(Classifier[Settings]):
     ignores_seed = True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        self.shares = self.task.target_scores(train.targets).mean(axis=0)
+        scores = self.task.target_scores(train.targets)
+        self.shares = np.average(scores, axis=0, weights=train.sample_weight)
 
     def scores(self, texts: Sequence[str]) -> Array:
         return np.tile(self.shares, (len(texts), 1))

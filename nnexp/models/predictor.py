@@ -195,9 +195,10 @@ class Predictor(Model[S]):
         return bool(getattr(self.settings, "class_weight", None))
 
     def _sample_weight(self, examples: Examples) -> Array:
+        weights = np.array(examples.weights) if examples.weights else np.ones(len(examples))
         if self._weighs_classes:
-            return self.task.balancing_weights(examples.labels)
-        return np.ones(len(examples))
+            return weights * self.task.balancing_weights(examples.labels)
+        return weights
 
     def _graded(self, examples: Examples, scores: Array) -> LabelledPredictions:
         return self.task.graded(examples, self.classes, scores, self.labels_for(scores))

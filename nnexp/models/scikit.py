@@ -217,7 +217,7 @@ def _term_scales(rows: csr_matrix, targets: Array) -> Array:
 def solve_ridge(alpha: float, rows: csr_matrix | Array, train: TrainingSet) -> Solution:
     from sklearn import linear_model
 
-    ridge = linear_model.Ridge(alpha).fit(rows.astype(float), train.targets)
+    ridge = linear_model.Ridge(alpha).fit(rows.astype(float), train.targets, train.sample_weight)
     return ridge.coef_[:, None], np.array([ridge.intercept_])
 
 

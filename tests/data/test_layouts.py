@@ -308,7 +308,7 @@ PAIR = {"text_column": "a", "pair_column": "b", "id_column": "key"}
         ("a.txt", "post\n", {"text_column": "post"}, ("", "post")),
         ("a.jsonl", '{"b": "y", "a": "x"}', {"text_column": ["a", "b"]}, ("", "x y")),
         ("a.csv", "b,key,a\ny,7,x\n", PAIR, ("7", "x ||| y")),
-        ("a.csv", "sentence1,sentence2\nx,y\n", PAIR, ("", "x ||| y")),
+        ("a.csv", "text,pair\nx,y\n", PAIR, ("", "x ||| y")),
         ("a.txt", "x\ty\n", PAIR, ("", "x ||| y")),
     ],
 )

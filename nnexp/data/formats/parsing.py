@@ -124,6 +124,8 @@ class Parser:
         if "text" not in self.roles and self._holds_bare_labels(head, format):
             # Among label<TAB>text lines, as for `predict`, a blank one is no example.
             keep_blanks = self.blank_labels and not any("\t" in line.strip() for line in head)
+            if format in ("csv", "tsv") and self.options.quote == '"':
+                lines = map(_unquoted, lines)
             return Parsed(format, line_formats.bare_labels(lines, keep_blanks))
         if format in ("csv", "tsv"):
             return delimited.read_delimited(lines, format, self.roles, self.options)
@@ -143,7 +145,16 @@ class Parser:
             return False
         # `nnexp predict > answers.csv` leaves no header, and one column or a set of labels.
         cells = delimited.header_names(head, self.options)
-        return len(cells) <= 1 or (self.options.task.has_label_sets and cells[0] in self.classes)
+        if len(cells) <= 1:
+            return True
+        starts_a_set = cells[0] in self.classes or cells[0].startswith(("('", "['", "{'"))
+        return self.options.task.has_label_sets and starts_a_set
+
+
+def _unquoted(line: str) -> str:
+    """Return a line that is a single CSV cell without its quotes."""
+    cell = re.fullmatch(r'"((?:[^"]|"")*)"\s*', line)
+    return cell[1].replace('""', '"') if cell else line
 
 
 def _select_part(parsed: Parsed, source: FileSource) -> Parsed:
