@@ -5,6 +5,7 @@ or function that has no source file, as in a notebook, is identified by a digest
 """
 
 import builtins
+import dis
 import hashlib
 import importlib
 import inspect
@@ -29,6 +30,7 @@ Sources = Mapping[str, bytes]
 """These are a user's modules and data files, by their path from the folder of the imports."""
 
 _COPY_PREFIX = "nnexp_copy_"
+_GLOBAL_LOADS = "LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _in_use: ContextVar[tuple[Sources, str | None]] = ContextVar("sources", default=({}, None))
 _trusted = ContextVar("trusted", default=True)
@@ -162,12 +164,18 @@ def is_importable(definition: Any) -> bool:
 def digest_of(value: Any, *, by_syntax: bool = False) -> str:
     """Hash a definition, the same in any process and wherever its lines stand.
 
-    Stored models hold such digests. A run's identity uses `by_syntax`, which ignores comments.
+    `by_syntax` ignores comments, and globals that only share the name of an attribute. Models of
+    formats 1 and 2 hold digests that were made without it.
     """
     digest = hashlib.sha256()
     for part in _flatten(value, (), by_syntax):
         digest.update(part if isinstance(part, bytes) else f"{part!r};".encode())
     return digest.hexdigest()[:16]
+
+
+def has_digest(value: Any, stored: str) -> bool:
+    """Say whether a definition is the one whose digest a model of any format has stored."""
+    return stored == digest_of(value, by_syntax=True) or stored == digest_of(value)
 
 
 def _flatten(value: Any, ancestors: tuple[int, ...], by_syntax: bool) -> Iterator[object]:
@@ -195,9 +203,8 @@ def _parts(value: Any, by_syntax: bool) -> list[Any]:
         case FunctionType() if value.__globals__.get("__name__", "").startswith("nnexp."):
             return [getattr(value, "__wrapped__", value.__qualname__)]
         case FunctionType():
-            globals_used = [
-                (n, value.__globals__.get(n)) for n in sorted(_names_in(value.__code__))
-            ]
+            names = sorted(_names_in(value.__code__, only_globals=by_syntax))
+            globals_used = [(name, value.__globals__.get(name)) for name in names]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             code = _without_docstring(value) if by_syntax else value.__code__
             return [code, value.__defaults__, value.__kwdefaults__, cells, globals_used]
@@ -212,7 +219,7 @@ def _parts(value: Any, by_syntax: bool) -> list[Any]:
         case list() | tuple():
             return list(value)
         case set() | frozenset():
-            return sorted(map(digest_of, value))
+            return sorted(digest_of(item, by_syntax=by_syntax) for item in value)
     try:
         reduced = value.__reduce_ex__(4)
     except TypeError:  # such as a lock or an open file, which hold no setting
@@ -231,9 +238,12 @@ def _is_generated(name: str, member: Any) -> bool:
     return name.startswith(("__", "_abc_")) and not inspect.isfunction(member)
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+def _names_in(code: CodeType, only_globals: bool) -> set[str]:
+    names = set(code.co_names)
+    if only_globals:
+        names = {step.argval for step in dis.get_instructions(code) if step.opname in _GLOBAL_LOADS}
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return names.union(*(_names_in(constant, only_globals) for constant in inner))
 
 
 def _user_source(module: ModuleType) -> bytes:

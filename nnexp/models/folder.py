@@ -45,7 +45,9 @@ def save_model(model: Model[Any], folder: Path, sources: code.Sources | None = N
         "format_version": MODEL_FORMAT,
         "seed": model.seed,
         "model": spec.dump(),
-        "definitions": spec.definitions(),
+        "definitions": {
+            path: code.digest_of(cls, by_syntax=True) for path, cls in spec.definitions().items()
+        },
         "sha256": {name: _file_checksum(folder / name) for name in files},
     }
     _write_manifest(folder, manifest | {"model_sha256": _checksum(manifest["model"])})
@@ -65,7 +67,7 @@ def load_model(folder: Path, *, trust_code: bool = False) -> Model[Any]:
         with code.using(logged_sources(folder) if trust_code else {}):
             spec = ModelSpec.parse(manifest["model"])
             for name, digest in manifest.get("definitions", {}).items():
-                if spec.definitions().get(name) != digest:
+                if not code.has_digest(spec.definitions().get(name), digest):
                     raise NnexpError(
                         f"The model in {folder} was trained with another definition of {name} than "
                         "this process has. Define it as it was, or train the model again."

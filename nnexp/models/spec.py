@@ -9,7 +9,7 @@ from pydantic_core import CoreSchema, PydanticSerializationError, core_schema
 
 from nnexp.errors import NnexpError
 from nnexp.models import code
-from nnexp.models.code import digest_of, is_importable
+from nnexp.models.code import is_importable
 from nnexp.models.model import Model
 from nnexp.utils.settings import Settings, validate
 
@@ -78,10 +78,9 @@ class ModelSpec:
         """Return the model's class, and those of any ensemble members."""
         return {self.model_class, *(member.model_class for member in self.members)}
 
-    def definitions(self) -> dict[str, str]:
-        """Return the digest of each of its classes that has no file, as in a notebook."""
-        without_file = [cls for cls in self.model_classes() if not is_importable(cls)]
-        return {code.path_of(cls): digest_of(cls) for cls in without_file}
+    def definitions(self) -> dict[str, type]:
+        """Return each of its classes that has no file, as in a notebook, by its path."""
+        return {code.path_of(cls): cls for cls in self.model_classes() if not is_importable(cls)}
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _source: Any, _handler: Any) -> CoreSchema:
