@@ -202,7 +202,9 @@ def input_kinds(trial: Trial) -> None:
 
 def calibration(trial: Trial) -> None:
     model, texts = trial.model, trial.test.texts
-    kept = model.predict(texts) == model.labels_for(model.scores(texts))
+    labels, scores = model.answer(texts)
+    is_same_order = model.labels_for(scores) == model.labels_for(model.scores(texts))
+    kept = is_same_order and model.predict(texts) == labels
     _require(kept, "predict() must give the class with the highest score.")
 
 

@@ -81,12 +81,17 @@ class Predictor(Model[S]):
 
     def predict(self, texts: Texts) -> list[Label]:
         """Return the label of each of `texts`, which may be a list, an array or a table."""
-        return self.labels_for(self.final_scores(texts))
+        return self.answer(texts)[0]
+
+    def answer(self, texts: Texts) -> tuple[list[Label], Array]:
+        """Return the labels of `texts`, and their `final_scores`."""
+        scores = self.final_scores(texts)
+        return self.labels_for(scores), scores
 
     def predict_proba(self, texts: Texts) -> Array:
         """Return the probability of each of `classes` for each of `texts`.
 
-        They are the model's `scores`, calibrated if `fit` had a dev split.
+        They are the model's `scores`, with any calibration that `fit` found on a dev split.
         """
         scores = self.scores(texts)
         if not self.classes:

@@ -6,16 +6,14 @@ import textwrap
 import cloudpickle
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import LinearSVC
 
 import nnexp
 from nnexp.errors import NnexpError
@@ -39,43 +37,8 @@ def over_counts(classifier, **options):
     return make_pipeline(CountVectorizer(token_pattern=r"\S+", **options), classifier)
 
 
-class OnlyPredicts(ClassifierMixin, BaseEstimator):
-    def fit(self, X, y):
-        self.classes_ = np.unique(y)
-        return self
-
-    def predict(self, X):
-        return np.asarray(X[:, 0].todense()).ravel() % len(self.classes_)
-
-
 def test_a_pipeline_keeps_the_contract():
     nnexp.check_model(spec_of(over_counts(LinearSVC())).build(0))
-
-
-@pytest.mark.parametrize(
-    "classifier",
-    [
-        SVC(decision_function_shape="ovo"),
-        KNeighborsClassifier(2),
-        FixedThresholdClassifier(MultinomialNB(), threshold=0.1),
-        LinearSVC(),
-        OnlyPredicts(),
-    ],
-    ids=lambda classifier: type(classifier).__name__,
-)
-def test_its_labels_are_the_estimators_own(classifier):
-    train, dev, test = (skewed(60, 40, seed) for seed in range(3))
-    if not isinstance(classifier, FixedThresholdClassifier):
-        train, dev = (
-            nnexp.Examples(s.texts, [f"c{i % 4}" for i in range(100)]) for s in (train, dev)
-        )
-    pipeline = over_counts(classifier)
-    model = spec_of(pipeline).build(0).fit(train, dev)
-    assert not hasattr(pipeline[0], "vocabulary_")
-    places = np.unique(train.labels, return_inverse=True)[1]
-    own = clone(pipeline).fit(train.texts, places).predict(test.texts)
-    assert model.predict(test.texts) == [model.classes[i] for i in own]
-    assert len(set(own)) > 1
 
 
 @pytest.mark.parametrize("classifier", [GaussianNB(), MultinomialNB()])

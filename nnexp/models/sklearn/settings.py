@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import JsonValue, PlainSerializer, PlainValidator, SerializationInfo, model_validator
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators, get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -184,7 +185,9 @@ def require_predictor(estimator: Any) -> None:
     if isinstance(estimator, type):
         raise NnexpError(f"Give an estimator, not its class: {estimator.__name__}().")
     has_methods = all(hasattr(estimator, name) for name in ("get_params", "fit", "predict"))
-    if not has_methods or not tasks_of(estimator):
+    tasks = tasks_of(estimator)
+    is_tagged = len(tasks) == 1  # A StackingClassifier may have no `predict` until it is fitted.
+    if not tasks or not (has_methods or is_tagged):
         raise NnexpError(
             f"{type(estimator).__name__} is not a scikit-learn classifier or regressor. Give one, "
             "such as LinearSVC(), or a pipeline that ends in one."
@@ -203,6 +206,16 @@ def reads_texts(estimator: Any) -> bool:
     input_tags = (get_tags(part).input_tags for part in parts if isinstance(part, BaseEstimator))
     is_pipeline = any(isinstance(part, Pipeline) for part in parts)
     return is_pipeline or any(tags.string and not tags.two_d_array for tags in input_tags)
+
+
+def reads_frames(estimator: Any) -> bool:
+    """Say whether the estimator's input goes straight to a part that picks its columns."""
+    if isinstance(estimator, ColumnTransformer) or getattr(estimator, "feature_columns", None):
+        return True
+    if isinstance(estimator, Pipeline):
+        return reads_frames(estimator[0])
+    params = estimator.get_params() if isinstance(estimator, BaseEstimator) else {}
+    return any(reads_frames(part) for name, part in params.items() if "__" not in name)
 
 
 def sample_weight_key(estimator: Any) -> str | None:

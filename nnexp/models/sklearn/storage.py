@@ -10,19 +10,26 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.metadata import packages_distributions
-from types import FunctionType, ModuleType
+from operator import methodcaller
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import CountVectorizer
 
 from nnexp.errors import NnexpError
 from nnexp.models import code
 from nnexp.models.code import digest_of, is_importable
-from nnexp.models.model import NotStorable
+from nnexp.models.folder import MODEL_FILES, load_model, save_model
+from nnexp.models.model import Model, NotStorable
 from nnexp.utils.wording import listing
 
 log = logging.getLogger(__name__)
+
+_OUR_ESTIMATORS = "nnexp.estimator.TextClassifier", "nnexp.estimator.TextRegressor"
 
 
 def dump(estimator: Any) -> bytes:
@@ -34,12 +41,15 @@ def dump(estimator: Any) -> bytes:
             "Use functions and classes from the top level of a module."
         )
     try:
-        with _packed_vocabularies(estimator):
+        with _packed(estimator):
             data = _skops().dumps(estimator, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
         with finding_definitions_of(estimator):
             _skops().loads(data, trusted=_skops().get_untrusted_types(data=data))
     except Exception as error:
-        raise NotStorable(f"skops cannot store the estimator and load it again: {error}") from error
+        raise NotStorable(
+            f"skops cannot store the estimator and load it again ({error}). If it holds a method "
+            "or a library's object, use that inside a function at the top level of a module."
+        ) from error
     if in_script := _in_script(estimator):
         log.warning(
             "The stored model will load only in a notebook or script that defines %s. "
@@ -52,9 +62,10 @@ def dump(estimator: Any) -> bytes:
 def load(data: bytes, trained_with: Mapping[str, str]) -> Any:
     """Load an estimator, whose user's code must still have the `digests` it was `trained_with`."""
     untrusted = _skops().get_untrusted_types(data=data)
-    if untrusted and not code.is_trusted():
+    foreign = [path for path in untrusted if path not in _OUR_ESTIMATORS]
+    if foreign and not code.is_trusted():
         raise NnexpError(
-            f"The model holds types that skops cannot vouch for: {listing(untrusted)}. "
+            f"The model holds types that skops cannot vouch for: {listing(foreign)}. "
             "If you trust it, pass --trust-code (in Python, trust_code=True)."
         )
     try:
@@ -64,15 +75,16 @@ def load(data: bytes, trained_with: Mapping[str, str]) -> Any:
             f"The model needs code that this process lacks ({error}). Install its module, or "
             "define it as it was in training."
         ) from error
-    current = digests(estimator)
-    changed = [path for path, digest in trained_with.items() if current.get(path) != digest]
+    _unpack(estimator)
+    current = _user_code(estimator)
+    changed = [
+        p for p, digest in trained_with.items() if not code.has_digest(current.get(p), digest)
+    ]
     if changed:
         raise NnexpError(
             f"The model was trained with another definition of {listing(changed)} than this "
             "process has. Define it as it was, or train the model again."
         )
-    for vectorizer in _vectorizers(estimator):
-        vectorizer.vocabulary_ = json.loads(vectorizer.vocabulary_.tobytes())
     return estimator
 
 
@@ -91,8 +103,12 @@ def finding_definitions_of(estimator: Any) -> Iterator[None]:
 
 def digests(estimator: Any) -> dict[str, str]:
     """Hash the user's own functions and classes in it, which skops stores only by name."""
+    return {path: digest_of(value, by_syntax=True) for path, value in _user_code(estimator).items()}
+
+
+def _user_code(estimator: Any) -> dict[str, Any]:
     return {
-        path: digest_of(inspect.getsource(definition) if is_importable(definition) else definition)
+        path: inspect.getsource(definition) if is_importable(definition) else definition
         for path, definition in _definitions(estimator).items()
         if _package(path) not in {"nnexp", *_installed()}
     }
@@ -100,12 +116,16 @@ def digests(estimator: Any) -> dict[str, str]:
 
 def requirements(estimator: Any) -> set[str]:
     modules = {_package(path) for path in _definitions(estimator)} - {"nnexp"}
-    return {"scikit-learn", "skops"}.union(*(_installed().get(module, ()) for module in modules))
+    of_modules = (_installed().get(module, ()) for module in modules)
+    of_models = (part.requirements() for part in parts_of(estimator) if isinstance(part, Model))
+    return {"scikit-learn", "skops"}.union(*of_modules, *of_models)
 
 
 def _definitions(estimator: Any) -> dict[str, Any]:
     """Return its functions and classes by path, except Python's and scikit-learn's stack's."""
-    definitions = (p if isinstance(p, type | FunctionType) else type(p) for p in _parts(estimator))
+    definitions = (
+        p if isinstance(p, type | FunctionType) else type(p) for p in parts_of(estimator)
+    )
     standard = {*sys.stdlib_module_names, "numpy", "scipy", "sklearn"}
     return {code.path_of(d): d for d in definitions if _package(d.__module__) not in standard}
 
@@ -118,12 +138,7 @@ def _in_script(estimator: Any) -> dict[str, Any]:
     return {d.__name__: d for d in _definitions(estimator).values() if d.__module__ == "__main__"}
 
 
-def _vectorizers(estimator: Any) -> list[Any]:
-    parts = _parts(estimator)
-    return [p for p in parts if isinstance(p, CountVectorizer) and hasattr(p, "vocabulary_")]
-
-
-def _parts(estimator: Any) -> list[Any]:
+def parts_of(estimator: Any) -> list[Any]:
     """Return every object that it holds, at any depth."""
     seen, waiting = {}, [estimator]
     while waiting:
@@ -133,23 +148,48 @@ def _parts(estimator: Any) -> list[Any]:
         seen[id(part)] = part
         if isinstance(part, list | tuple | dict):
             waiting += part.values() if isinstance(part, dict) else part
-        elif not isinstance(part, type | FunctionType):
+        elif not isinstance(part, type | FunctionType | Model):
             waiting += getattr(part, "__dict__", {}).values()
     return list(seen.values())
 
 
 @contextmanager
-def _packed_vocabularies(estimator: Any) -> Iterator[None]:
-    """Hold vocabularies as JSON bytes, since skops spends 600 bytes a term, and seconds in all."""
-    vocabularies = {vectorizer: vectorizer.vocabulary_ for vectorizer in _vectorizers(estimator)}
+def _packed(estimator: Any) -> Iterator[None]:
+    """In this block, the attributes that skops stores badly or not at all have stand-ins."""
+    parts = [part for part in parts_of(estimator) if isinstance(part, BaseEstimator)]
+    originals = [vars(part).copy() for part in parts]
     try:
-        for vectorizer, vocabulary in vocabularies.items():
-            packed = json.dumps(vocabulary, default=int).encode()
-            vectorizer.vocabulary_ = np.frombuffer(packed, np.uint8)
+        for part in parts:
+            for name, value in vars(part).items():
+                vars(part)[name] = _stand_in(part, name, value)
         yield
     finally:
-        for vectorizer, vocabulary in vocabularies.items():
-            vectorizer.vocabulary_ = vocabulary
+        for part, original in zip(parts, originals, strict=True):
+            vars(part).update(original)
+
+
+def _stand_in(part: Any, name: str, value: Any) -> Any:
+    if isinstance(part, CountVectorizer) and name == "vocabulary_":
+        # skops would spend 600 bytes a term, and seconds in all.
+        return np.frombuffer(json.dumps(value, default=int).encode(), np.uint8)
+    if isinstance(value, MethodDescriptorType):  # such as str.split
+        return methodcaller(value.__name__)
+    if isinstance(value, Model) and code.path_of(type(part)) in _OUR_ESTIMATORS:
+        with TemporaryDirectory() as folder:
+            save_model(value, Path(folder))
+            return [Path(folder, file).read_bytes() for file in MODEL_FILES]
+    return value
+
+
+def _unpack(estimator: Any) -> None:
+    for part in parts_of(estimator):
+        if isinstance(part, CountVectorizer) and hasattr(part, "vocabulary_"):
+            part.vocabulary_ = json.loads(part.vocabulary_.tobytes())
+        elif code.path_of(type(part)) in _OUR_ESTIMATORS and hasattr(part, "model_"):
+            with TemporaryDirectory() as folder:
+                for file, content in zip(MODEL_FILES, part.model_, strict=True):
+                    Path(folder, file).write_bytes(content)
+                part.model_ = load_model(Path(folder), trust_code=code.is_trusted())
 
 
 _installed = cache(packages_distributions)
