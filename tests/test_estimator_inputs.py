@@ -11,6 +11,7 @@ from nnexp import NnexpError, TextClassifier, TextRegressor
 from nnexp.models.majority import Majority
 from nnexp.models.naive_bayes import Nbsvm
 from nnexp.models.scikit import Ridge, Svm
+from nnexp.models.sklearn.model import Sklearn
 from nnexp.models.toy_data import paired, tagged, topics
 
 TRAIN = topics(60, 3)
@@ -72,7 +73,7 @@ def test_two_labels_have_the_roc_auc_of_their_probabilities():
     assert 0.7 < scores.min() < 1
 
 
-@pytest.mark.parametrize("model", [Majority, Svm, Nbsvm])
+@pytest.mark.parametrize("model", [Majority, Svm, Nbsvm, Sklearn])
 @pytest.mark.parametrize("dev_fraction", [0, 0.2])
 def test_weights_decide_between_labels_that_disagree(model, dev_fraction):
     texts, labels = [f"w{i // 2} same" for i in range(40)], ["a", "b"] * 20

@@ -46,9 +46,9 @@ def run_predict(args: argparse.Namespace) -> None:
     done = 0
     with progress_bar("Predicting", None, visible=not sys.stdout.isatty()) as show:
         while batch:
-            scores = model.final_scores(batch.inputs)
+            labels, scores = model.answer(batch.inputs)
             ids = batch.ids or [""] * len(batch)
-            for id, label, row in zip(ids, model.labels_for(scores), scores, strict=True):
+            for id, label, row in zip(ids, labels, scores, strict=True):
                 writer.write(id, label, row)
             sys.stdout.flush()
             done += len(batch)

@@ -80,6 +80,7 @@ class Ensemble(Classifier[EnsembleSettings]):
             self.settings = ModelSpec.of(self).for_task(self.task).settings  # type: ignore[assignment]
             self.members = self._untrained_members()
         for member in self.members:
+            member.text_columns = self.text_columns
             member.fit(train, dev, select_by=select_by)
         self.weigh(dev, [member.grade_dev(dev) for member in self.members], select_by)
         return self
@@ -153,9 +154,7 @@ class Ensemble(Classifier[EnsembleSettings]):
         raise TypeError("An ensemble learns through its members: call fit.")
 
     def scores(self, texts: Sequence[str]) -> Array:
-        # In the precision that runs store, so that both ways give the very same answers.
-        dtype = self.task.stored_dtype
-        return self._combine([member.final_scores(texts).astype(dtype) for member in self.members])
+        return self._combine([member.final_scores(texts) for member in self.members])
 
     def requirements(self) -> set[str]:
         return {name for member in self.members for name in member.requirements()}
@@ -193,7 +192,9 @@ class Ensemble(Classifier[EnsembleSettings]):
 
     def _logits(self, member_scores: Sequence[Array]) -> Array:
         """Return the members' logits as one array of texts × scores × members."""
-        return np.stack([self.task.to_logits(scores) for scores in member_scores], axis=-1)
+        # In the precision that runs store, so that both ways give the very same answers.
+        rounded: list[Array] = [scores.astype(self.task.stored_dtype) for scores in member_scores]
+        return np.stack([self.task.to_logits(scores) for scores in rounded], axis=-1)
 
     def _combine(self, member_scores: Sequence[Array]) -> Array:
         return self.task.to_scores(self._logits(member_scores) @ self.mix + self.shift)

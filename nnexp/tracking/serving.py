@@ -36,10 +36,10 @@ class ServedModel:
         try:
             if with_scores:
                 model.task.require_classes("the parameter scores")
-            scores = model.final_scores(self._inputs(model_input))
+            labels, scores = model.answer(self._inputs(model_input))
         except NnexpError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        labels = plain(model.labels_for(scores))
+        labels = plain(labels)
         if not with_scores:
             return labels
         return [

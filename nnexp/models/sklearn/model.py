@@ -154,7 +154,10 @@ class _EstimatorModel(Classifier[E]):
         return estimator
 
     def _fit_estimator(self, inputs: Any, train: TrainingSet) -> None:
-        weight_key = sample_weight_key(self.estimator) if self.settings.class_weight else None
+        is_weighted = self.settings.class_weight or (train.sample_weight != 1).any()
+        weight_key = sample_weight_key(self.estimator) if is_weighted else None
+        if is_weighted and not weight_key:
+            raise ValueError("It takes no sample weights.")
         options = {weight_key: train.sample_weight} if weight_key else {}
         targets = np.array(self.labels)[train.targets] if self.classes else train.targets
         # Some, such as SVR or a shuffled KFold, draw from NumPy's global generator.
