@@ -167,6 +167,13 @@ def plan_deletion(store: Store, runs: Sequence[Run]) -> RemovalPlan:
             raise NnexpError(f"Run {run.id} ({run.name}) is still running. Stop it first.")
     files = {run.id: removal.files_of(store, run) for run in runs}
     to_delete = [run for run in runs if files[run.id] or not run.deleted]
+    registered = removal.registered_versions(store)
+    for run in to_delete:
+        if run.id in registered:
+            raise NnexpError(
+                f"Run {run.id} ({run.name}) holds {registered[run.id]} in MLflow's model registry, "
+                "which keeps no copy. Delete that version first, or leave this run out."
+            )
     if by_others := [run for run in to_delete if not is_own(run)]:
         log.warning("Other users made %s of these.", counted(len(by_others), "run"))
     return RemovalPlan(store, to_delete, removal.bytes_freed(files.values()), removal.delete)
@@ -180,7 +187,7 @@ def plan_pruning(store: Store, experiments: Sequence[str]) -> RemovalPlan:
     unshown = []
     for experiment in dict.fromkeys(experiments):
         unshown += _runs_in_no_table(store, experiment)
-    registered = removal.registered_run_ids(store) if unshown else set()
+    registered = removal.registered_versions(store) if unshown else {}
     unused = [run for run in unshown if run.id not in registered]
     if by_others := [run for run in unused if not is_own(run)]:
         log.info("Other users' runs are left alone: %s.", counted(len(by_others), "run"))
@@ -215,7 +222,7 @@ def _runs_in_no_table(store: Store, experiment: str) -> list[Run]:
 
 
 def restore(store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: bool) -> None:
-    """Train a pruned run's model again, and store it if it gives the same test predictions.
+    """Train a pruned run's model again, and store it if its data and predictions are the same.
 
     `moved` has the new paths of the run's files, by config key.
     """
@@ -226,6 +233,11 @@ def restore(store: Store, run: Run, moved: Mapping[str, Any], *, trust_code: boo
     if not (run.finished and run.lost_model_to_pruning):
         raise NnexpError(f"Run {run.id} is not a finished run whose model was pruned.")
     spec = spec_of(store, run, moved, SpecMaker(), trust_code=trust_code)
+    if spec.dataset.fingerprint != run.fingerprint:
+        raise NnexpError(
+            f"This is not the data that run {run.id} learnt from, so its model stays pruned. "
+            "If that data has moved, give its new path, as in data.train=PATH."
+        )
     fitted = fit_again(run, spec)
     before, now = store.predictions(run, "test"), fitted.predictions["test"]
     if [*before.text, *before.answers] != [*now.text, *now.answers]:

@@ -19,8 +19,8 @@ from nnexp.runs.config import RunConfig
 from nnexp.runs.runner import Destination, log_description, log_predictions, open_run
 from nnexp.runs.spec import SpecMaker, digest
 from nnexp.tasks.task import LabelTask
-from nnexp.tracking.removal import delete
-from nnexp.tracking.run import Artifact, Tag, metric_tags
+from nnexp.tracking.removal import delete, replacing
+from nnexp.tracking.run import Artifact, Run, Tag, metric_tags
 from nnexp.tracking.store import Store, is_own
 from nnexp.utils.wording import counted, listing, quote
 
@@ -97,16 +97,35 @@ def experiment_with(store: Store, dataset: Dataset) -> str | None:
 def log_runs(name: str, runs: Sequence[AddedRun], destination: Destination) -> None:
     """Log the runs of a row, in place of its earlier runs on the same data and folds."""
     store, experiment = destination.store, destination.experiment
-    earlier = [run for run in store.runs([experiment]) if run.model == name and not run.deleted]
-    if not all(run.is_added for run in earlier):
-        raise NnexpError(f"{experiment} has a trained model called {name}. Choose another name.")
-    for run in runs:
-        _log(name, run, destination)
     places = {(run.dataset.fingerprint, run.config.data.fold) for run in runs}
-    if replaced := [run for run in earlier if (run.fingerprint, run.fold) in places]:
-        for old in replaced:
-            delete(store, old)
-        log.info("This replaces %s of that name.", counted(len(replaced), "earlier run"))
+    with store.lock(name):
+        earlier = [run for run in store.runs([experiment]) if run.model == name]
+        _check_name_is_free(earlier)
+        for leftover in earlier:
+            if leftover.hidden and is_own(leftover):  # from an `add` that was cut off
+                delete(store, leftover)
+        old = [run for run in earlier if not run.deleted and (run.fingerprint, run.fold) in places]
+        with replacing(store, destination.experiment_id, old) as tags:
+            for run in runs:
+                _log(name, run, destination.tagged(tags))
+    if old:
+        log.info("This replaces %s of that name.", counted(len(old), "earlier run"))
+
+
+def _check_name_is_free(runs_of_name: Sequence[Run]) -> None:
+    """Refuse the name of a trained model, or of another user's row."""
+    for run in runs_of_name:
+        if run.deleted:
+            continue
+        if not run.is_added:
+            raise NnexpError(
+                f"{run.experiment} has a trained model called {run.model}. Choose another name."
+            )
+        if not is_own(run):
+            raise NnexpError(
+                f"The row {run.model} in {run.experiment} belongs to {quote(run.tags[Tag.USER])}. "
+                "Choose another name, or another experiment with experiment=NAME."
+            )
 
 
 def _log(name: str, run: AddedRun, destination: Destination) -> None:

@@ -36,6 +36,8 @@ _ADVICE_BY_PATTERN = {
 # SQLAlchemy may put this line before the database's own words.
 _AUTOFLUSH_ADVICE = re.compile(r"\(raised as a result of Query-invoked autoflush.*?\)\s*")
 _STORE_ERRORS = MlflowException, requests.RequestException
+# MLflow imports these to reach S3, Google Cloud Storage or Azure, and lets their errors through.
+_OBJECT_STORE_MODULES = re.compile(r"(boto3|botocore|s3transfer|azure|google(?!\.protobuf))\b")
 _ONE_BRIEF_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "2"}
 _NO_ANSWER = "The store does not answer. The next command will close the runs that were open."
 _TIMEOUT_SECONDS = 4
@@ -105,15 +107,30 @@ def store_errors() -> Iterator[None]:
         yield
     except _STORE_ERRORS as error:
         raise NnexpError(_explain(error)) from error
+    except ModuleNotFoundError as error:
+        if not _OBJECT_STORE_MODULES.match(error.name or ""):
+            raise
+        raise NnexpError(f"The runs' object store needs {error.name}. Install it.") from error
+    except Exception as error:
+        if not _OBJECT_STORE_MODULES.match(type(error).__module__):
+            raise
+        raise NnexpError(
+            f"The runs' object store failed: {_first_line(error)}. Check its address and "
+            "credentials, then run the command again."
+        ) from error
 
 
 def _explain(error: Exception) -> str:
     for pattern, advice in _ADVICE_BY_PATTERN.items():
         if re.search(pattern, str(error)):  # the store works, but will not let this user do that
             return advice
-    first_line = _AUTOFLUSH_ADVICE.sub("", str(error)).partition("\n")[0]
-    cause = _without_password(first_line)[:300]
+    cause = _first_line(error)
     return f"The store failed: {cause}. Check its disk or server, then run the command again."
+
+
+def _first_line(error: Exception) -> str:
+    line = _AUTOFLUSH_ADVICE.sub("", str(error)).partition("\n")[0]
+    return _without_password(line)[:300]
 
 
 def _without_password(text: str) -> str:

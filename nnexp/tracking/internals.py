@@ -56,6 +56,11 @@ def local_folder(uri: str) -> Path | None:
     return None
 
 
+def is_folder(store_uri: str) -> bool:
+    """Tell whether a store's address names a folder. The bare word `databricks` does not."""
+    return is_local_uri(store_uri)
+
+
 def artifact_repository(artifact_uri: str, store_uri: str) -> ArtifactRepository:
     return get_artifact_repository(artifact_uri, tracking_uri=store_uri)
 

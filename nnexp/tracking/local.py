@@ -20,6 +20,11 @@ from nnexp.tracking import internals
 from nnexp.utils.bundled import cache_home
 
 ARTIFACT_FOLDER = "mlruns"
+_MODEL_LOCATIONS = (
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+    ("logged_models", "artifact_location"),
+)
 
 
 def uri_of(database: Path) -> str:
@@ -165,3 +170,18 @@ def _follow_move(connection: sqlite3.Connection, database: Path) -> None:
                 "WHERE experiment_id = :experiment",
                 move,
             )
+            if old_home := internals.local_folder(old.rpartition(f"/{ARTIFACT_FOLDER}/")[0]):
+                _move_models(connection, old_home, database.parent)
+
+
+def _move_models(connection: sqlite3.Connection, old_home: Path, new_home: Path) -> None:
+    """Point MLflow's model registry at the files that came along with the store."""
+    for table, column in _MODEL_LOCATIONS:
+        for (old,) in connection.execute(f"SELECT DISTINCT {column} FROM {table}").fetchall():
+            folder = internals.local_folder(old or "")
+            if not folder or not folder.is_relative_to(old_home):
+                continue
+            new = new_home / folder.relative_to(old_home)
+            if new.exists():
+                update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
+                connection.execute(update, (new.as_uri(), old))

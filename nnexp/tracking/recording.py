@@ -35,6 +35,7 @@ from nnexp.tracking.run import (
     scores_file,
 )
 from nnexp.tracking.store import Store, current_user
+from nnexp.utils.arrays import is_repeated_row
 
 REQUEUED = "The cluster stopped this job, to start it again."
 _LONGEST_PARAM, _LONGEST_TAG = 6000, 8000  # MLflow's limits; config.json has a param's whole value
@@ -88,8 +89,19 @@ class Recorder:
         self._client.log_batch(self.run_id, self._points[self._points_written :], tags=tags)
         self._points_written, self._last_write = len(self._points), time.monotonic()
 
+    @contextmanager
+    def files_at_hand(self) -> Iterator[None]:
+        """Keep an ended run's files in `folder`. If they were uploaded, they are fetched again."""
+        if self.folder.exists():
+            yield
+            return
+        with TemporaryDirectory(prefix="nnexp-") as scratch:
+            with store_errors():
+                self.folder = Path(self._client.download_artifacts(self.run_id, "", scratch))
+            yield
+
     def copy_results(self, other: "Recorder") -> None:
-        """Copy another open run's results. Their models share the disk where they can."""
+        """Copy another run's results. Their models share the disk where they can."""
 
         def link_or_copy(source: str, target: str) -> None:
             with suppress(OSError):
@@ -112,7 +124,8 @@ class Recorder:
         self._write_table(predictions_file(split), predictions)
         self.write_json(scores_file(split), predictions.scores() | predictions.breakdown())
         if predictions.probabilities is not None:
-            content = {split: np.ascontiguousarray(predictions.probabilities)}
+            rows = predictions.probabilities
+            content = {split: np.ascontiguousarray(rows[:1] if is_repeated_row(rows) else rows)}
             data = safetensors.numpy.save(content, {"classes": json.dumps(predictions.classes)})
             (self.folder / probabilities_file(split)).write_bytes(data)
             self.tags[Tag.CLASS_SCORES] = "true"

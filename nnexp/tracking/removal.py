@@ -1,8 +1,11 @@
 """This module removes runs' files from the disk, since MLflow only hides a deleted run."""
 
+import re
 import shutil
+import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,17 +44,48 @@ def files_of(store: Store, run: Run, subfolder: str = "") -> list[File]:
     return [File((stat.st_dev, stat.st_ino), stat.st_size, stat.st_nlink) for stat in stats]
 
 
-def registered_run_ids(store: Store) -> set[str]:
-    """Return the ids of the runs whose models are in MLflow's registry, which keeps no copy."""
-    return {version.run_id for version in all_pages(store.client.search_model_versions)}
+@store_errors()
+def registered_versions(store: Store) -> dict[str, str]:
+    """Name, by a run's id, a version in MLflow's registry that needs it. That keeps no copy."""
+    versions = {}
+    for version in all_pages(store.client.search_model_versions):
+        source = version.source or ""
+        if source.startswith("models:"):  # it was made from another version, which may be gone
+            source = store.client.get_model_version_download_uri(version.name, version.version)
+        # A version need not name its run, but the path of a run's files does.
+        for run_id in version.run_id, *re.findall("[0-9a-f]{32}", source):
+            versions[run_id] = f"version {version.version} of {version.name!r}"
+    return versions
 
 
 @store_errors()
 def delete(store: Store, run: Run) -> None:
     """Delete a run in MLflow, and remove all its files."""
-    if not run.deleted:
+    if run.hidden or not run.deleted:
         store.client.delete_run(run.id)
     _remove(store, run, "")
+
+
+@contextmanager
+def replacing(store: Store, experiment_id: str, old: Sequence[Run]) -> Iterator[dict[Tag, str]]:
+    """Yield tags for new runs, which take the place of `old` all at once as the block ends.
+
+    MLflow has no transactions. So the new runs are hidden until a single write, a tag on the
+    experiment, shows them and hides the old ones. A kill at any moment leaves one set whole.
+    """
+    client, replacement = store.client, f"nnexp.replacement.{uuid.uuid4().hex}"
+    yield {Tag.SHOWN_BY: replacement}
+    with store_errors():
+        for run in old:
+            client.set_tag(run.id, Tag.HIDDEN_BY.value, replacement)
+        client.set_experiment_tag(experiment_id, replacement, "committed")
+        for run in old:
+            delete(store, run)
+        where = f"tags.`{Tag.SHOWN_BY}` = '{replacement}'"
+        new = all_pages(client.search_runs, experiment_ids=[experiment_id], filter_string=where)
+        for new_run in list(new):
+            client.delete_tag(new_run.info.run_id, Tag.SHOWN_BY.value)
+        client.delete_experiment_tag(experiment_id, replacement)
 
 
 @store_errors()

@@ -41,6 +41,9 @@ class Tag(StrEnum):
     DEV_KEYS = "nnexp.dev_keys"
     TEXT_ONLY = "nnexp.text_only"
     GROUPING = "nnexp.grouping"
+    # While `nnexp add` replaces a row, these name the replacement that shows or hides a run.
+    SHOWN_BY = "nnexp.shown_by"
+    HIDDEN_BY = "nnexp.hidden_by"
     USER = "mlflow.user"
     # MLflow's UI acts on these:
     PARENT = "mlflow.parentRunId"
@@ -106,6 +109,7 @@ class Run:
     metrics: dict[str, float]
     tags: dict[str, str]
     artifact_uri: str
+    hidden: bool = False  # by a replacement of its row, so `deleted` is true though MLflow has it
 
     @property
     def finished(self) -> bool:

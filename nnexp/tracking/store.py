@@ -25,8 +25,17 @@ from nnexp.evaluation.predictions import Predictions
 from nnexp.models.folder import MODEL_FILES
 from nnexp.tracking import local
 from nnexp.tracking.connection import READ_ONLY, check_reachable, store_errors, with_driver
-from nnexp.tracking.internals import artifact_repository, local_folder
-from nnexp.tracking.run import RUN_FORMAT, Artifact, Run, Tag, predictions_file, probabilities_file
+from nnexp.tracking.internals import artifact_repository, is_folder, local_folder
+from nnexp.tracking.run import (
+    RUN_FORMAT,
+    Artifact,
+    Run,
+    Status,
+    Tag,
+    predictions_file,
+    probabilities_file,
+)
+from nnexp.utils.arrays import repeat_row
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +70,7 @@ class Store:
             if create and not local.is_writable(database):
                 raise NnexpError(READ_ONLY)
             uri = local.uri_of(database)
-        elif local_folder(uri):
+        elif is_folder(uri):
             raise NnexpError(
                 f"MLFLOW_TRACKING_URI names a folder ({uri}), which MLflow no longer takes as a "
                 "store. Use sqlite:///PATH/mlflow.db or a server's address."
@@ -146,7 +155,7 @@ class Store:
 
     def last_experiment(self) -> str:
         """Return the experiment of the user's newest run, finished or not, or else of anyone's."""
-        run = self._newest("")
+        run = self._newest(f"tags.`{Tag.FORMAT}` LIKE '%'")
         return run.experiment if run else "Default"
 
     def is_whole(self, run: Run) -> bool:
@@ -206,9 +215,12 @@ class Store:
             try:
                 with safetensors.safe_open(path, "numpy") as file:
                     classes = json.loads(file.metadata()["classes"])
-                    return replace(stored, classes=classes, probabilities=file.get_tensor(split))
+                    probabilities = file.get_tensor(split)
             except safetensors.SafetensorError as error:
                 raise NnexpError(f"{path.name} of run {run.id} is damaged: {error}") from error
+        if len(probabilities) == 1:
+            probabilities = repeat_row(probabilities, len(stored))
+        return replace(stored, classes=classes, probabilities=probabilities)
 
     def read_json(self, run: Run, name: str) -> Any:
         with self.artifact(run, name) as path:
@@ -260,18 +272,31 @@ class Store:
             raise NnexpError(
                 f"Run {info.run_id} was stored by a newer nnexp. Upgrade nnexp to read it."
             )
+        is_active = info.lifecycle_stage == "active"
+        hidden = is_active and self._is_hidden(run)
         return Run(
             id=info.run_id,
             name=info.run_name,
             experiment=experiment,
             status=info.status,
-            deleted=info.lifecycle_stage != "active",
+            deleted=hidden or not is_active,
             started=info.start_time,
             params=data.params,
             metrics=data.metrics,
             tags=data.tags,
             artifact_uri=local.current_location(info.artifact_uri, self.database),
+            hidden=hidden,
         )
+
+    def _is_hidden(self, run: mlflow.entities.Run) -> bool:
+        """Tell whether a run waits to replace a row, or has been replaced. See `replacing`."""
+        shown_by, hidden_by = run.data.tags.get(Tag.SHOWN_BY), run.data.tags.get(Tag.HIDDEN_BY)
+        if run.info.status != Status.FINISHED or not (shown_by or hidden_by):
+            return False
+        with store_errors():
+            committed = self.client.get_experiment(run.info.experiment_id).tags
+        is_waiting = shown_by is not None and shown_by not in committed
+        return is_waiting or hidden_by in committed
 
 
 def current_user() -> str:

@@ -26,6 +26,16 @@ def in_batches(items: Array, size: int) -> list[Array]:
     return np.split(items, range(size, len(items), size))
 
 
+def repeat_row(row: Array, count: int) -> Array:
+    """Return a read-only matrix of `count` rows, which takes only the memory of this one."""
+    return np.broadcast_to(row, (count, row.shape[-1]))
+
+
+def is_repeated_row(matrix: Array) -> bool:
+    """Tell whether a matrix came from `repeat_row`."""
+    return len(matrix) > 1 and matrix.strides[0] == 0
+
+
 def require_memory(parameters: int, bytes_each: int = 16) -> None:
     """Fail unless a model with this many parameters can be trained in the memory that there is.
 
