@@ -5,12 +5,15 @@ It is written whole or not at all, and replaces nothing but an earlier export.
 
 import json
 import logging
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from filelock import FileLock
 
 from nnexp.data.examples import Examples, Inputs
 from nnexp.data.loading import Dataset
@@ -40,6 +43,7 @@ log = logging.getLogger(__name__)
 _CARD = "README.md"
 _RECORD = "export.json"
 _LEFT_BY_MLFLOW = "registered_model_meta"
+_SCRATCH_PREFIX = ".nnexp-export-"
 
 _NO_LABELS = "That is a language model. Only classifiers and regressors are exported."
 _NO_DEV = "A threshold is set on dev, and this run has none. Train with data.dev_fraction above 0."
@@ -110,12 +114,14 @@ def export_retrained(
     task = config.task
     if not isinstance(task, LabelTask):
         raise NnexpError(_NO_LABELS)
-    classes = task.classes(spec.dataset.train.labels)
+    # The run may have learnt from a sample, whose calibration would not suit this model.
+    dataset, _diagnostics = maker.load(config.data.with_every_example())
+    classes = task.classes(dataset.train.labels)
     goals = checked_goals(goals, task, classes)
-    if goals and not spec.dataset.dev:
+    if goals and not dataset.dev:
         raise NnexpError(_NO_DEV)
     warnings = []
-    if classes and not spec.dataset.dev:
+    if classes and not dataset.dev:
         warnings.append(f"{_UNCALIBRATED} the run had no dev split.")
     if spec.dataset.fingerprint != run.fingerprint:
         warnings.append(
@@ -123,11 +129,10 @@ def export_retrained(
         )
 
     with _drafting(folder) as draft:
-        fitted = fit_again(run, spec, may_refit=False)
+        fitted = fit_again(run, replace(spec, dataset=dataset), may_refit=False)
         model = fitted.model
         assert isinstance(model, Predictor)
         thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals)
-        dataset, _diagnostics = maker.load(config.data.with_every_example())
         everything = _every_example(dataset)
         with progress_bar(f"{run.model} on all the data", None):
             model.refit(everything)
@@ -232,17 +237,34 @@ def _drafting(folder: Path) -> Iterator[Path]:
     """Yield a new folder, which takes the place of `folder` if the block ends well."""
     try:
         folder = folder.expanduser().resolve()
+        nearest_parent = next((parent for parent in folder.parents if parent.exists()), folder)
+        _tidy_after_killed_exports(nearest_parent)
         _refuse_to_overwrite(folder)
-        nearest_parent = next(parent for parent in folder.parents if parent.exists())
-        with TemporaryDirectory(prefix=".nnexp-export-", dir=nearest_parent) as scratch:
+        temporary = TemporaryDirectory(
+            prefix=_SCRATCH_PREFIX, dir=nearest_parent, ignore_cleanup_errors=True
+        )
+        with temporary as scratch, FileLock(Path(scratch, "lock")):
             draft = Path(scratch, "new")
             draft.mkdir()
             yield draft
             _refuse_to_overwrite(folder)
             folder.parent.mkdir(parents=True, exist_ok=True)
-            _swap(draft, folder, aside=Path(scratch, "old"))
+            _swap(draft, folder, aside=Path(scratch, "replaced", folder.name))
     except OSError as error:
         raise NnexpError(f"Cannot write {folder}: {error.strerror or error}.") from error
+
+
+def _tidy_after_killed_exports(parent: Path) -> None:
+    """Remove their scratch folders, after putting back any export that was moved aside."""
+    for scratch in parent.glob(f"{_SCRATCH_PREFIX}*"):
+        # A live export holds its lock, and another user's folder cannot be entered.
+        with suppress(OSError):
+            with FileLock(scratch / "lock", timeout=0):
+                was_swapped = not (scratch / "new").exists()
+            for aside in scratch.glob("replaced/*"):
+                if not was_swapped and not (parent / aside.name).exists():
+                    aside.rename(parent / aside.name)
+            shutil.rmtree(scratch)
 
 
 def _refuse_to_overwrite(folder: Path) -> None:
@@ -272,6 +294,7 @@ def _files_in(folder: Path) -> set[str]:
 
 def _swap(draft: Path, folder: Path, aside: Path) -> None:
     """Put the draft in the folder's place, and put the old folder back if that fails."""
+    aside.parent.mkdir()
     try:
         if folder.exists():
             folder.rename(aside)

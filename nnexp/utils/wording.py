@@ -12,10 +12,12 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def quote(text: str, width: int = 60) -> str:
-    """Return the text in quotes, cut to `width`, with its control characters spelled out."""
+    """Return the text in quotes, cut to `width`, as typed but for what cannot be seen."""
     if len(text) > width:
         text = text[: width - 1] + "…"
-    return repr(text)
+    mark = '"' if "'" in text and '"' not in text else "'"
+    shown = (sign if sign.isprintable() else ascii(sign).strip("'") for sign in text)
+    return f"{mark}{''.join(shown)}{mark}"
 
 
 def printable(text: object) -> str:
