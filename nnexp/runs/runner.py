@@ -7,7 +7,7 @@ stored run again, to reproduce it, to restore its model or to export it.
 import json
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
@@ -94,7 +94,25 @@ def run_job(job: Job, destination: Destination, on_epoch: OnEpoch | None = None)
         _log_training(recorder, spec, config, fitted)
         log_predictions(recorder, fitted.predictions, scores)
         log_description(recorder, destination, scores, config.metric)
-        for other in other_seeds:
+        if other_seeds:
+            # The fit is stored first, so that no kill loses it. The lock stands in for its claim.
+            with destination.store.lock(spec.setting):
+                open_runs.close()
+                _log_copies(recorder, other_seeds, config, scores, destination)
+    named = {f"{split}/{metric.name}": score for (split, metric), score in scores.items()}
+    return Result(recorder.run_id, spec.name, named, fitted.model)
+
+
+def _log_copies(
+    recorder: Recorder,
+    specs: Sequence[RunSpec],
+    config: RunConfig,
+    scores: RunScores,
+    destination: Destination,
+) -> None:
+    """Log a finished run again, for each further seed of a model that no seed affects."""
+    with recorder.files_at_hand():
+        for other in specs:
             reseeded = config.with_seed(other.seed)
             with _open_run_of(other, reseeded, destination) as copy:
                 copy.copy_results(recorder)
@@ -102,8 +120,6 @@ def run_job(job: Job, destination: Destination, on_epoch: OnEpoch | None = None)
                 copy.write_json(Artifact.CONFIG, reseeded.model_dump(mode="json"))
                 if Tag.NO_MODEL not in recorder.tags:
                     set_seed(copy.folder / Artifact.MODEL, other.seed)
-    named = {f"{split}/{metric.name}": score for (split, metric), score in scores.items()}
-    return Result(recorder.run_id, spec.name, named, fitted.model)
 
 
 def _claim(

@@ -300,7 +300,8 @@ def _gather(file: Path, root: Path, files: dict[str, bytes]) -> None:
             is_wanted = len(parts) > 1 and parts[1] in _DECIDING_PACKAGES
         else:
             # Beside an installed package, or inside one, lie libraries that are not its own code.
-            is_same_project = parts[0] == name.partition("/")[0] or root.name != "site-packages"
+            is_installed = root.name in ("site-packages", "dist-packages")
+            is_same_project = parts[0] == name.partition("/")[0] or not is_installed
             its_root = root
             is_wanted = is_same_project and not _is_of_nnexp(name)
         if not is_wanted:

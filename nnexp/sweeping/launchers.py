@@ -15,7 +15,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 import psutil
 from omegaconf import DictConfig
@@ -97,6 +97,8 @@ class HydraLauncher:
         except KeyboardInterrupt:
             supervisor.stop()
             raise
+        finally:
+            supervisor.close()
         return [result.return_value for result in results]
 
     def _end_crashed_job(self, job: Job, destination: Destination, crash: Exception) -> None:
@@ -108,7 +110,8 @@ class HydraLauncher:
             raise NnexpError(f"The launcher cannot run jobs. {cause}") from crash
         reason = f"{WORKER_DIED} {cause}"
         close_launch(destination, Status.FAILED, reason)
-        self._queue.end(job, None if all(run.finished for run in runs) else reason)
+        is_done = sum(run.finished for run in runs) == len(job)
+        self._queue.end(job, None if is_done else reason)
 
     def _retry_crashed_wave(self, jobs: Sequence[Job], destination: Destination) -> None:
         """Run again the jobs that a crash cut off or kept from starting.
@@ -120,11 +123,11 @@ class HydraLauncher:
         close_launch(destination, Status.KILLED, TRIED_AGAIN)
         suspects, unstarted = [], []
         for job in jobs:
-            run = newest_runs.get(job[0].key)
-            if run is None:
+            runs = [newest_runs[spec.key] for spec in job if spec.key in newest_runs]
+            if not runs:
                 unstarted.append(job)
-            elif run.finished or run.failed:
-                self._queue.end(job, run.tags.get(Tag.REASON))
+            elif runs[-1].failed or sum(run.finished for run in runs) == len(job):
+                self._queue.end(job, runs[-1].tags.get(Tag.REASON))
             else:
                 suspects.append(job)
         if not newest_runs:  # trying one job alone will show whether the launcher works at all
@@ -164,7 +167,7 @@ class HydraLauncher:
 class _Supervisor:
     """A _Supervisor does what Hydra's launchers do not: it awaits a launch's jobs, or stops them.
 
-    This one suits a launcher whose workers are child processes.
+    This one suits a launcher that runs jobs in this process, or that ends its own workers.
     """
 
     def __init__(self, destination: Destination) -> None:
@@ -175,16 +178,33 @@ class _Supervisor:
             time.sleep(1)
 
     def stop(self) -> None:
-        children = psutil.Process().children(recursive=True)
-        for child in children:
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
-        psutil.wait_procs(children, timeout=5)
+        """End the jobs that would outlive the launcher. Here there are none."""
+
+    def close(self) -> None:
+        """Take note of whatever the launch leaves behind."""
 
 
-class _JoblibSupervisor(_Supervisor):
+class _ChildSupervisor(_Supervisor):
+    """This suits a launcher whose workers are child processes. It spares those of the caller."""
+
+    _begun_earlier: ClassVar[set[psutil.Process]] = set()  # Ray's processes serve later launches
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._callers = set(psutil.Process().children()) - self._begun_earlier
+
+    def close(self) -> None:
+        self._begun_earlier.update(set(psutil.Process().children()) - self._callers)
+
     def stop(self) -> None:
-        """Do nothing, since joblib ends its own workers."""
+        workers = []
+        for child in set(psutil.Process().children()) - self._callers:
+            with suppress(psutil.NoSuchProcess):
+                workers += [child, *child.children(recursive=True)]
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
+        psutil.wait_procs(workers, timeout=5)
 
 
 class _SlurmSupervisor(_Supervisor):
@@ -206,9 +226,11 @@ class _SlurmSupervisor(_Supervisor):
 
 def _supervise(launcher: Any, destination: Destination) -> _Supervisor:
     """Adjust a launcher's options for this launch, and return the supervisor that suits it."""
+    if type(launcher).__name__ == "BasicLauncher":
+        return _Supervisor(destination)
     if joblib_options := getattr(launcher, "joblib", None):
         joblib_options.update(initializer=set_up_worker, initargs=(os.getpid(),))
-        return _JoblibSupervisor(destination)
+        return _Supervisor(destination)
     ray_options = getattr(launcher, "ray_cfg", None)
     if ray_options and ray_options.init.get("address") != "local":
         # Hydra would set a size, which Ray refuses for a cluster that is already running.
@@ -218,4 +240,4 @@ def _supervise(launcher: Any, destination: Destination) -> _Supervisor:
         # Hydra keeps the jobs' ids to itself, so they are found by a name that is theirs alone.
         launcher.params["name"] += f"-{destination.tags[Tag.LAUNCH][:12]}"
         return _SlurmSupervisor(destination, launcher.params["name"])
-    return _Supervisor(destination)
+    return _ChildSupervisor(destination)

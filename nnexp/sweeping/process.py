@@ -18,8 +18,10 @@ from joblib.externals.loky.backend import resource_tracker
 
 from nnexp.utils.startup import collect_garbage_rarely, preload, show_log
 
-# Each job then raises the count to its own `threads`.
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Each job then raises the count to its own `threads`, except in macOS's vecLib, which cannot.
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 
 
 class WorkerProcess:
@@ -46,7 +48,12 @@ class WorkerProcess:
         self.future: Future[Any] = self._pool.submit(function, *arguments)
 
     def kill(self) -> None:
+        calls = self._pool._call_queue
         self._pool.shutdown(kill_workers=True)
+        # loky does not wait for the daemon thread that feeds this queue, and that frees its
+        # semaphores last. If Python exits in the middle of that, loky reports them as leaked.
+        if calls and calls._thread:
+            calls._thread.join(timeout=1)
 
 
 def set_up_worker(parent_pid: int) -> None:
