@@ -11,10 +11,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from nnexp.data.examples import Inputs, Label, Pair, features_in
+from nnexp.data.examples import Examples, Inputs, Label, Pair, features_in
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
-from nnexp.utils.arrays import Array
+from nnexp.utils.arrays import Array, is_repeated_row, repeat_row
 
 NO_ANSWER = ""
 """NO_ANSWER is a prediction that is no class, and so always counts as wrong."""
@@ -147,10 +147,15 @@ class Predictions(ABC):
         def taken(columns: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
             return {name: [values[i] for i in indices] for name, values in columns.items()}
 
+        probabilities = self.probabilities
+        if probabilities is not None and is_repeated_row(probabilities):
+            probabilities = repeat_row(probabilities[0], len(indices))
+        elif probabilities is not None:
+            probabilities = probabilities[list(indices)]
         return replace(
             self,
             metadata=taken(self.metadata),
-            probabilities=None if self.probabilities is None else self.probabilities[list(indices)],
+            probabilities=probabilities,
             **taken({"text": self.text, **self._answer_columns()}),
         )
 
@@ -162,6 +167,8 @@ class Predictions(ABC):
             shared = [name for name in tables[0] if all(name in table for table in tables)]
             return {name: list(chain(*(table[name] for table in tables))) for name in shared}
 
+        if len(parts) == 1:
+            return parts[0]
         classes = parts[0].classes
         # Probabilities are kept only if every part has them, for the same classes.
         blocks = [
@@ -295,11 +302,28 @@ class ClassPredictions(LabelledPredictions):
     def model_scores(self) -> Array:
         if self.probabilities is None:
             raise NnexpError("These predictions are labels alone, with no score for each class.")
+        if is_repeated_row(self.probabilities):
+            return repeat_row(self.probabilities[0].astype(float), len(self))
         return self.probabilities.astype(float)
 
     def scored(self) -> tuple[Array, Array]:
         """Return, by example and class, whether the class is gold, and its probability."""
-        return self.indicator_matrix(self.gold, self.classes).toarray() > 0, self.model_scores()
+        is_gold = self.indicator_matrix(self.gold, self.classes).astype(bool)
+        return is_gold.toarray(), self.model_scores()
+
+    def repeated_for(self, examples: Examples) -> Self:
+        """Return predictions that give every example the first answer of these, and its scores."""
+        assert self.probabilities is not None
+        count = len(examples)
+        return replace(
+            self,
+            text=examples.texts,
+            gold=examples.labels,
+            predicted=[self.predicted[0]] * count,
+            confidence=[self.confidence[0]] * count,
+            metadata=examples.metadata,
+            probabilities=repeat_row(self.probabilities[0], count),
+        )
 
     def per_class(self) -> dict[str, ClassScores]:
         totals = (matrix.getnnz(axis=0).tolist() for matrix in self.indicators)
