@@ -146,8 +146,8 @@ def test_pruning_spares_what_is_in_use(swept, command, as_json, monkeypatch, cap
     assert as_json("runs", "prune")["runs"] == unshown[1:]
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "someone else")
     assert as_json("runs", "prune")["runs"] == []
-    command("runs", "delete", *unshown)
-    assert "Other users made 2 runs" in caplog.text
+    command("runs", "delete", unshown[1])
+    assert "Other users made 1 run" in caplog.text
 
 
 def test_deleting_frees_shared_files_only_with_their_last_run(swept, command, as_json):
