@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-OUT_OF_MEMORY = "There is not enough memory. Try fewer features (min_count) or fewer --jobs."
+OUT_OF_MEMORY = "There is not enough memory. Try fewer features (min_count), classes or --jobs."
 
 
 class NnexpError(Exception):

@@ -88,7 +88,10 @@ def _is_already_imported(sources: Sources, name: str) -> bool:
     root, started = import_root(name, Path(file)), psutil.Process().create_time()
     for relative_path, content in sources.items():
         path = root / relative_path
-        if not path.is_file() or path.stat().st_ctime >= started or path.read_bytes() != content:
+        if not path.is_file() or path.read_bytes() != content:
+            return False
+        # A copy may keep an old st_mtime, and on Windows st_ctime is the time of creation.
+        if max(path.stat().st_mtime, path.stat().st_ctime) >= started:
             return False
     return True
 
@@ -250,4 +253,5 @@ def _user_source(module: ModuleType) -> bytes:
     """Return the text of a user's module, and nothing for a library, whose name identifies it."""
     file = getattr(module, "__file__", None) or ""
     is_library = file.startswith(_LIBRARIES) or module.__name__.partition(".")[0] == "nnexp"
+    is_library |= not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
     return Path(file).read_bytes() if not is_library and Path(file).is_file() else b""

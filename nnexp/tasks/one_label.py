@@ -37,7 +37,7 @@ class LabelPredictions(ClassPredictions):
 
     def gold_probabilities(self) -> Array:
         is_gold, probabilities = self.scored()
-        return (is_gold * probabilities).sum(axis=1, keepdims=True)
+        return probabilities.sum(axis=1, keepdims=True, where=is_gold)
 
 
 class OneLabel(ClassTask):
