@@ -5,24 +5,17 @@ same side. A `Timeline` cuts the latest examples off, and keeps those of one tim
 """
 
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate
 
-from nnexp.data.cells import is_number, parse_numbers
-from nnexp.errors import NnexpError
-from nnexp.utils.wording import quote
+from nnexp.data.times import parse_times as parse_times
 
 Cluster = list[int]
 """A cluster holds the indices of examples that must stay together."""
 
 Counts = Mapping[str, int]
 """Counts map each stratum to its number of examples."""
-
-# This finds a date that starts with two small numbers, such as 3/4/2015, and no 2015-03-04.
-_DAY_AND_MONTH = re.compile(r"(?<![\d./:+-])(\d\d?)[./-](\d\d?)(?:[./-](\d+))?(?!\d)")
-_WRITE_ISO = "Write every date with its year first, as in 2015-02-24 or 2015-02-24 11:35:00+01:00."
 
 
 def text_key(text: str) -> str:
@@ -260,48 +253,3 @@ def clusters_by_time(times: Sequence[float]) -> list[Cluster]:
     for i, time in enumerate(times):
         clusters[time].append(i)
     return [clusters[time] for time in sorted(clusters)]
-
-
-def parse_times(cells: Sequence[str], place: Callable[[int], str]) -> Sequence[float]:
-    """Return a number for each date or plain number, which is larger for a later one.
-
-    A time with no zone counts as UTC. `place` words a cell's position for an error.
-    """
-    for i, cell in enumerate(cells):
-        if not re.search(r"\d", cell):  # pandas would take `now` and `May` for dates
-            found = f"{quote(cell)} as its time" if cell else "no time"
-            raise NnexpError(f"{place(i)} has {found}. Give every example a date or a number.")
-    if all(map(is_number, cells)):
-        return parse_numbers(cells, place)
-
-    import pandas as pd
-
-    dates = pd.to_datetime(list(cells), format="ISO8601", utc=True, errors="coerce")
-    if dates.hasnans:
-        day_first = _is_day_first(cells, place)
-        others = pd.to_datetime(
-            list(cells), format="mixed", dayfirst=day_first, utc=True, errors="coerce"
-        )
-        dates = others.where(dates.isna(), dates)  # `dayfirst` would turn 2015-03-04 round too
-    if dates.hasnans:
-        i = dates.isna().argmax()
-        raise NnexpError(f"{place(i)} has {quote(cells[i])}, which is no date. {_WRITE_ISO}")
-    return dates.asi8.tolist()
-
-
-def _is_day_first(cells: Sequence[str], place: Callable[[int], str]) -> bool:
-    """Tell whether 3/4/2015 is in April, or raise an error if no other cell settles that."""
-    is_day_first, is_month_first, in_doubt = False, False, []
-    for i, cell in enumerate(cells):
-        if match := _DAY_AND_MONTH.search(cell):
-            first, second, year = match.groups("")
-            is_day_first |= int(first) > 12 and len(year) == 4  # 15-02-24 may start with its year
-            is_month_first |= int(second) > 12
-            if int(first) != int(second):
-                in_doubt.append(i)
-    if in_doubt and is_day_first == is_month_first:
-        raise NnexpError(
-            f"{place(in_doubt[0])} has the date {quote(cells[in_doubt[0]])}, and the column as a "
-            f"whole could be day-first or month-first. {_WRITE_ISO}"
-        )
-    return is_day_first

@@ -1,12 +1,15 @@
 """With `data.time_column`, cuts follow time."""
 
+import os
 import random
+from datetime import datetime
+from pathlib import Path
 
 import pytest
 
 from nnexp.data.diagnostics import diagnose
 from nnexp.data.settings import DataSettings
-from nnexp.data.splits import parse_times
+from nnexp.data.times import parse_times
 from nnexp.errors import NnexpError
 from tests.support import load_dataset
 
@@ -87,6 +90,14 @@ def test_a_given_split_is_kept_and_warned_of_if_it_is_not_later(timed, save):
         ["13/02/2015", "2015-03-04", "01/04/2015", "2.5.2015"],
         ["2/13/15 9:00", "2/13/15 1:00 PM", "3/1/15"],
         ["Tue Feb 24 11:35:52 +0000 2015", "1 April 2015"],
+        ["13/02/2015", "20/03/2015", "2015-04-03 11:00 PM"],
+        ["31/12/69", "24/02/99", "01/03/01"],
+        ["3-Mar-70", "24-Feb-15"],
+        ["24.02.15", "01.03.15"],
+        ["11/2014", "2015-02", "March 2015"],
+        ["2015.2", "2015.10"],
+        ["24022015", "01032015"],
+        ["400000000000", "700000000000"],
     ],
 )
 def test_times_are_ordered_by_what_they_mean(in_order):
@@ -100,6 +111,11 @@ def test_times_are_ordered_by_what_they_mean(in_order):
         (["3/4/2015", "5/6/2015"], "day-first or month-first. Write every date with its year"),
         (["13/4/2015", "4/13/2015"], "day-first or month-first"),
         (["15-02-24", "15-03-01"], "day-first or month-first"),
+        (["15/02/01", "16/03/01"], "day-first or month-first"),
+        (["03 04 2015", "05 06 2015"], "day-first or month-first"),
+        (["Feb-15", "Mar-14"], "has no clear year"),
+        (["11:35", "12:00"], "has no clear year"),
+        (["2015-01-01 11:35 XYZ"], "whose time zone, XYZ, is unknown"),
         (["2015-01-01", ""], r"a\.csv: line \d has no time"),
         (["2015-01-01", "now"], "'now' as its time"),
         (["2015-01-01", "2015-02-30"], "'2015-02-30', which is no date"),
@@ -108,3 +124,51 @@ def test_times_are_ordered_by_what_they_mean(in_order):
 def test_a_time_in_doubt_is_refused(timed, times, message):
     with pytest.raises(NnexpError, match=message):
         load(timed(times))
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2015-02-24 11:35 PST",
+        "Tue Feb 24 14:35:00 EST 2015",
+        "Tue, 24 Feb 2015 11:35:00 -0800 (PST)",
+        "Tue Feb 24 2015 11:35:00 GMT-0800 (Pacific Standard Time)",
+        "2015-02-24 20:35 GMT+1",
+        "2015-02-24T20:35+01:00[Europe/Paris]",
+        "February 24th, 2015 at 7:35 p.m.",
+        "7:35 PM - 24 Feb 15",
+        "24/Feb/2015:19:35:00 +0000",
+        "02 24, 2015 19:35",
+        "2015年2月24日 19:35",
+        "1424806500",
+        "1424806500000",
+    ],
+)
+def test_one_moment_is_the_same_however_it_is_written(written):
+    assert parse_times([written], str) == [1424806500]
+    assert parse_times([written, "2015-02-24 19:35"], str) == [1424806500] * 2
+
+
+def test_dates_of_a_workbook_and_of_parquet_are_read(tmp_path):
+    import pandas as pd
+
+    days = pd.date_range("2015-01-01", periods=50, freq="12h")[::-1]
+    table = pd.DataFrame({"text": [f"t{i}" for i in range(50)], "label": [0, 1] * 25, "when": days})
+    table.to_excel(tmp_path / "a.xlsx", index=False)
+    table.assign(when=days.tz_localize("Asia/Tokyo")).to_parquet(tmp_path / "a.parquet")
+    for name in "a.xlsx", "a.parquet":
+        assert load(str(tmp_path / name)).test.texts == tuple(f"t{i}" for i in range(10))
+
+
+def test_the_airline_tweets_are_tested_on_the_latest():
+    tweets = Path(os.environ.get("NNEXP_DATA_DIR", ""), "airline", "tweets.csv")
+    if not tweets.exists():
+        pytest.skip("NNEXP_DATA_DIR has no airline/tweets.csv")
+    columns = {"label_column": "airline_sentiment", "time_column": "tweet_created"}
+    dataset = load_dataset(DataSettings(train=str(tweets), **columns))
+    train, dev, test = (
+        [datetime.strptime(time, "%Y-%m-%d %H:%M:%S %z") for time in split.times]
+        for split in (dataset.train, dataset.dev, dataset.test)
+    )
+    assert max(train) < min(dev) < max(dev) < min(test)
+    assert len(test) / len(train + dev + test) == pytest.approx(0.2, abs=0.001)
