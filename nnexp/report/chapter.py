@@ -79,6 +79,11 @@ class Chapter:
     @cached_property
     def predictions(self) -> dict[Cell, Any]:
         """Return each `compared` cell's first seed's predictions, pooled over the same folds."""
+        by_fold = self.predictions_by_fold
+        return {cell: type(parts[0]).joined(parts) for cell, parts in by_fold.items()}
+
+    @cached_property
+    def predictions_by_fold(self) -> dict[Cell, list[Any]]:
         folds = {run.fold for run in self.leader.runs}
         predictions = {}
         for cell in self.compared:
@@ -87,13 +92,12 @@ class Chapter:
                 continue
             first_seeds = [runs[0] for fold, runs in by_fold.items() if fold in folds]
             try:
-                parts = [
+                predictions[cell] = [
                     self.store.predictions(run, self.split, with_scores=run.has_class_scores)
                     for run in first_seeds
                 ]
             except NnexpError:
                 continue  # the table's notes say what is missing
-            predictions[cell] = type(parts[0]).joined(parts)
         return predictions
 
     @cached_property

@@ -89,6 +89,7 @@ class Plot:
     caption: str
     panels: Sequence[Panel]
     legend: Mapping[str, str] = field(default_factory=dict)  # names and their colours
+    finding: str = ""  # what it shows, in a sentence
 
     def figure(self) -> Figure:
         rows = math.ceil(len(self.panels) / _MOST_PANELS_ACROSS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexp.data.examples import Inputs
+from nnexp.data.examples import Inputs, features_in
 from nnexp.evaluation.predictions import ClassPredictions, Predictions
 from nnexp.report.chapter import Chapter
 from nnexp.utils.wording import counted, csv_text
@@ -48,6 +48,7 @@ class Answer(NamedTuple):
 class Example(NamedTuple):
     id: str
     texts: list[str]  # two, of a pair
+    features: dict[str, str]
     gold: list[str]
     answers: dict[str, Answer]  # by model
 
@@ -105,8 +106,18 @@ class Mistakes:
             title = f"The most confident mistakes of {self.model}"
             listings.append(Listing(title, "", self._examples(self.wrong)))
         if len(self.models) > 1:
-            listings += [self._disagreements(), self._missed_by_all()]
+            listings.append(self._disagreements())
         return [listing for listing in listings if listing.examples]
+
+    def label_errors(self) -> Listing:
+        """Return the examples that every model gets wrong, those that they are surest of first."""
+        missed = set.intersection(*map(_wrong, self.models.values()))
+        examples = self._examples(_surest_first(missed, self.models.values()))
+        if len(self.models) == 1:
+            caption = "With only one model, these are just its most confident mistakes."
+            return Listing(f"What {self.model} gets wrong", caption, examples)
+        caption = f"The {len(self.models)} models share {counted(len(missed), 'mistake')}."
+        return Listing("What every model gets wrong", caption, examples)
 
     def csv(self) -> str:
         """Return every mistake as a CSV file."""
@@ -138,22 +149,14 @@ class Mistakes:
         examples = self._examples(_surest_first(differ, [first, second]), models_shown=2)
         return Listing(f"Where {first_name} and {second_name} disagree", caption, examples)
 
-    def _missed_by_all(self) -> Listing:
-        missed = set.intersection(*map(_wrong, self.models.values()))
-        caption = (
-            f"The {len(self.models)} models share {counted(len(missed), 'mistake')}. "
-            "Look here first for wrong labels."
-        )
-        examples = self._examples(_surest_first(missed, self.models.values()))
-        return Listing("What every model gets wrong", caption, examples)
-
     def _examples(self, positions: list[int], models_shown: int = 1) -> list[Example]:
         names = list(self.models)[:models_shown]
         examples = []
         for i in positions[:_MOST_EXAMPLES]:
             answers = {name: Answer.of(self.models[name], i) for name in names}
-            texts = texts_of(self.predictions, i)
-            examples.append(Example(self._id(i), texts, answers[self.model].gold, answers))
+            texts, features = texts_of(self.predictions, i), features_of(self.predictions, i)
+            gold = answers[self.model].gold
+            examples.append(Example(self._id(i), texts, features, gold, answers))
         return examples
 
     def _id(self, example: int) -> str:
@@ -170,6 +173,11 @@ def texts_of(predictions: Predictions, example: int) -> list[str]:
     """Return an example's text, or both texts of its pair."""
     columns = Inputs([predictions.text[example]]).text_columns()
     return [column[0] for column in columns.values()]
+
+
+def features_of(predictions: Predictions, example: int) -> dict[str, str]:
+    """Return an example's cell in each feature column."""
+    return {name: cells[example] for name, cells in features_in(predictions.metadata).items()}
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from nnexp.errors import NnexpError
-from nnexp.report import classes, mistakes, residuals, score_plots, sweep_plots
+from nnexp.report import classes, mistakes, periods, residuals, score_plots, sweep_plots
 from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style, width_of
 from nnexp.tables.layout import lay_out
@@ -95,6 +95,7 @@ def _contents(table: Table, chapter: Chapter) -> dict[str, Any]:
     plots = {
         "sizes": score_plots.plot_learning_curve(chapter),
         "results": score_plots.plot_intervals(chapter) + score_plots.plot_training_time(chapter),
+        "periods": periods.plot_periods(chapter),
         "slices": score_plots.plot_slices(chapter, slices),
     }
     details: dict[str, object] = {"slices": slices, "data": _data_facts(chapter)}
@@ -106,6 +107,7 @@ def _contents(table: Table, chapter: Chapter) -> dict[str, Any]:
     plots["training"] = score_plots.plot_epochs(chapter)
     plots["settings"] = sweep_plots.plot_settings(chapter) + sweep_plots.plot_search_budget(chapter)
     topics = dict.fromkeys(_TASK_TOPICS) | plots | details
+    topics["likely-label-errors"] = topics["mistakes"] or topics["errors"]
 
     layout = None
     if chapter.cells != table.cells:

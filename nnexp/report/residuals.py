@@ -1,5 +1,6 @@
 """Where the labels are numbers, the report shows how far the answers are from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -12,7 +13,7 @@ from nnexp.evaluation.number_metrics import MAE
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, MUTED, Panel, Plot, thin_out_x_ticks, tick_names
-from nnexp.report.mistakes import as_csv, texts_of
+from nnexp.report.mistakes import as_csv, features_of, texts_of
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import csv_text
 
@@ -23,6 +24,7 @@ _BANDS = 10
 class LargeError(NamedTuple):
     id: str
     texts: list[str]  # two, of a pair
+    features: dict[str, str]
     true: str
     predicted: str
 
@@ -33,6 +35,7 @@ class Residuals:
 
     model: str
     predictions: LabelledPredictions
+    others: Sequence[LabelledPredictions] = ()  # of the models that it is compared with
 
     @property
     def errors(self) -> Array:
@@ -43,18 +46,13 @@ class Residuals:
         return MAE.text(float(np.quantile(abs(self.errors), share)))
 
     def largest(self) -> list[LargeError]:
-        predictions = self.predictions
-        # A prediction is shown to about a hundredth of the typical error.
-        like = 10 * MAE.value(predictions)
-        return [
-            LargeError(
-                id=predictions.id[i],
-                texts=texts_of(predictions, i),
-                true=f"{predictions.gold[i]:.10g}",
-                predicted=MAE.text(predictions.predicted[i], like=like),
-            )
-            for i in self._largest_first()[:_MOST_EXAMPLES]
-        ]
+        return self._examples(self._largest_first())
+
+    def label_errors(self) -> list[LargeError]:
+        """Return the examples whose label is furthest from even the nearest model's answer."""
+        answers = [model.predicted for model in (self.predictions, *self.others)]
+        least_errors = abs(np.subtract(answers, self.predictions.gold)).min(axis=0)
+        return self._examples(np.argsort(-least_errors, kind="stable").tolist())
 
     def csv(self) -> str:
         """Return every answer as a CSV file, with the largest error first."""
@@ -69,15 +67,31 @@ class Residuals:
                 rows[-1].append(csv_text(predictions.slice[i]))
         return as_csv(rows)
 
+    def _examples(self, positions: list[int]) -> list[LargeError]:
+        predictions = self.predictions
+        # A prediction is shown to about a hundredth of the typical error.
+        like = 10 * MAE.value(predictions)
+        return [
+            LargeError(
+                id=predictions.id[i],
+                texts=texts_of(predictions, i),
+                features=features_of(predictions, i),
+                true=f"{predictions.gold[i]:.10g}",
+                predicted=MAE.text(predictions.predicted[i], like=like),
+            )
+            for i in positions[:_MOST_EXAMPLES]
+        ]
+
     def _largest_first(self) -> list[int]:
         return np.argsort(-abs(self.errors), kind="stable").tolist()
 
 
 def residuals_of(chapter: Chapter) -> Residuals | None:
     """Return the residuals of the chapter's leading model, unless its predictions are lost."""
-    for cell, predictions in chapter.predictions.items():
-        return Residuals(cell.short_name, predictions)
-    return None
+    if not chapter.predictions:
+        return None
+    first, *others = chapter.predictions.values()
+    return Residuals(next(iter(chapter.predictions)).short_name, first, others)
 
 
 def plot_predicted_against_true(chapter: Chapter) -> list[Plot]:

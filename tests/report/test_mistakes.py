@@ -21,7 +21,8 @@ def pairs_of(predictions):
 
 def test_the_surest_mistakes_come_first(swept):
     (chapter,) = chapters_of(swept.store, swept.table())
-    confident, disputed, missed = mistakes_of(chapter).listings()
+    confident, disputed = mistakes_of(chapter).listings()
+    missed = mistakes_of(chapter).label_errors()
     assert list(confident.examples[0].answers) == ["mlp"]
     assert ids(confident.examples) == places(200, 181)
     assert ids(disputed.examples) == places(190, 181)
