@@ -58,11 +58,13 @@ def find_suspects(examples: Examples, task: LabelTask) -> list[Suspect]:
             "--suspects judges each example by the others, and there are too few distinct texts "
             "or groups for that. Add examples."
         )
-    logits, gold_scores = logits[scored], task.gold_scores(examples.labels, classes)[scored]
+    labels = [examples.labels[i] for i in scored]
+    logits, gold_scores = logits[scored], task.gold_scores(labels, classes)
     weights, shift = task.fit_mix(logits, gold_scores, np.ones(len(scored)), pull_to_equal=1.0)
     scores = task.to_scores(logits @ weights + shift)
-    losses = task.losses(scores, gold_scores).tolist()
-    judged = map(Suspect, scored, task.choose(scores, classes, {}), losses)
+    thresholds = task.fit_thresholds(scores, labels, classes, task.metric(None))
+    suggested = task.choose(scores, classes, thresholds)
+    judged = map(Suspect, scored, suggested, _worst_losses(task, scores, gold_scores))
     disputed = (one for one in judged if one.suggested != examples.labels[one.position])
     return sorted(disputed, key=lambda suspect: -suspect.score)
 
@@ -91,6 +93,13 @@ def _refuse_to_change(inputs: Iterable[str], output: Path) -> None:
                     f"Writing {printable(output)} would change {printable(name)}, which is being "
                     "checked. Give --suspects another path."
                 )
+
+
+def _worst_losses(task: LabelTask, scores: Array, gold_scores: Array) -> list[float]:
+    """Return each example's loss on its worst class. A sum would suspect all with many labels."""
+    columns = range(scores.shape[1])
+    losses = [task.losses(scores[:, [i]], gold_scores[:, [i]]) for i in columns]
+    return np.max(losses, axis=0).tolist()
 
 
 def _quick_models(task: LabelTask, size: int) -> list[Predictor[Any]]:
