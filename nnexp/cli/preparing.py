@@ -45,17 +45,33 @@ def configure_check(parser: argparse.ArgumentParser) -> None:
         help="a data file or folder, or - for standard input; each is set against the earlier ones",
     )
     parser.add_argument("--format", choices=["text", "json"], default="text", help="of the output")
+    parser.add_argument(
+        "--suspects",
+        type=Path,
+        metavar="OUT.csv",
+        help="train quick models, and list the first file's likeliest wrong labels here",
+    )
     add_reading_flags(parser)
 
 
 def run_check(args: argparse.Namespace) -> None:
     """Show what is read from data files, and what is suspect about them."""
     options = read_options(args)
-    report = _check_report(_read_files(args.files, args.labels or [], options), options)
+    if args.suspects:  # Its rows are found again by their ids, if the file has any.
+        options = replace(options, remembered={"id_column": "id"})
+    files = _read_files(args.files, args.labels or [], options)
+    report = _check_report(files, options)
     if args.format == "json":
         print(json.dumps(report, indent=2))
     else:
         _print_check_report(report, options.task)
+    if args.suspects:
+        from nnexp.suspects import list_suspects
+
+        title, first = next(iter(files.items()))
+        inputs = [*args.files, *(args.labels or []), *filter(None, [args.label_names])]
+        count = list_suspects(first.examples, args.suspects, inputs)
+        log.info("%s has %s of %s.", args.suspects, counted(count, "suspect label"), title)
 
 
 def _read_files(

@@ -27,6 +27,7 @@ from nnexp.data.labels import (
     refuse_unnamed,
 )
 from nnexp.data.options import DEFAULT_OPTIONS, ReadOptions
+from nnexp.data.times import with_year_first
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, printable, quote
 
@@ -110,6 +111,7 @@ class DataFile:
         if _ends_in_total(examples.texts, labels):
             raise NnexpError(f"{label_place(-1)} is the total of the labels above it. Remove it.")
         metadata: dict[str, Sequence[str]] = dict(examples.metadata)
+        metadata["time"] = with_year_first(examples.times)
         for name, column in examples.features.items():
             if cells.are_numbers((train or self).examples.features.get(name, ())):
                 place = partial(feature_place, name)

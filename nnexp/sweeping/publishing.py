@@ -47,7 +47,7 @@ def publish(table: Table, shape: TableShape, parent: Recorder, destination: Dest
     links = f"{table_link} · [The runs, best on dev first]({runs_page(experiment_id)})"
     paragraphs = [links]
     for verdict in verdicts(table):
-        run = verdict.cell.runs[0]
+        run = verdict.cell.run_to_use
         run_link = pages.link(run.name, experiment_id, run.id)
         paragraphs.append(f"{pages.escaped(verdict.text)} Its run: {run_link}")
     # The UI draws a description's tables with no space between the columns, so this is plain text.

@@ -87,6 +87,13 @@ class Cell:
         """Return the runs of the chosen setting."""
         return best_of_each_fold(self.candidates, self.metric)
 
+    @property
+    def run_to_use(self) -> Run:
+        """Return the first seed's run. In a backtest it is the last fold's, which has seen most."""
+        if self.runs[0].params.get("data.time_column", "null") == "null":
+            return self.runs[0]
+        return max(self.runs, key=lambda run: run.fold or 0)
+
     @cached_property
     def chosen_from(self) -> int:
         """Return the number of settings that were tried, in the fold that tried most."""

@@ -308,5 +308,5 @@ def _growth_sentence(cell: Cell) -> str:
 
 
 def _command_to_use(cell: Cell, best_id: str | None) -> str:
-    run = "best" if cell.runs[0].id == best_id else cell.runs[0].id
+    run = "best" if cell.run_to_use.id == best_id else cell.run_to_use.id
     return cell.runs[0].task.usage.format(run=run)

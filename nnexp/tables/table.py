@@ -164,7 +164,7 @@ def table_of_view(store: Store, runs: Sequence[Run], view: View) -> Table:
         table,
         warnings=table.warnings + view.notes,
         made_by=[view.command, *_commands_behind(added)],
-        best=best[0].runs[0].id if best else None,
+        best=best[0].run_to_use.id if best else None,
     )
 
 
@@ -336,7 +336,7 @@ def best_of(store: Store, runs: Sequence[Run], shape: TableShape, fingerprint: s
     chosen = max(cells, key=lambda cell: (cell.best_stored, cell.best_baseline))
     if not (chosen.best_stored or chosen.best_baseline):
         raise NnexpError("`best` goes by dev score, and these runs have no dev split. Use latest.")
-    return chosen.runs[0]
+    return chosen.run_to_use
 
 
 def _best_after(store: Store, runs: Sequence[Run], last: Run, view: View | None) -> Run:
