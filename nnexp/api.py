@@ -185,6 +185,7 @@ def export(
     folder: str | Path,
     *,
     all_data: bool = False,
+    accuracy: float | None = None,
     precision: Mapping[Any, float] | None = None,
     trust_code: bool = False,
 ) -> "Export":
@@ -194,6 +195,8 @@ def export(
         run: A run's id or the start of it, `latest` or `best`.
         folder: A new folder, or an earlier export to replace.
         all_data: Whether to train the model again on train, dev and test together.
+        accuracy: The share of its answers that must be right, such as 0.98. The model then says
+            `unsure` for the texts of which it is not sure enough.
         precision: The precision that some classes must reach, such as `{"spam": 0.95}`. Each of
             them gets a threshold, which is set on dev.
         trust_code: Whether to import a model class from outside nnexp, which runs its code.
@@ -204,11 +207,13 @@ def export(
     from nnexp.config.workspace import Workspace
     from nnexp.lookup import find_run
     from nnexp.shipping.export import export_run
+    from nnexp.shipping.thresholds import Goals
     from nnexp.tracking.store import Store
 
     Workspace.at()  # makes the user's modules importable
     store = Store.open()
     stored_run = find_run(store, run)
+    goals = Goals(precision or {}, accuracy)
     return export_run(
-        store, stored_run, Path(folder), precision or {}, all_data=all_data, trust_code=trust_code
+        store, stored_run, Path(folder), goals, all_data=all_data, trust_code=trust_code
     )

@@ -16,7 +16,7 @@ from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.models.model import Model, S, require_examples
 from nnexp.tasks import ONE_LABEL, TASKS
-from nnexp.tasks.task import Calibration, LabelTask, TargetScale
+from nnexp.tasks.task import Calibration, Declining, LabelTask, TargetScale
 from nnexp.training.loop import DevGrade, Supervision
 from nnexp.utils.arrays import Array
 
@@ -59,8 +59,10 @@ class Predictor(Model[S]):
     classes: list[str]
     takes_pairs = False
     text_columns: Mapping[str, Any] = {}  # where the training table had its texts
+    unknown_label: str | None = None  # the answer for a text that fits none of the classes
     target_scale = TargetScale()
     calibration = Calibration()
+    declining: Declining | None = None  # set by an export
     _dev_predictions: LabelledPredictions | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -105,7 +107,8 @@ class Predictor(Model[S]):
 
     def labels_for(self, scores: Array) -> list[Label]:
         """Return the label that each row of `scores` stands for."""
-        return self.task.choose(scores, self.classes, self.calibration.thresholds)
+        labels = self.task.choose(scores, self.classes, self.calibration.thresholds)
+        return self.task.decline(labels, scores, self.classes, self.declining)
 
     def to_scores(self, outputs: Array) -> Array:
         """Return the scores for the `outputs` of a last layer, which are unbounded."""
@@ -146,6 +149,7 @@ class Predictor(Model[S]):
             "feature_columns": list(self.feature_columns),
             "target_scale": asdict(self.target_scale),
             "calibration": asdict(self.calibration),
+            "declining": asdict(self.declining) if self.declining else None,
         }
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
@@ -159,6 +163,7 @@ class Predictor(Model[S]):
         self.feature_columns = state.get("feature_columns", [])
         self.target_scale = TargetScale(**state.get("target_scale", {}))
         self.calibration = Calibration(**state.get("calibration", {}))
+        self.declining = Declining(**state["declining"]) if state.get("declining") else None
 
     def _require_trained(self) -> None:
         if not hasattr(self, "classes"):
@@ -171,6 +176,7 @@ class Predictor(Model[S]):
         self.takes_pairs = train.inputs.are_pairs
         self.feature_columns = list(train.features) if self.reads_features else []
         self.calibration, self._dev_predictions = Calibration(), None
+        self.declining = None
 
     def _fit(self, train: Examples, supervision: Supervision) -> None:
         self.learn(self._training_set(train), supervision)

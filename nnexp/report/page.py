@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from nnexp.errors import NnexpError
-from nnexp.report import classes, mistakes, periods, residuals, score_plots, sweep_plots
+from nnexp.report import automation, classes, mistakes, periods, residuals, score_plots, sweep_plots
 from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style, width_of
 from nnexp.tables.layout import lay_out
@@ -37,6 +37,7 @@ _TASK_TOPICS = {
     "mistakes": _Topic(find_details=mistakes.mistakes_of),
     "classes": _Topic([classes.plot_confusion_matrices], classes.class_rows),
     "probabilities": _Topic([classes.plot_reliability, classes.plot_precision_recall]),
+    "automation": _Topic([automation.plot_accuracy_by_share], automation.automation_of),
     "errors": _Topic([residuals.plot_predicted_against_true], residuals.residuals_of),
 }
 

@@ -4,7 +4,7 @@ import json
 import platform
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
@@ -18,7 +18,7 @@ from nnexp.models.folder import load_model
 from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.config import as_text, dotted
-from nnexp.shipping.precision import Threshold
+from nnexp.shipping.thresholds import Threshold
 from nnexp.tracking.run import Run
 from nnexp.utils.text_tables import aligned, markdown_table
 from nnexp.utils.wording import listing, markdown_text, printable
@@ -45,7 +45,7 @@ class Export:
         run: The run that it came from.
         data: Sentences that say what it learnt from and was tested on.
         scores: Its test scores, by the metric's name. A model of all the data has none.
-        thresholds: Those that were set for a precision, by class.
+        thresholds: Those that were set for a precision, by class, and under None for an accuracy.
         warnings: What to know before relying on it.
     """
 
@@ -53,7 +53,7 @@ class Export:
     run: Run
     data: str
     scores: Mapping[str, Score]
-    thresholds: Mapping[str, Threshold]
+    thresholds: Mapping[str | None, Threshold]
     warnings: Sequence[str]
 
     def __fspath__(self) -> str:
@@ -73,6 +73,20 @@ class Export:
             interval = metric.interval_text((score.low, score.high))
             rows.append([metric.heading, metric.text(value), interval])
         return rows
+
+    def doubts(self) -> Iterator[str]:
+        """Warn of each goal that dev cannot promise, and of each that test has missed."""
+        for threshold in self.thresholds.values():
+            if threshold.warning:
+                yield threshold.warning
+            score = self.scores.get(threshold.metric_name)
+            if self.scores and not score:
+                yield f"No test example gets such an answer, so test cannot check {threshold.aim}."
+            elif score and score.value < threshold.goal:
+                cause = "That is within what chance explains."
+                if score.high < threshold.goal:
+                    cause = "That is more than chance explains: test's texts may be unlike dev's."
+                yield f"Test misses the goal of {threshold.aim}, with {score.value:.2%}. {cause}"
 
     def record(self) -> dict[str, Any]:
         """Return the facts that export.json keeps."""
@@ -129,6 +143,8 @@ def card(export: Export, model: Predictor[Any], folder: Path, speed: Speed) -> s
         about.append(f"It also reads the columns {listing(model.feature_columns, 100)}.")
     about.append(export.data)
     about += map(str, export.thresholds.values())
+    if model.declining and export.scores and not model.unknown_label:
+        about.append("Except in the accuracy of the answers, a declined text counts as a miss.")
     about += [f"Warning: {warning}" for warning in export.warnings]
 
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

@@ -18,8 +18,8 @@ from filelock import FileLock
 from nnexp.data.examples import Examples, Inputs
 from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
-from nnexp.evaluation.catalogue import metric_named
 from nnexp.evaluation.predictions import ClassPredictions, Predictions
+from nnexp.evaluation.promises import Scores
 from nnexp.evaluation.uncertainty import score_with_interval
 from nnexp.lookup import model_of
 from nnexp.models.code import Sources
@@ -30,7 +30,14 @@ from nnexp.models.spec import ModelSpec
 from nnexp.runs.runner import fit_again, spec_of
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import Export, Score, card, measure_speed
-from nnexp.shipping.precision import Goals, Threshold, checked_goals, fit_threshold
+from nnexp.shipping.thresholds import (
+    Goals,
+    Refit,
+    Threshold,
+    checked_goals,
+    scores_with_thresholds,
+    set_thresholds,
+)
 from nnexp.tasks.task import LabelTask
 from nnexp.tracking.packaging import add_mlflow_flavor
 from nnexp.tracking.run import Artifact, Run, Tag
@@ -44,6 +51,7 @@ _CARD = "README.md"
 _RECORD = "export.json"
 _LEFT_BY_MLFLOW = "registered_model_meta"
 _SCRATCH_PREFIX = ".nnexp-export-"
+_MOST_TEXTS_COMPARED = 5000
 
 _NO_LABELS = "That is a language model. Only classifiers and regressors are exported."
 _NO_DEV = "A threshold is set on dev, and this run has none. Train with data.dev_fraction above 0."
@@ -91,14 +99,12 @@ def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals
         dev = None
         if goals and "dev" in splits:
             dev = store.predictions(run, "dev", with_scores=True)
-        thresholds = _set_thresholds(model, dev, goals)
         test = store.predictions(run, "test", with_scores=run.has_class_scores)
-        if goals:
-            test = _with_thresholds(test, model)
+        thresholds = _set_thresholds(model, dev, goals, (dev, test) if run.is_refitted else None)
         with store.artifact(run, Artifact.MODEL) as stored:
             sources = logged_sources(stored)
         sizes = {split: described["examples"] for split, described in splits.items()}
-        scores = _test_scores(run, test, goals)
+        scores = _test_scores(run, model, test, goals)
         export = Export(folder, run, _describe_data(run, sizes), scores, thresholds, warnings)
         return _write(draft, export, model, sources, test.inputs)
 
@@ -132,10 +138,15 @@ def export_retrained(
         fitted = fit_again(run, replace(spec, dataset=dataset), may_refit=False)
         model = fitted.model
         assert isinstance(model, Predictor)
-        thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals)
         everything = _every_example(dataset)
+        # No text will be new to the model, so its confidence is compared on training texts.
+        step = 1 + len(dataset.train) // _MOST_TEXTS_COMPARED
+        sample = dataset.train.take(range(0, len(dataset.train), step))
+        before = model.grade(sample) if goals else None
         with progress_bar(f"{run.model} on all the data", None):
             model.refit(everything)
+        refit = (before, model.grade(sample)) if goals else None
+        thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals, refit)
         caveat = "None was held out, so this model has no test score"
         if goals:
             caveat += ", and nothing has checked its thresholds since it learnt from dev"
@@ -166,34 +177,25 @@ def _describe_data(run: Run, sizes: Mapping[str, int]) -> str:
 
 
 def _set_thresholds(
-    model: Predictor[Any], dev: Predictions | None, goals: Mapping[str, float]
-) -> dict[str, Threshold]:
-    """Fit a threshold on dev for each goal, give them to the model, and return them by class."""
+    model: Predictor[Any], dev: Predictions | None, goals: Goals, refit: Refit | None
+) -> dict[str | None, Threshold]:
     if not goals:
         return {}
     if not isinstance(dev, ClassPredictions):
         raise NnexpError(_NO_DEV)
-    thresholds = {label: fit_threshold(dev, label, goal) for label, goal in goals.items()}
-    probabilities = dict(model.calibration.thresholds)
-    probabilities |= {label: threshold.probability for label, threshold in thresholds.items()}
-    model.calibration = replace(model.calibration, thresholds=probabilities)
-    return thresholds
+    return set_thresholds(model, dev, goals, refit)
 
 
-def _with_thresholds(predictions: Predictions, model: Predictor[Any]) -> ClassPredictions:
-    """Choose the labels again from the stored scores, by the model's new thresholds."""
-    assert isinstance(predictions, ClassPredictions)
-    _is_gold, scores = predictions.scored()
-    labels = model.task.choose(scores, predictions.classes, model.calibration.thresholds)
-    return replace(predictions, predicted=labels)
-
-
-def _test_scores(run: Run, test: Predictions, goals: Goals) -> dict[str, Score]:
-    metrics = []
-    for label in goals:
-        metrics += [metric_named(f"precision:{label}"), metric_named(f"recall:{label}")]
-    metrics += [run.metric, *test.metrics]
-    return {metric.name: Score(metric, *score_with_interval(metric, test)) for metric in metrics}
+def _test_scores(
+    run: Run, model: Predictor[Any], test: Predictions, goals: Goals
+) -> dict[str, Score]:
+    scores: Scores = {}
+    if goals:
+        assert isinstance(test, ClassPredictions)
+        test, scores = scores_with_thresholds(test, model, goals)
+    for metric in run.metric, *test.metrics:
+        scores.setdefault(metric, score_with_interval(metric, test))
+    return {metric.name: Score(metric, *figures) for metric, figures in scores.items()}
 
 
 def _write(
@@ -203,7 +205,7 @@ def _write(
     save_model(model, draft, sources)
     add_mlflow_flavor(draft, model)
     warnings = list(export.warnings)
-    warnings += [threshold.warning for threshold in export.thresholds.values() if threshold.warning]
+    warnings += export.doubts()
     if names := _definitions_left_out(model):
         warnings.append(
             f"The folder lacks the code of {listing(names, width=200)}, so it loads only where "

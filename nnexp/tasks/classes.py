@@ -15,7 +15,8 @@ from nnexp.evaluation.catalogue import METRICS
 from nnexp.evaluation.label_metrics import MACRO_F1
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import ClassPredictions
-from nnexp.tasks.task import Calibration, LabelTask
+from nnexp.evaluation.promises import NEVER
+from nnexp.tasks.task import Calibration, Declining, LabelTask
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import listing, quote
 
@@ -27,7 +28,7 @@ class ClassTask(LabelTask):
 
     predictions: ClassVar[type[ClassPredictions]]
     usual_model = "logreg"
-    report_topics = "mistakes", "classes", "probabilities"
+    report_topics = "mistakes", "classes", "probabilities", "automation"
     report_metrics = (MACRO_F1,)
     stored_dtype = np.float32
     served_type = "string"
@@ -88,6 +89,34 @@ class ClassTask(LabelTask):
         # Under a softmax, an example of no known class has no right answer to learn from.
         sample_weight = np.where(smoothed.any(axis=1), sample_weight, 0)
         return super().fit_mix(logits, smoothed, sample_weight, pull_to_equal)
+
+    def decline(
+        self, labels: Sequence[Label], scores: Array, classes: Sequence[str], rule: Declining | None
+    ) -> list[Label]:
+        if not rule:
+            return list(labels)
+        confidences = self.confidence(scores, self.gold_scores(labels, classes))
+        answers = []
+        for label, confidence in zip(labels, confidences.tolist(), strict=True):
+            needed = [rule.thresholds.get(name, 0) for name in self.classes_of(label)]
+            is_sure = confidence >= max([rule.least_confidence, *needed])
+            answers.append(label if is_sure else self.label_of(rule.label))
+        return answers
+
+    def label_of(self, name: str) -> Label:
+        """Return the label that names this class and no other."""
+        return (name,) if self.has_label_sets else name
+
+    def confidence_in_answers(self, predictions: ClassPredictions, declined: str | None) -> Array:
+        """Return what `decline` goes by. An example that was given `declined` has no answer."""
+        labels = predictions.predicted
+        chosen = self.gold_scores(labels, predictions.classes)
+        is_declined = [declined in self.classes_of(label) for label in labels]
+        return np.where(is_declined, NEVER, self.confidence(predictions.model_scores(), chosen))
+
+    def instead_of(self, label: str, with_goals: Collection[str], classes: Sequence[str]) -> str:
+        """Say what becomes of a text below the threshold of `label`, unless it is declined."""
+        return "it is left out"
 
     def graded(
         self, examples: Examples, classes: Sequence[str], scores: Array, chosen: Sequence[Label]

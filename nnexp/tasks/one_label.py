@@ -144,11 +144,12 @@ class OneLabel(ClassTask):
     def describe_answers(self, classes: Sequence[str]) -> str:
         return f"one of the labels {listing(classes, 20)}"
 
-    def check_thresholds(self, labels: Collection[str], classes: Sequence[str]) -> None:
-        if len(labels) == len(classes):
-            raise NnexpError(
-                "Leave one class without a precision, for texts that reach no threshold."
-            )
+    def instead_of(self, label: str, with_goals: Collection[str], classes: Sequence[str]) -> str:
+        """Give the other of two classes, unless that has a goal too. Of more, none is safe."""
+        if len(classes) > 2 or len(with_goals) > 1:
+            return ""
+        [other] = set(classes) - {label}
+        return f"a text gets {quote(other)}"
 
     def _doubt(self, labels: Sequence[Label]) -> str | None:
         if len(classes := set(labels)) == 1:

@@ -98,6 +98,18 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Declining:
+    """Declining replaces an answer by `label` if its confidence is too low.
+
+    Every answer needs `least_confidence`, and one that is a class in `thresholds` needs that too.
+    """
+
+    label: str
+    least_confidence: float = 0.0
+    thresholds: Thresholds = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class TargetScale:
     """A TargetScale standardizes targets, so that one learning rate suits any unit."""
 
@@ -191,6 +203,16 @@ class LabelTask(Task, ABC):
     @abstractmethod
     def choose(self, scores: Array, classes: Sequence[str], thresholds: Thresholds) -> list[Label]:
         """Return the label that each row of scores stands for."""
+
+    def decline(
+        self, labels: Sequence[Label], scores: Array, classes: Sequence[str], rule: Declining | None
+    ) -> list[Label]:
+        """Return the labels that were chosen by `scores`, but for those that `rule` declines."""
+        return list(labels)
+
+    def without_answers(self, labels: Sequence[Label], declined: str) -> list[Label]:
+        """Put `no_answer` for each label that is `declined`, which is no class for a metric."""
+        return [self.no_answer if declined in self.classes_of(y) else y for y in labels]
 
     # What is fitted on dev
 

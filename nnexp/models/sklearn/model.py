@@ -102,7 +102,9 @@ class _EstimatorModel(Classifier[E]):
         inputs = self._inputs(texts)
         with self._reporting("predict", inputs):
             chosen, scores = self._classify(inputs)
-        return [self.classes[i] for i in chosen], self.calibration.probabilities(self.task, scores)
+        labels = [self.classes[i] for i in chosen]
+        scores = self.calibration.probabilities(self.task, scores)
+        return self.task.decline(labels, scores, self.classes, self.declining), scores
 
     def grade(self, examples: Examples) -> LabelledPredictions:
         require_examples(examples)
