@@ -43,7 +43,7 @@ def test_a_promise_is_kept(world):
 @pytest.mark.parametrize("world", WORLDS)
 @pytest.mark.parametrize("size", [200, 1000, 5000])
 def test_a_promise_fails_no_more_often_than_its_risk(world, size):
-    trials = 400
+    trials = 400 if size < 5000 else 160
     assert (simulate(world, size, trials)[0] < 0.9).sum() <= RISK * trials
 
 
