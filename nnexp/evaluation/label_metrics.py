@@ -101,6 +101,28 @@ def _one_label_metric(kind: str, title: str, formula: Formula, label: str) -> Me
     return _count_metric(f"{kind}:{label}", f"{title} of {label}", label_score, label)
 
 
+def _scope_metric(kind: str, title: str, formula: Callable[[Array], Array], label: str) -> Metric:
+    """Make a metric of the examples in scope, and of those out of it, whose gold is `label`."""
+
+    def sides(predictions: ClassPredictions) -> Array:
+        is_out = np.array([label in predictions.names_in(gold) for gold in predictions.gold])
+        is_right = predictions.is_right
+        return np.array([is_right & ~is_out, ~is_out, is_right & is_out, is_out], float)
+
+    return mean_metric(f"{kind}:{label}", title, sides, formula, label=label)
+
+
+def _in_scope_accuracy(shares: Array) -> Array:
+    right_in, all_in, _, _ = shares
+    return ratio(right_in, all_in)
+
+
+def _open_set_score(shares: Array) -> Array:
+    """Return the mean of in-scope accuracy and out-of-scope recall, or whichever has examples."""
+    right, examples = shares[::2].T, shares[1::2].T
+    return _weighted_mean(ratio(right, examples), examples > 0)
+
+
 ACCURACY = mean_metric("accuracy", "accuracy", lambda predictions: predictions.is_right)
 EXACT_MATCH = mean_metric("exact_match", "exact match", lambda predictions: predictions.is_right)
 MACRO_F1 = _count_metric("macro_f1", "macro-F1", macro_f1)
@@ -114,4 +136,8 @@ OF_ONE_LABEL = {
     "f1": partial(_one_label_metric, "f1", "F1", f1),
     "precision": partial(_one_label_metric, "precision", "precision", precision),
     "recall": partial(_one_label_metric, "recall", "recall", recall),
+    "in_scope": partial(_scope_metric, "in_scope", "in-scope accuracy", _in_scope_accuracy),
+    "open_set": partial(
+        _scope_metric, "open_set", "mean of in-scope accuracy and unknown recall", _open_set_score
+    ),
 }

@@ -4,15 +4,19 @@ The task is decided here, from the data's keys or from examples in memory, and t
 """
 
 from collections.abc import Collection
+from typing import TypeVar
 
 from nnexp.data.examples import Examples
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError, suggest
 from nnexp.tasks.language_model import LanguageModelling
 from nnexp.tasks.one_label import OneLabel
+from nnexp.tasks.open_set import OpenSet
 from nnexp.tasks.regression import Regression
 from nnexp.tasks.several_labels import SeveralLabels
 from nnexp.tasks.task import Task
+
+T = TypeVar("T", bound=Task)
 
 ONE_LABEL, SEVERAL_LABELS = OneLabel(), SeveralLabels()
 REGRESSION, LANGUAGE_MODEL = Regression(), LanguageModelling()
@@ -34,9 +38,26 @@ def task_named(name: str, *, multi_label: bool = False) -> Task:
     return SEVERAL_LABELS
 
 
+def with_unknown_label(task: T, label: str | None) -> T | OpenSet:
+    """Return the task in which `label`, if one is given, means "none of the classes"."""
+    if label is None:
+        return task
+    if task == SEVERAL_LABELS:
+        raise NnexpError(
+            "data.unknown_label is for one label a text. With several, a text that fits no class "
+            "simply has no label. Leave the key out."
+        )
+    if task != ONE_LABEL:
+        raise NnexpError(
+            f"data.unknown_label needs classes, and {task.description} has none. Leave the key out."
+        )
+    return OpenSet(label)
+
+
 def task_for(settings: DataSettings) -> Task:
     """Return the task of a data set, whose other keys must suit it."""
     task = task_named(settings.task, multi_label=settings.multi_label)
+    task = with_unknown_label(task, settings.unknown_label)
     task.check_settings(settings)
     return task
 
