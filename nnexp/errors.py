@@ -1,7 +1,9 @@
 """This module has the error that users are meant to read, and helpers for its messages."""
 
 import importlib.util
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 OUT_OF_MEMORY = "There is not enough memory. Try fewer features (min_count) or fewer --jobs."
@@ -30,8 +32,33 @@ def require_extra(module: str, extra: str) -> None:
         )
 
 
-def how_to_set(option: str, value: str) -> str:
-    """Spell a data option as a key of `train`, and as a flag of `check`, `predict` and `grade`."""
-    flag = {"format": "input-format", "train_labels": "labels"}.get(option, option)
-    argument = "" if value == "true" else f" {value.strip('[]')}"
-    return f"data.{option}={value} (or --{flag.replace('_', '-')}{argument})"
+@contextmanager
+def collected_warnings(logger_name: str) -> Iterator[list[str]]:
+    """Give a list that gets each distinct message that is logged meanwhile, instead of the log."""
+    messages: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.getMessage() not in messages:
+                messages.append(record.getMessage())
+
+    log, collector = logging.getLogger(logger_name), Collector(logging.WARNING)
+    log.addHandler(collector)
+    log.propagate = False
+    try:
+        yield messages
+    finally:
+        log.removeHandler(collector)
+        log.propagate = True
+
+
+def how_to_set(option: str, value: str, **further: str) -> str:
+    """Spell data options as keys of `train`, and as flags of `check`, `predict` and `grade`."""
+    keys, flags = [], []
+    for name, typed in {option: value, **further}.items():
+        keys.append(f"data.{name}={typed}")
+        flag = {"format": "input-format", "train_labels": "labels"}.get(name, name)
+        flags.append(f"--{flag.replace('_', '-')}")
+        if typed != "true":
+            flags.append(typed.strip("[]"))
+    return f"{' '.join(keys)} (or {' '.join(flags)})"

@@ -93,8 +93,8 @@ def _parse_relabelling(text: str | None) -> dict[str, str | None] | None:
     matches = list(_LABEL.finditer(text))
     if not re.fullmatch(r"\{.*\}", text) or len(matches) % 2 != 0:
         raise NnexpError(
-            f"Cannot read {_RELABEL}={text}. Write {{OLD:NEW,OTHER:null}}, with quotes around a "
-            "label that holds a comma or a colon."
+            f"Cannot read {_RELABEL}={text}. Write '{_RELABEL}={{OLD:NEW,OTHER:null}}', with "
+            "double quotes around a label that holds a comma or a colon."
         )
 
     def label(match: re.Match[str]) -> str:

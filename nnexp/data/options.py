@@ -1,7 +1,8 @@
 """These options are all that a user can say about how to read a file."""
 
 import io
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -17,6 +18,7 @@ Format = Literal[
     "jsonl",
     "json",
     "parquet",
+    "arrow",
     "xlsx",
     "fasttext",
     "pipes",
@@ -36,6 +38,7 @@ Names = str | tuple[str, ...]
 
 NO_QUOTES = "none"
 _BY_NAME = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_LISTED_NAME = re.compile(r"""\s*(?:"(.*?)"|'(.*?)'|([^,]*?))\s*,""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -118,5 +121,12 @@ DEFAULT_OPTIONS = ReadOptions()
 
 
 def name_list(typed: str) -> tuple[str, ...]:
-    """Return the names in `a,b` or `[a, b]`."""
-    return tuple(name.strip() for name in typed.removeprefix("[").removesuffix("]").split(","))
+    """Return the names in `a,b` or `[a, b]`. A name in quotes may hold commas."""
+    names = typed.removeprefix("[").removesuffix("]")
+    return tuple("".join(groups) for groups in _LISTED_NAME.findall(names + ","))
+
+
+def typed_list(names: Iterable[str]) -> str:
+    """Return the names as a user would type them, so that `name_list` reads them back."""
+    typed = [f'"{name}"' if "," in name else name for name in names]
+    return f"[{','.join(typed)}]"

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from nnexp.data.cells import MAX_FOLDS
-from nnexp.data.formats.sources import PART
+from nnexp.data.formats.sources import PART, saved_splits
 from nnexp.data.labels import LabelRules
 from nnexp.data.options import ROLES, Format, ReadOptions, name_list
 from nnexp.utils.settings import Fraction, Seed, Settings
@@ -36,7 +36,11 @@ ABOUT_ONE_DATA_SET = (PATH_KEYS | LITERAL_KEYS) - {"data.metric"} | {
 }
 
 # A file or folder so named says which part of a data set it is, not which data set.
-_GENERIC = re.compile(r"(?i)(train(ing)?|part)([\W_]|\d|of|set|data|texts?)*|part-\d.*|[\W_]*")
+_GENERIC = re.compile(
+    r"(?i)(train(ing)?|part)([\W_]|\d|of|set|data|texts?)*|part-\d.*|[\W_]*"
+    r"|seq([\W_]in)?|texts?|data-\d+-of-\d+"
+)
+_GENERIC_FOLDER = re.compile(r"(?i)((raw|data|sets?|files|splits)[\W_]?)+")
 _EXTENSION_OR_GLOB = re.compile(r"(?i)(\.snappy)?\.[a-z]\w*(\.gz)?$|[*?].*")
 
 
@@ -52,8 +56,8 @@ def name_after(file: str) -> str | None:
     if path.suffix.lower() == ".zip":
         files.insert(0, Path(part.partition(PART)[0]).name)
     stems = [_EXTENSION_OR_GLOB.sub("", name) for name in files]
-    folders = [folder.name for folder in path.parents if folder.name != "data"]
-    if stems[-1] == "data" and not path.suffix:
+    folders = [folder.name for folder in path.parents if not _GENERIC_FOLDER.fullmatch(folder.name)]
+    if _GENERIC_FOLDER.fullmatch(path.name):
         stems.pop()
     return next((name for name in stems + folders if not _GENERIC.fullmatch(name)), None)
 
@@ -122,7 +126,10 @@ class DataSettings(Settings):
         return hash(json.dumps(self.model_dump(mode="json"), sort_keys=True))
 
     def with_absolute_paths(self) -> Self:
-        """Return a copy that means the same files from any folder, and is named after its file."""
+        """Return a copy that means the same files from any folder, and is named after its file.
+
+        A saved `DatasetDict` brings its dev and test, unless the settings ask for others.
+        """
         changes = {
             # Unlike Path.expanduser, this leaves alone a name such as `~draft.csv`.
             key: str(Path(os.path.expanduser(file)).absolute())  # noqa: PTH111
@@ -131,6 +138,9 @@ class DataSettings(Settings):
         }
         if self.name == "files" and "train" in changes:
             changes["name"] = name_after(changes["train"]) or self.name
+        if "train" in changes and (splits := saved_splits(changes["train"])):
+            has_others = self.dev or self.test or self.folds
+            changes |= {"train": splits["train"]} if has_others else splits
         return self.model_copy(update=changes)
 
     def with_every_example(self) -> Self:

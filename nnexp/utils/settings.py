@@ -12,6 +12,8 @@ from nnexp.errors import NnexpError, suggest
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
+_QUOTE_SWITCHES = "YAML takes yes, no, on, off, true and false for switches: put a name in quotes."
+
 
 class Settings(BaseModel):
     """Settings are frozen, checked values. A validator's `ValueError` is shown as it is worded."""
@@ -35,7 +37,9 @@ class Settings(BaseModel):
                 raise PydanticCustomError("unknown_key", "unknown key", context)
             # Pydantic would read `true` as the number 1.
             if isinstance(value, bool) and "bool" not in str(cls.model_fields[key].annotation):
-                raise ValueError(f"{key} is not a switch, so it cannot be {str(value).lower()}.")
+                problem = f"{key} is not a switch, so it cannot be {str(value).lower()}."
+                takes_name = "str" in str(cls.model_fields[key].annotation)
+                raise ValueError(f"{problem} {_QUOTE_SWITCHES}" if takes_name else problem)
         return values
 
 
@@ -61,6 +65,8 @@ def _key_path(problem: ErrorDetails, values: Any) -> list[str]:
     for step in problem["loc"]:
         if isinstance(values, list):
             values = dict(enumerate(values))
+        if isinstance(values, Mapping) and any(isinstance(key, bool) for key in values):
+            break  # Pydantic calls the key True 1, which the user never wrote.
         if isinstance(values, Mapping) and step in values:
             values = values[step]
             path.append(str(step))
@@ -78,6 +84,8 @@ def _explain(problem: ErrorDetails, key: str) -> str:
             return f"{prefix}{problem['loc'][-1]} needs a value."
         case "value_error":
             return f"{key}: {context['error']}" if key else str(context["error"])
+        case "string_type" if isinstance(given, bool):
+            return f"{key} cannot hold {str(given).lower()}. {_QUOTE_SWITCHES}"
         case "literal_error":
             choices = re.findall(r"'([^']*)'", context["expected"])
             return f"{key} cannot be {given!r}. {suggest(str(given), choices)}"

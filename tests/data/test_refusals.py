@@ -47,7 +47,7 @@ CASES = [
     ("a.json", f"[{RECORD},\n{RECORD}", "closing ]"),
     ("a.json", f"[{RECORD}]\n[{RECORD}]", "line 2 goes on after"),
     ("a.json", '[["x", "a"]]', "data.columns=[label,text]"),
-    ("a.json", '{"text": {"0": "x"}, "label": {"0": "a"}}', "has an object as its text"),
+    ("a.json", '{"text": {"0": "x"}, "label": "a"}', "has an object as its text"),
     ("a.jsonl", f'{RECORD}\n{{"text": "x", "label": "a", "label": "b"}}', "'label', once"),
     ("a.jsonl", f'{RECORD}\n{{"label": "a"}}', "line 2 must have the key 'text'"),
     ("a.jsonl", r'{"text": "\ud83d", "label": "a"}', "line 1 holds half a character"),

@@ -1,7 +1,9 @@
 """The texts that `predict` reads and the labels that `grade` reads."""
 
 import io
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from nnexp.data.formats import sources
 from nnexp.data.label_files import read_gold
 from nnexp.data.options import ReadOptions
+from nnexp.data.reading import stream_batches
 from tests.support import stream_texts
 
 LABELLED = {
@@ -71,6 +74,48 @@ def test_input_is_not_read_ahead(monkeypatch, start, row):
     texts = stream_texts("-")
     assert list(islice(texts, 500)) == ["x"] * 500
     assert sys.stdin.buffer.tell() < 50_000
+
+
+def test_a_batch_of_long_texts_is_small(save):
+    batches = stream_batches(save("a.txt", ("x" * 400_000 + "\n") * 7), ReadOptions(), {})
+    assert list(map(len, batches)) == [3, 3, 1]
+
+
+@pytest.mark.parametrize(
+    ("format", "start", "line"),
+    [
+        ("text", "", "{}\n"),
+        (None, "", "{}\n"),
+        ("csv", "id,text\n", "1,{}\n"),
+        ("jsonl", "", '{{"text": "{}"}}\n'),
+        (None, "", '{{"meta": {{}}, "text": "{}"}}\n'),
+    ],
+)
+def test_each_line_is_answered_when_no_more_is_waiting(monkeypatch, format, start, line):
+    monkeypatch.setattr(sources, "_PAUSE_SECONDS", 0)
+    read_end, write_end = os.pipe()
+    # The writer is closed first, so that a failure leaves no thread waiting.
+    with (
+        os.fdopen(read_end) as stdin,
+        ThreadPoolExecutor(1) as pool,
+        os.fdopen(write_end, "w") as writer,
+    ):
+        monkeypatch.setattr("sys.stdin", stdin)
+        batches = stream_batches("-", ReadOptions(format), {})
+        writer.write(start)
+        for text in "first", "second":
+            print(line.format(text), end="", file=writer, flush=True)
+            assert pool.submit(next, batches).result(timeout=20).texts == (text,)
+        batches.close()
+
+
+def test_a_pipe_that_stays_open_is_judged_by_all_that_has_arrived(monkeypatch):
+    monkeypatch.setattr(sources, "_PAUSE_SECONDS", 0)
+    read_end, write_end = os.pipe()
+    with os.fdopen(read_end) as stdin, os.fdopen(write_end, "w") as writer:
+        monkeypatch.setattr("sys.stdin", stdin)
+        print("with\ta tab\nwithout one", file=writer, flush=True)
+        assert list(islice(stream_texts("-"), 2)) == ["with\ta tab", "without one"]
 
 
 @pytest.mark.parametrize("name", ["answers", "answers.txt"])

@@ -1,22 +1,22 @@
-"""This module reads the two binary formats, Parquet files and Excel workbooks."""
+"""This module reads the binary formats: Parquet files, Arrow files and Excel workbooks."""
 
 import io
 import json
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import IO, Any
 
 from nnexp.data.cells import Unreadable
 from nnexp.data.formats import delimited
 from nnexp.data.formats.columns import Columns, Parsed, Record, Row, find_columns, name_key
-from nnexp.data.formats.sources import reading_as
+from nnexp.data.formats.sources import as_typed, reading_as
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
-from nnexp.utils.wording import listing, printable, quote
+from nnexp.utils.wording import listing, quote
 
 MAX_WORKBOOK_BYTES = 500_000_000
 MAX_SHEET_ROWS = 1_048_576
@@ -33,23 +33,49 @@ def read_parquet(
 
     with reading_as("Parquet"):
         table = parquet.ParquetFile(_seekable(file))
-        stored = table.schema_arrow.names
+        schema = table.schema_arrow
+    batches = partial(table.iter_batches, _BATCH_ROWS, use_threads=False)
+    return _read_batches("parquet", schema, batches, roles, options, partition)
+
+
+def read_arrow(file: IO[bytes], roles: Roles, options: ReadOptions) -> Parsed:
+    """Read an Arrow stream, which is what Hugging Face's `save_to_disk` writes."""
+    from pyarrow import ipc
+
+    with reading_as("Arrow"):
+        stream = ipc.open_stream(file)
+
+    def batches(columns: list[str]) -> Iterator[Any]:
+        return (batch.select(columns) for batch in stream)
+
+    return _read_batches("arrow", stream.schema, batches, roles, options, {})
+
+
+def _read_batches(
+    format: str,
+    schema: Any,
+    batches: Callable[..., Iterable[Any]],
+    roles: Roles,
+    options: ReadOptions,
+    partition: Mapping[str, str],
+) -> Parsed:
+    """Read a table, of which `batches(columns=NAMES)` gives pyarrow's record batches."""
+    stored = schema.names
     names = stored + [name for name in partition if name not in stored]
     columns = find_columns(names, roles, options)
     used = {i: names[i] for i in columns.used}
 
     def records() -> Iterator[Record]:
         wanted = [name for name in used.values() if name in stored]
-        with reading_as("Parquet"):
-            batches = table.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False)
-            rows = ({**partition, **row} for batch in batches for row in batch.to_pylist())
+        with reading_as(format.capitalize()):
+            rows = (partition | row for b in batches(columns=wanted) for row in b.to_pylist())
             for number, row in enumerate(rows, 1):
                 yield columns.record(number, {i: row[name] for i, name in used.items()})
 
     label_names = {}
     with suppress(TypeError, ValueError):  # The metadata may be anything.
-        label_names = class_label_names(columns, hugging_face_types(table.schema_arrow))
-    return columns.parsed("parquet", records(), unit="row", label_names=label_names)
+        label_names = class_label_names(columns, hugging_face_types(schema))
+    return columns.parsed(format, records(), unit="row", label_names=label_names)
 
 
 def hugging_face_types(schema: Any) -> Mapping[str, Any]:
@@ -96,14 +122,16 @@ def read_xlsx(file: IO[bytes], roles: Roles, options: ReadOptions, sheet: str | 
     if options.columns:
         # A sheet does not store the empty cells at a row's end.
         first_row = delimited.padded(head[0], max(map(len, head)))
-        columns = delimited.given_columns(f"row {start + 1}", first_row, roles, options)
+        columns = delimited.given_columns(
+            f"row {start + 1}", [first_row, *head[1:]], roles, options
+        )
     else:
         columns = delimited.header_columns(head, roles, options)
         start += 1
     if len(best) > 1:
         raise NnexpError(
             f"the sheets {listing(best)} all hold examples. "
-            f"Name one, as in FILE::{printable(best[0])}."
+            f"Name one, as in FILE::{as_typed(best[0])}."
         )
     rows = islice(enumerate(book.rows(best[0]), 1), start, None)
     return columns.parsed("xlsx", delimited.table_records(rows, columns, options), unit="row")

@@ -5,6 +5,7 @@ Finding a header and the rows under it comes first. Workbooks and JSON lists sha
 
 import csv
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,8 @@ from itertools import chain, islice
 
 from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, TOO_LONG, is_number
 from nnexp.data.formats.columns import Columns, Parsed, Record, Row, find_columns, has_column
-from nnexp.data.formats.sources import MAX_LINES_AHEAD, peek
+from nnexp.data.formats.layouts import advice_to_name_columns, guess_names, starts_with_header
+from nnexp.data.formats.sources import MAX_LINES_AHEAD
 from nnexp.data.options import NO_QUOTES, ReadOptions, Roles
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import counted, listing, quote
@@ -25,6 +27,8 @@ FULL_HEADER = 2
 
 _NumberedRows = Iterator[tuple[int, list[str]]]
 
+# This quote opens a cell of a TSV file, but does not enclose it.
+_STRAY_QUOTE = re.compile(r'(^|\t)"(?!([^"]|"")*"(\t|$))')
 _HOW_TO_QUOTE = 'Put the whole cell in quotes, and double each quote inside it ("").'
 _NO_QUOTING = f"If quotes are just text in this file, use {how_to_set('quote_char', NO_QUOTES)}."
 
@@ -53,8 +57,11 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> int | None:
     return next((i for i, width in enumerate(widths) if width), None)
 
 
-def header_columns(rows: Sequence[Row], roles: Roles, options: ReadOptions) -> Columns:
-    """Find the columns in the first of these rows, which may turn out to be no header at all."""
+def header_columns(rows: Sequence[Row], roles: Roles, options: ReadOptions, **keys: str) -> Columns:
+    """Find the columns in the first of these rows, which may turn out to be no header at all.
+
+    An error's advice then includes the `keys`.
+    """
     names = _stripped(rows[0])
     try:
         return find_columns(names, roles, options)
@@ -64,37 +71,23 @@ def header_columns(rows: Sequence[Row], roles: Roles, options: ReadOptions) -> C
             raise
         raise NnexpError(
             f"{error} If that row is a title, remove it. "
-            f"If there is no header, {advice_to_name_columns(rows)}"
+            f"If there is no header, {advice_to_name_columns(_full_rows(rows), **keys)}"
         ) from None
 
 
-def given_columns(place: str, first_row: Row, roles: Roles, options: ReadOptions) -> Columns:
+def given_columns(place: str, rows: Sequence[Row], roles: Roles, options: ReadOptions) -> Columns:
     """Find the columns among the names that the user gave, which must fit the first row."""
-    names, cells = options.columns or (), _stripped(first_row)
-    refuse_other_width(place, first_row, names)
-    if header_score(first_row, options) == FULL_HEADER and cells != list(names):
-        raise NnexpError(
-            f"{place} is a header, {listing(cells, 6, width=24)}. "
-            "Leave out data.columns (or --columns), which is for a table with none."
-        )
+    names, cells = list(options.columns or ()), _stripped(rows[0])
+    refuse_other_width(place, rows[0], names)
+    if cells != names:
+        shown = listing(cells, 6, width=24)
+        fix = "data.columns (or --columns), which is for a table with none."
+        if header_score(cells, options) == FULL_HEADER:
+            raise NnexpError(f"{place} is a header, {shown}. Leave out {fix}")
+        if starts_with_header(_full_rows(rows), names):
+            problem = f"The first example, {shown}, looks like a header."
+            log.warning("%s If it is one, leave out %s", problem, fix)
     return find_columns(names, roles, options)
-
-
-def advice_to_name_columns(rows: Sequence[Row]) -> str:
-    """Suggest the rows' longest column as the text, and the least varied as the label."""
-    full_rows = [_stripped(row) for row in rows if len(row) == len(rows[0])]
-    columns = list(zip(*full_rows, strict=True))
-    if 0 < len(columns) <= 12:
-        names = ["other"] * len(columns)
-        *shorter, longest = sorted(range(len(columns)), key=lambda i: sum(map(len, columns[i])))
-        names[longest] = "text"
-        if shorter:
-            least_varied = min(shorter, key=lambda i: len(set(columns[i])))
-            names[least_varied] = "label"
-    else:
-        names = ["text", "label", "…"]
-    example = how_to_set("columns", f"[{','.join(names)}]")
-    return f"name the columns in order, such as {example}."
 
 
 def refuse_other_width(place: str, row: Row, names: Sequence[str]) -> None:
@@ -142,6 +135,10 @@ def _stripped(row: Row) -> list[str]:
     return ["" if cell is None else str(cell).strip() for cell in row]
 
 
+def _full_rows(rows: Sequence[Row]) -> list[list[str]]:
+    return [_stripped(row) for row in rows if len(row) == len(rows[0])]
+
+
 def _first_filled_cell(row: Row) -> str:
     for cell in row:
         if cell is not None and (text := str(cell).strip()):
@@ -152,8 +149,10 @@ def _first_filled_cell(row: Row) -> str:
 # CSV and TSV
 
 
-def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: ReadOptions) -> Parsed:
-    head, lines = peek(lines, HEADER_SEARCH_ROWS)
+def read_delimited(
+    head: list[str], lines: Iterator[str], format: str, roles: Roles, options: ReadOptions
+) -> Parsed:
+    """Read all `lines`, of which `head` has the first."""
     sample = _best_sample(head, options, usual_delimiter="\t" if format == "tsv" else ",")
     rows = _rows(lines, sample.delimiter, options)
     if sample.start is None:
@@ -165,10 +164,10 @@ def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: Rea
     if options.columns:
         rows_to_start = list(islice(rows, sample.start + 1))
         number, first_row = rows_to_start[-1]
-        columns = given_columns(f"line {number}", first_row, roles, options)
+        columns = given_columns(f"line {number}", [first_row, *sample.rows[1:]], roles, options)
         rows = chain(rows_to_start, rows)
     else:
-        columns = _sample_columns(sample, roles, options)
+        columns = _sample_columns(sample, head, roles, options)
         rows = islice(rows, sample.start + 1, None)
     records = table_records(_checked(rows, columns, sample.delimiter, options), columns, options)
     format = "tsv" if sample.delimiter == "\t" else "csv"
@@ -178,6 +177,12 @@ def read_delimited(lines: Iterator[str], format: str, roles: Roles, options: Rea
 def header_names(head: list[str], options: ReadOptions) -> list[str]:
     """Return the cells of the row that would be the header among a file's first lines."""
     return _stripped(_best_sample(head, options).rows[0])
+
+
+def is_table(head: list[str], options: ReadOptions) -> bool:
+    """Say whether some delimiter cuts each of a file's first lines into as many cells."""
+    rows = [row for row in _best_sample(head, options).rows if row]
+    return len(rows) > 1 and len(rows[0]) > 1 and len(_full_rows(rows)) == len(rows)
 
 
 def with_remembered_layout(head: list[str], options: ReadOptions) -> ReadOptions:
@@ -218,7 +223,7 @@ class _Sample:
         # Without a header, the commas in a text may outnumber the delimiters, but not evenly.
         widths = {len(row) for row in self.rows[:-1] if row}
         is_even = score == 0 and len(widths) == 1 and widths != {1}
-        return score, is_even, len(self.rows[0])
+        return score, is_even, is_even and self.delimiter == "\t", len(self.rows[0])
 
 
 def _best_sample(head: list[str], options: ReadOptions, usual_delimiter: str = ",") -> _Sample:
@@ -235,14 +240,23 @@ def _best_sample(head: list[str], options: ReadOptions, usual_delimiter: str = "
     return max(samples, key=lambda sample: sample.fit(options))
 
 
-def _sample_columns(sample: _Sample, roles: Roles, options: ReadOptions) -> Columns:
+def _sample_columns(
+    sample: _Sample, head: list[str], roles: Roles, options: ReadOptions
+) -> Columns:
+    rows, keys = sample.rows, {}
+    if sample.delimiter == "\t" and any(map(_STRAY_QUOTE.search, head)):
+        keys["quote_char"] = NO_QUOTES
     try:
-        return header_columns(sample.rows, roles, options)
+        return header_columns(rows, roles, options, **keys)
     except NnexpError as error:
-        width, has_no_header = len(sample.rows[0]), header_score(sample.rows[0], options) == 0
+        width, has_no_header = len(rows[0]), header_score(rows[0], options) == 0
         if has_no_header and width == 1:
             fix = f"If the columns are set apart otherwise, use {how_to_set('delimiter', 'X')}."
-        elif has_no_header and width == 2 and sample.delimiter == "\t":
+        elif (
+            has_no_header
+            and sample.delimiter == "\t"
+            and guess_names(_full_rows(rows)) == ["label", "text"]
+        ):
             fix = f"Lines of label<TAB>text are also read by {how_to_set('format', 'labeled')}."
         else:
             raise

@@ -1,17 +1,17 @@
-"""This module reads JSON Lines and JSON arrays, whose records are objects, lists or bare texts."""
+"""This module reads JSON: a record a line, an array of records, or an object of them by id."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.data.formats import delimited
-from nnexp.data.formats.columns import Columns, Parsed, Record, find_columns, name_key
-from nnexp.data.formats.sources import MAX_LINES_AHEAD
+from nnexp.data.formats.columns import Columns, Parsed, Record, find_columns, has_column, name_key
+from nnexp.data.formats.sources import MAX_LINES_AHEAD, SPLIT_ALIASES, as_typed
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
-from nnexp.utils.wording import listing, printable, quote
+from nnexp.utils.wording import listing, quote
 
 _Values = Iterator[tuple[int, object]]
 """These are a file's records as JSON values, each after its number."""
@@ -19,15 +19,18 @@ _Values = Iterator[tuple[int, object]]
 _Object = tuple[tuple[str, object], ...]
 """A JSON object is decoded as its keys and values, since a dict would hide a repeated key."""
 
+_MOST_KEYS_IN_A_RECORD = 100
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, strict=False)
 _NOT_SPACE = re.compile(r"\S")
+# This is the start of an object whose first value is an object, as far as it has been read.
+_OBJECT_IN_OBJECT = re.compile(r'\{\s*("[^"]*"\s*:?\s*)?(\{|\Z)')
 
 
 def read_json(
     pieces: Iterator[str], roles: Roles, options: ReadOptions, keys: Sequence[str] = ()
 ) -> Parsed:
     """Read either form, since `.json` is used for both. `keys` lead to an array of examples."""
-    format, values = _format_and_values(_Cursor(pieces), keys, options)
+    format, values = _format_and_values(_Cursor(pieces), keys, roles, options)
     unit = "record" if format == "json" else "line"
     first = next(values, None)
     if first is None:
@@ -38,41 +41,75 @@ def read_json(
         later_keys, values = _later_feature_keys(first_object, values, options)
         columns = _key_columns(first_object, later_keys, roles, options)
         records = _records_of_objects(chain([first], values), columns, unit)
-    elif options.columns:
-        columns = delimited.given_columns(f"{unit} {number}", value, roles, options)
-        if value != list(options.columns):
-            values = chain([first], values)
-        records = _records_of_lists(values, columns, unit)
     else:
         head = list(islice(values, delimited.HEADER_SEARCH_ROWS))
-        rows = [row for _, row in head if isinstance(row, list)]
-        columns = delimited.header_columns([value, *rows], roles, options)
+        rows = [value, *(row for _, row in head if isinstance(row, list))]
+        if options.columns:
+            columns = delimited.given_columns(f"{unit} {number}", rows, roles, options)
+            if value != list(options.columns):
+                head.insert(0, first)
+        else:
+            columns = delimited.header_columns(rows, roles, options)
         records = _records_of_lists(chain(head, values), columns, unit)
     return columns.parsed(format, records, unit)
 
 
 def _format_and_values(
-    cursor: "_Cursor", keys: Sequence[str], options: ReadOptions
+    cursor: "_Cursor", keys: Sequence[str], roles: Roles, options: ReadOptions
 ) -> tuple[str, _Values]:
     for key in keys:
         cursor.enter(key)
+    if cursor.next_character() == "{" and _OBJECT_IN_OBJECT.match(cursor.text, cursor.position):
+        return _object_values(cursor, options, is_part=bool(keys))
     if not cursor.skip("["):
         if keys:
             raise NnexpError(f"the key {quote(keys[-1])} does not hold an array of examples.")
         return "jsonl", _line_values(cursor)
     if keys:
         return "json", enumerate(cursor.items(), 1)
-    if len(options.columns or ()) > 1 and cursor.next_character() not in "[{]":
-        # The bracket opened the first line's list of cells, not an array of records.
-        first = cursor.line, list(cursor.items())
-        return "jsonl", chain([first], _line_values(cursor))
+    has_columns = len(options.columns or ()) > 1
+    if (has_columns or "label" in roles) and cursor.next_character() not in "[{]":
+        # The bracket may have opened the first line's list of cells, not an array of texts.
+        line, items = cursor.line, list(cursor.items())
+        if has_columns or cursor.next_character():
+            return "jsonl", chain([(line, items)], _line_values(cursor))
+        return "json", enumerate(items, 1)
     return "json", _array_values(cursor)
+
+
+def _object_values(cursor: "_Cursor", options: ReadOptions, is_part: bool) -> tuple[str, _Values]:
+    """Read an object of records by their ids. It may turn out to be just the first record."""
+    line = cursor.line
+    members = ((key, cursor.value()) for key in cursor.object_keys())
+    head = list(islice(members, _MOST_KEYS_IN_A_RECORD))
+    objects = {key: dict(value) for key, value in head if isinstance(value, tuple)}
+    are_records = len(objects) == len(dict(head)) and not objects.keys() <= SPLIT_ALIASES.keys()
+    may_be_a_line = not is_part and len(head) < _MOST_KEYS_IN_A_RECORD
+    if not are_records or (may_be_a_line and cursor.next_character()):
+        first = line, (*head, *members)
+        return "jsonl", chain([first], () if is_part else _line_values(cursor))
+    by_id: Iterable[tuple[str, object]] = chain(head, members)
+    if has_column(list(objects), "text", options):  # pandas saves each column by id.
+        ids = dict.fromkeys(chain(*objects.values()))
+        by_id = (
+            (id, tuple((name, cells.get(id)) for name, cells in objects.items())) for id in ids
+        )
+
+    def records() -> Iterator[_Object]:
+        for id, value in by_id:
+            record = _as_object(value, f"the record {quote(id)}")
+            has_id = any(name_key(key) == "id" for key, _ in record)
+            yield record if has_id else (*record, ("id", id))
+        if not is_part and cursor.next_character():
+            raise NnexpError(f"line {cursor.line} goes on after the object's end.")
+
+    return "json", enumerate(records(), 1)
 
 
 def _line_values(cursor: "_Cursor") -> _Values:
     while cursor.next_character():
-        yield cursor.line, cursor.value()
-        cursor.skip(",")
+        if not cursor.skip(","):
+            yield cursor.line, cursor.value()
 
 
 def _array_values(cursor: "_Cursor") -> _Values:
@@ -121,11 +158,14 @@ def _key_columns(
         return find_columns([key for key, _ in first] + later_keys, roles, options)
     except NnexpError:
         first_items = {key: value[0] for key, value in first if isinstance(value, list) and value}
+        first_items |= {
+            key: value[0][1] for key, value in first if isinstance(value, tuple) and value
+        }
         parts = [key for key, item in first_items.items() if isinstance(item, list | tuple)]
         has_a_text = any(isinstance(value, str) and " " in value for _, value in first)
         if has_a_text or not parts:
             raise
-        example = "train" if "train" in parts else printable(parts[0])
+        example = "train" if "train" in parts else as_typed(parts[0])
         raise NnexpError(
             f"its examples are under {listing(parts)}. Name one key, as in FILE::{example}."
         ) from None
@@ -201,22 +241,35 @@ class _Cursor:
             if not self.skip(",") and self.next_character() != "]":
                 raise NnexpError(f"the array needs a comma or its closing ] on line {self.line}.")
 
+    def object_keys(self) -> Iterator[str]:
+        """Yield the keys of the object that is next. The caller moves past each one's value."""
+        self.skip("{")
+        while self.next_character() == '"':
+            key = str(self.value())
+            self.skip(":")
+            yield key
+            self.skip(",")
+        if not self.skip("}"):
+            raise NnexpError(f"line {self.line} is not valid JSON: it needs a key or a closing }}.")
+
     def enter(self, wanted: str) -> None:
         """Move to the value of an object's key."""
-        keys = []
-        if not self.skip("{"):
+        if self.next_character() != "{":
             raise NnexpError(f"it is no JSON object, so it has no key {quote(wanted)}.")
-        while self.next_character() == '"':
-            keys.append(str(self.value()))
-            self.skip(":")
-            if keys[-1] == wanted:
+        keys = []
+        for key in self.object_keys():
+            if key == wanted:
                 return
+            keys.append(key)
+            # An array or an object may be too large to decode at once.
             if self.skip("["):
-                for _ in self.items():  # An array may be too large to decode at once.
+                for _ in self.items():
                     pass
+            elif self.next_character() == "{":
+                for _ in self.object_keys():
+                    self.value()
             else:
                 self.value()
-            self.skip(",")
         raise NnexpError(f"there is no key {quote(wanted)} among {listing(keys) or 'no keys'}.")
 
     def _move_to(self, position: int) -> None:

@@ -1,21 +1,26 @@
 """This module reads plain text, with no quoting: an example a line, or folders of classes."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.data.examples import Label
 from nnexp.data.formats import sources
 from nnexp.data.formats.columns import Record, has_column, name_key
-from nnexp.data.formats.delimited import advice_to_name_columns
-from nnexp.data.formats.sources import FileSource, errors_naming, files_under, open_text
-from nnexp.data.options import ReadOptions
+from nnexp.data.formats.layouts import advice_to_name_columns, are_labels, has_label_last
+from nnexp.data.formats.sources import FileSource, as_typed, errors_naming, files_under, open_text
+from nnexp.data.options import NO_QUOTES, ReadOptions
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing, quote
 
+log = logging.getLogger(__name__)
+
+# This is UTF-8's byte-order mark, once it has been read as cp1252 or Latin-1.
+_GARBLED_BOM = "ï»¿"
+_FILE_OF_LABELS = re.compile(r"(?i)(.*[\W_])?labels?(\..*)?")
 _FASTTEXT_LABEL = re.compile(r"__label__(\S*)")
 _TREC_LABEL = re.compile(r"\s*([A-Z]+):[a-z]+\s")
 # This is ASCII, because a no-break space belongs to its word.
@@ -77,7 +82,7 @@ def pair_lines(lines: Iterable[str]) -> Iterator[Record]:
         yield Record(number, first, pair="".join(rest))
 
 
-def refuse_other_columns(head: list[str]) -> None:
+def refuse_other_columns(head: list[str], options: ReadOptions) -> None:
     """Refuse lines that are to be label<TAB>text, but have more columns or the two swapped.
 
     A tab inside a text is a space, but one inside every text sets off another column.
@@ -85,13 +90,31 @@ def refuse_other_columns(head: list[str]) -> None:
     rows = [line.strip().split("\t") for line in head if line.strip()]
     if not rows:
         return
+    full_rows = [row for row in rows if len(row) == len(rows[0])]
     has_more = len(rows) > 1 and all(len(row) > 2 for row in rows)
-    is_swapped = len(rows[0]) == 2 and _is_header(label=rows[0][1], text=rows[0][0])
-    if has_more or is_swapped:
+    has_swapped_header = len(rows[0]) == 2 and _is_header(label=rows[0][1], text=rows[0][0])
+    looks_swapped = not options.format and has_label_last(full_rows)
+    if has_more or has_swapped_header or looks_swapped:
         raise NnexpError(
             f"the fields {listing(rows[0], 6, width=24)} are not label<TAB>text. Under a header, "
             f"they can be read with {how_to_set('format', 'tsv')}. "
-            f"Without one, {advice_to_name_columns(rows)}"
+            f"Without one, {advice_to_name_columns(full_rows, quote_char=NO_QUOTES)}"
+        )
+
+
+def noting_garbled_boms(records: Iterable[Record], place: Callable[[int], str]) -> Iterator[Record]:
+    """Yield the records, and then warn of any that begin with a mis-decoded byte-order mark."""
+    places = []
+    for record in records:
+        if record.text.startswith(_GARBLED_BOM) or record.label[:3] == _GARBLED_BOM:
+            places.append(place(record.number))
+        yield record
+    if places:
+        log.warning(
+            "%s, a byte-order mark in the wrong encoding, is read as text at the start of %s. "
+            "Remove it, or check data.encoding (or --encoding).",
+            _GARBLED_BOM,
+            listing(places, 5, width=200),
         )
 
 
@@ -149,17 +172,32 @@ def _not_a_tree(line: str) -> NnexpError:
 # Folders
 
 
-def read_folder(folder: Path, encoding: str) -> Iterator[Record]:
+def read_folder(folder: Path, options: ReadOptions) -> Iterator[Record]:
     """Read a file per class, with a text a line, or a folder per class, with a text a file."""
-    numbers = count(1)
-    for label, entry in _entries_by_class(folder).items():
-        texts = [text for file in files_under(entry) for text in _texts_in(file, folder, encoding)]
-        if not any(map(str.strip, texts)):
+    entries = _entries_by_class(folder, options)
+    records: list[Record] = []
+    files: list[Path] = []  # of each record
+    for label, entry in entries.items():
+        own_files = files_under(entry)
+        if nested := [
+            str(file.relative_to(folder)) for file in own_files if entry in file.parents[1:]
+        ]:
+            log.warning(
+                "The class %s holds a further folder, whose files count as its examples too: %s.",
+                quote(label),
+                listing(nested, 5),
+            )
+        start = len(records)
+        for file in own_files:
+            for text in _texts_in(file, folder, options.encoding):
+                records.append(Record(len(records) + 1, text, label))
+                files.append(file)
+        if not any(record.text.strip() for record in records[start:]):
             raise NnexpError(f"the class {quote(entry.name)} has no examples. Fill or remove it.")
-        yield from (Record(next(numbers), text, label) for text in texts)
+    yield from noting_garbled_boms(records, lambda number: str(files[number - 1]))
 
 
-def _entries_by_class(folder: Path) -> dict[str, Path]:
+def _entries_by_class(folder: Path, options: ReadOptions) -> dict[str, Path]:
     entries = [
         entry
         for entry in sources.visible_entries(folder)
@@ -171,6 +209,10 @@ def _entries_by_class(folder: Path) -> dict[str, Path]:
             f"beside its folders it holds {listing(files)}. "
             "Keep either a folder per class or a file per class in it."
         )
+    if files and not options.format:
+        _refuse_parallel_files(
+            {file: _texts_in(file, folder, options.encoding) for file in entries}
+        )
     labels = _labels_of_files(files) if files else [entry.name for entry in entries]
     if len(sources.splits_named_in(" ".join(labels))) > 1:
         raise NnexpError(
@@ -178,6 +220,24 @@ def _entries_by_class(folder: Path) -> dict[str, Path]:
             "Name each itself, with data.train, data.dev and data.test."
         )
     return dict(zip(labels, entries, strict=True))
+
+
+def _refuse_parallel_files(lines: dict[Path, list[str]]) -> None:
+    """Refuse files that are no classes, since one has a label for each line of another."""
+    for labels in lines:
+        is_named = _FILE_OF_LABELS.fullmatch(labels.name)
+        if not is_named and not are_labels(lines[labels]):
+            continue
+        as_long = [f for f in lines if f != labels and len(lines[f]) == len(lines[labels])]
+        if candidates := [file for file in as_long if is_named or not are_labels(lines[file])]:
+            # A file of tags may stand beside them, which has few different words.
+            texts = max(candidates, key=lambda file: len(set("".join(lines[file]).split())))
+            raise NnexpError(
+                f"{quote(labels.name)} looks like the labels of {quote(texts.name)}, not a class. "
+                f"Name the texts' file, as in data.train={as_typed(texts)}, and add "
+                f"{how_to_set('train_labels', as_typed(labels))}. Dev and test have such keys too. "
+                f"If each file is a class, use {how_to_set('format', 'folder')}."
+            )
 
 
 def _labels_of_files(names: list[str]) -> list[str]:

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from nnexp.data.formats import delimited
 from nnexp.data.formats import lines as line_formats
-from nnexp.data.formats.binary import read_parquet, read_xlsx
+from nnexp.data.formats.binary import read_arrow, read_parquet, read_xlsx
 from nnexp.data.formats.columns import ANSWERS, Parsed, Record, has_column, name_key
 from nnexp.data.formats.json_records import read_json
 from nnexp.data.formats.sources import (
     PART,
     FileSource,
+    Pipe,
     errors_naming,
     open_text,
     peek,
@@ -28,6 +29,9 @@ from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import quote
 
 log = logging.getLogger(__name__)
+
+_BATCH_RECORDS = 1000
+_BATCH_CHARACTERS = 1_000_000
 
 _UNREAD_EXTENSION = re.compile(r"\.(xls|ods|numbers|tar|tgz|bz2|xz|zst|7z|rar|zip)")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
@@ -49,7 +53,7 @@ class Parser:
 
     With `phrases`, a treebank gives every phrase. Lines that are all among `classes` are bare
     labels, even if they look like a header or markup. With `blank_labels`, a blank line among bare
-    labels counts.
+    labels counts. With a `pipe`, a stream that pauses is judged by the lines that have arrived.
     """
 
     options: ReadOptions
@@ -57,6 +61,7 @@ class Parser:
     phrases: bool = False
     classes: Collection[str] = ()
     blank_labels: bool = False
+    pipe: Pipe | None = None
 
     @contextmanager
     def open(self, path: str | Path, *, streaming: bool = False) -> Iterator[Parsed]:
@@ -70,6 +75,17 @@ class Parser:
             else:
                 with self._parse(files[0]) as parsed:
                     yield parsed
+
+    def next_batch(self, records: Iterator[Record]) -> list[Record]:
+        """Take a stream's records until the batch is full, or until no more are waiting."""
+        batch, size = [], 0
+        for record in records:
+            batch.append(record)
+            size += len(record.text) + sum(map(len, record.metadata.values()))
+            is_full = len(batch) == _BATCH_RECORDS or size >= _BATCH_CHARACTERS
+            if is_full or (self.pipe and self.pipe.has_paused()):
+                break
+        return batch
 
     def _join_shards(self, shards: list[FileSource]) -> Parsed:
         largest = max(shards, key=lambda shard: shard.path.stat().st_size)  # Some may be empty.
@@ -91,7 +107,7 @@ class Parser:
         options, roles = self.options, self.roles
         format = options.format or _format_by_name(source)
         if format == "folder":
-            records = line_formats.read_folder(source.path, options.encoding)
+            records = line_formats.read_folder(source.path, options)
             yield _select_part(Parsed(format, records, "example"), source)
         elif format == "xlsx":
             with source.open() as file:
@@ -99,12 +115,18 @@ class Parser:
         elif format == "parquet":
             with source.open() as file:
                 yield _select_part(read_parquet(file, roles, options, source.partition), source)
+        elif format == "arrow":
+            with source.open() as file:
+                yield _select_part(read_arrow(file, roles, options), source)
         else:
-            with open_text(source, options.encoding) as pieces:
-                yield self._parse_text(pieces, format, source)
+            with open_text(source, options.encoding, self.pipe) as pieces:
+                parsed = self._parse_text(pieces, format, source)
+                place = f"{source.path.name}, {parsed.unit} "
+                records = line_formats.noting_garbled_boms(parsed.records, lambda n: f"{place}{n}")
+                yield replace(parsed, records=records)
 
     def _parse_text(self, pieces: Iterator[str], format: str | None, source: FileSource) -> Parsed:
-        head, pieces = peek(pieces, delimited.HEADER_SEARCH_ROWS)
+        head, pieces = peek(pieces, delimited.HEADER_SEARCH_ROWS, self.pipe)
         options = self.options
         if format in (None, "csv", "tsv"):
             options = delimited.with_remembered_layout(head, options)
@@ -126,14 +148,14 @@ class Parser:
             keep_blanks = self.blank_labels and not any("\t" in line.strip() for line in head)
             return Parsed(format, line_formats.bare_labels(lines, keep_blanks))
         if format in ("csv", "tsv"):
-            return delimited.read_delimited(lines, format, self.roles, self.options)
+            return delimited.read_delimited(head, lines, format, self.roles, self.options)
         if format == "text":
             read = line_formats.pair_lines if "pair" in self.roles else line_formats.plain_lines
             return Parsed(format, read(lines))
         if format == "trees":
             return Parsed(format, line_formats.tree_lines(lines, self.phrases))
         if format == "labeled":
-            line_formats.refuse_other_columns(head)
+            line_formats.refuse_other_columns(head, self.options)
         return Parsed(format, line_formats.labelled_lines(lines, format))
 
     def _holds_bare_labels(self, head: list[str], format: str) -> bool:
@@ -198,6 +220,8 @@ def _format_by_content(head: list[str], roles: Roles, options: ReadOptions) -> s
                 how_to_set("format", "text"),
             )
             return format
+    if needs_labels and "text" in roles and delimited.is_table(head, options):
+        return "csv"  # It has no usual header, and that reader's error says what to do.
     return "labeled" if needs_labels else "text"
 
 

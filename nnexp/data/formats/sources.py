@@ -2,7 +2,10 @@
 
 import gzip
 import io
+import os
 import re
+import select
+import shlex
 import sys
 import zipfile
 import zlib
@@ -35,6 +38,7 @@ _FORMAT_BY_EXTENSION = {
     ".ndjson": "jsonl",
     ".json": "json",
     ".parquet": "parquet",
+    ".arrow": "arrow",
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
     ".word": "text",
@@ -42,7 +46,10 @@ _FORMAT_BY_EXTENSION = {
 _LEFT_BY_PROGRAMS = re.compile(r"\..*|.*~|__MACOSX|_SUCCESS|Thumbs\.db|desktop\.ini")
 _SHARD = re.compile(r"(?i).*\.parquet|part-\d+.*\.(csv|json)(\.gz)?")
 _BOM = "\ufeff"
+# Read as UTF-8, Latin letters in UTF-16 or UTF-32 have NULs between them.
+_WIDE_LETTERS = re.compile(r"[^\0](\0{1,3}[^\0]){3}")
 _CHUNK_BYTES = 1_000_000
+_PAUSE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,29 @@ class FileSource:
             yield file
 
 
+class Pipe:
+    """A Pipe tells when the program that feeds a stream has paused, and may await its answers."""
+
+    def __init__(self) -> None:
+        self._file: io.BufferedReader | None = None
+        self._first_lines = 0
+
+    def watch(self, file: IO[bytes]) -> None:
+        """Watch a file that has just been opened. Only a pipe or a terminal ever pauses."""
+        self._file = None
+        if os.name == "posix" and isinstance(file, io.BufferedReader) and not file.seekable():
+            self._file = file
+            self._first_lines = file.peek().count(b"\n")
+
+    def has_paused(self, seconds: float = 0) -> bool:
+        """Say whether nothing new arrives within this time."""
+        return self._file is not None and not select.select([self._file], [], [], seconds)[0]
+
+    def ends_head(self, line_count: int) -> bool:
+        """Say whether these many lines are all that there is to tell the stream's layout by."""
+        return line_count >= self._first_lines and self.has_paused(_PAUSE_SECONDS)
+
+
 # Finding files
 
 
@@ -105,6 +135,16 @@ def sources(name: Path) -> list[FileSource]:
         _zip_member(file, parts) if file.suffix.lower() == ".zip" else FileSource(file, parts=parts)
         for file in files
     ]
+
+
+def saved_splits(folder: str) -> dict[str, str]:
+    """Return the folder of each split of a `DatasetDict` saved with a train split, or else {}."""
+    if not os.path.isfile(Path(folder, "dataset_dict.json")):  # noqa: PTH113  (never raises)
+        return {}
+    splits = {SPLIT_ALIASES.get(entry.name): str(entry) for entry in Path(folder).iterdir()}
+    if "train" not in splits:
+        return {}
+    return {split: splits[split] for split in ("train", "dev", "test") if split in splits}
 
 
 def files_under(path: Path) -> list[Path]:
@@ -124,7 +164,7 @@ def splits_named_in(name: str) -> set[str]:
 
 def _path_and_parts(name: Path) -> tuple[Path, tuple[str, ...]]:
     """Cut FILE::PART apart, but not at a `::` that is really in the file's name."""
-    pieces = str(name).split(PART)
+    pieces = name.as_posix().split(PART)  # Windows has turned the slashes in a part too.
     cut = len(pieces)
     while not Path(PART.join(pieces[:cut])).exists() and cut > 1:
         cut -= 1
@@ -138,17 +178,18 @@ def _files_matching(pattern: Path) -> list[Path]:
         paths = sorted(folder.glob(str(pattern.relative_to(folder))))
     except ValueError:
         paths = []
-    if files := [p for p in paths if p.is_file() and not _LEFT_BY_PROGRAMS.fullmatch(p.name)]:
+    paths = [path for path in paths if path.is_file() and path.stem.lower() != "readme"]
+    if files := [path for path in paths if not _LEFT_BY_PROGRAMS.fullmatch(path.name)]:
         return files
     raise NnexpError("No such file, and no file matches it as a pattern.")
 
 
 def _shards(folder: Path, parts: tuple[str, ...]) -> list[Path]:
-    """Return the folder's Parquet files or Spark's parts, of the split that `parts` names."""
+    """Return the folder's Parquet, Arrow or Spark files, of the split that `parts` names."""
     names = [
         file.relative_to(folder).as_posix()
         for file in files_under(folder)
-        if _SHARD.fullmatch(file.name)
+        if _is_shard(file)
         and not any(name.startswith("_") for name in file.relative_to(folder).parts)
     ]
     if names and parts:
@@ -165,7 +206,7 @@ def _shards(folder: Path, parts: tuple[str, ...]) -> list[Path]:
     unpartitioned = [re.sub(r"[^/]*=[^/]*/", "", name) for name in names]
     splits = splits_named_in(" ".join(unpartitioned))
     if len(splits) > 1 and not parts:
-        keys = [f"data.{s}={printable(folder)}{PART}{s}" for s in sorted(splits, reverse=True)]
+        keys = [f"data.{s}={as_typed(folder)}{PART}{s}" for s in sorted(splits, reverse=True)]
         raise NnexpError(f"it holds the shards of several splits. Name each: {' '.join(keys)}")
     folders = sorted({name.rpartition("/")[0] or "." for name in unpartitioned})
     if len(folders) > 1:
@@ -173,6 +214,18 @@ def _shards(folder: Path, parts: tuple[str, ...]) -> list[Path]:
             f"it holds shards in {listing(folders)}. Name one folder, or all with a pattern."
         )
     return [folder / name for name in names]
+
+
+def _is_shard(file: Path) -> bool:
+    """Say whether a file is a shard. `save_to_disk` lists its own, and may leave others there."""
+    if file.suffix == ".arrow" and file.with_name("state.json").is_file():
+        return f'"{file.name}"'.encode() in file.with_name("state.json").read_bytes()
+    return bool(_SHARD.fullmatch(file.name))
+
+
+def as_typed(name: object) -> str:
+    """Return a path or a name as it must be typed in a shell."""
+    return shlex.quote(printable(name))
 
 
 def _zip_member(file: Path, parts: tuple[str, ...]) -> FileSource:
@@ -191,7 +244,7 @@ def _zip_member(file: Path, parts: tuple[str, ...]) -> FileSource:
     example = choices[0] if choices else "MEMBER"
     raise NnexpError(
         f"this zip holds {listing(choices) or 'nothing'}. "
-        f"Name one member, as in {printable(f'{file.name}{PART}{example}')}."
+        f"Name one member, as in {as_typed(f'{file}{PART}{example}')}."
     )
 
 
@@ -229,9 +282,13 @@ def reading_as(format: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(source: FileSource, encoding: str) -> Iterator[Iterator[str]]:
+def open_text(
+    source: FileSource, encoding: str, pipe: Pipe | None = None
+) -> Iterator[Iterator[str]]:
     """Open a file as pieces: its lines, with plain line feeds, but cut where one is too long."""
     with source.open() as file:
+        if pipe:
+            pipe.watch(file)
         stream = io.TextIOWrapper(file, encoding)
         try:
             yield _pieces(stream)
@@ -247,7 +304,7 @@ def whole_lines(pieces: Iterable[str]) -> Iterator[str]:
         yield line
 
 
-def peek(pieces: Iterator[str], count: int) -> tuple[list[str], Iterator[str]]:
+def peek(pieces: Iterator[str], count: int, pipe: Pipe | None) -> tuple[list[str], Iterator[str]]:
     """Return the lines up to the `count`th that is not blank, and all lines from the start."""
     head, size, filled = [], 0, 0
     for piece in pieces:
@@ -257,6 +314,8 @@ def peek(pieces: Iterator[str], count: int) -> tuple[list[str], Iterator[str]]:
             filled += 1
         if filled == count or size > MAX_EXAMPLE_CHARACTERS or len(head) > MAX_LINES_AHEAD:
             break
+        if pipe and filled and pipe.ends_head(len(head)):
+            break
     return head, chain(head, pieces)
 
 
@@ -265,8 +324,8 @@ def _pieces(stream: io.TextIOWrapper) -> Iterator[str]:
     number = 1
     try:
         while piece := stream.readline(MAX_EXAMPLE_CHARACTERS + 1):
-            if "\0" in piece:
-                raise NnexpError(f"line {number} holds a NUL character. Remove it, or {fix}")
+            if "\0" in piece and _is_wide_text(piece, number):
+                raise NnexpError(f"line {number} holds NUL characters. Remove them, or {fix}")
             if piece.endswith("\n"):
                 number += 1
             # Joined files have a byte-order mark wherever one of them began.
@@ -275,6 +334,12 @@ def _pieces(stream: io.TextIOWrapper) -> Iterator[str]:
         raise NnexpError(
             f"this is not {stream.encoding} text. Save it as UTF-8, or {fix}"
         ) from None
+
+
+def _is_wide_text(line: str, number: int) -> bool:
+    """Tell UTF-16 from stray NULs. Whatever its alphabet, one stands beside its first line end."""
+    is_beside_end = line.endswith("\0\n") if number == 1 else (number == 2 and line[0] == "\0")
+    return is_beside_end or bool(_WIDE_LETTERS.search(line))
 
 
 # Measuring them
