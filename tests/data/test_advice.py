@@ -66,6 +66,9 @@ CASES = {
         path="d/*.txt",
     ),
     "text first, commas": Case({"a.txt": rows(TEXTS, LABELS, between=",")}, "columns"),
+    "text first, many classes": Case(
+        {"a.txt": rows(TEXTS, "abcdefghijkl")}, "columns", labels=[*"abcdefghijkl"]
+    ),
     "one-word texts": Case(
         {"a.txt": rows(map(chr, range(97, 109)), LABELS)}, "columns", texts=[*"abcdefghijkl"]
     ),

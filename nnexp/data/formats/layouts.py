@@ -56,7 +56,7 @@ def has_label_last(rows: Rows) -> bool:
         return False
     texts, labels = zip(*rows, strict=True)
     are_texts = _is_prose(texts) and not _repeats(texts)
-    return are_texts and (_repeats(labels) or all(map(is_number, labels)))
+    return are_texts and (_repeats(labels) or _mean_words(labels) <= 1)
 
 
 def starts_with_header(rows: Rows, given_names: Sequence[str]) -> bool:
@@ -69,9 +69,10 @@ def starts_with_header(rows: Rows, given_names: Sequence[str]) -> bool:
             return False
     repeats_a_name = set(map(name_key, rows[0])) & set(map(name_key, given_names))
     heads_numbers = any(name and all(map(is_number, cells)) for name, cells in columns)
-    heads_labels = any(_repeats(cells) for _, cells in columns)
-    heads_texts = any(2 * len(name.split()) <= _mean_words(cells) for name, cells in columns)
-    return bool(repeats_a_name) or heads_numbers or (heads_labels and heads_texts)
+    # Where labels do not repeat, a new one proves nothing, and the text must stand out more.
+    ratio = 2 if any(_repeats(cells) for _, cells in columns) else 4
+    heads_texts = any(0 < ratio * len(name.split()) <= _mean_words(c) for name, c in columns)
+    return bool(repeats_a_name) or heads_numbers or heads_texts
 
 
 def are_labels(lines: Sequence[str]) -> bool:
