@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from nnexp.cli.flags import add_config_dir, add_overrides, add_reading_flags, read_options
 from nnexp.config.workspace import SWEEPS, Workspace, shadow_message
-from nnexp.errors import NnexpError
+from nnexp.errors import NnexpError, collected_warnings
 from nnexp.utils.wording import counted, listing, printable, quote
 
 if TYPE_CHECKING:
@@ -56,11 +56,16 @@ def configure_check(parser: argparse.ArgumentParser) -> None:
 
 def run_check(args: argparse.Namespace) -> None:
     """Show what is read from data files, and what is suspect about them."""
+    from nnexp.data.formats.sources import saved_splits
+
     options = read_options(args)
     if args.suspects:  # Its rows are found again by their ids, if the file has any.
         options = replace(options, remembered={"id_column": "id"})
-    files = _read_files(args.files, args.labels or [], options)
+    paths = [path for name in args.files for path in saved_splits(name).values() or [name]]
+    with collected_warnings("nnexp.data") as warnings:
+        files = _read_files(paths, args.labels or [], options)
     report = _check_report(files, options)
+    report["warnings"][:0] = warnings
     if args.format == "json":
         print(json.dumps(report, indent=2))
     else:

@@ -14,6 +14,7 @@ from nnexp.config.workspace import Workspace
 from nnexp.data.examples import Examples
 from nnexp.data.formats.sources import SPLIT_ALIASES
 from nnexp.data.frames import splits_in
+from nnexp.data.options import typed_list
 from nnexp.data.settings import SPLIT_KEYS
 from nnexp.errors import NnexpError
 from nnexp.models.model import Model
@@ -111,7 +112,7 @@ class PythonCall:
             if isinstance(column, str | int):
                 keys[f"data.{role}_column"] = str(column)
             elif column is not None:
-                keys[f"data.{role}_column"] = f"[{','.join(column)}]"
+                keys[f"data.{role}_column"] = typed_list(column)
         keys |= self._task_keys()
         return [f"{key}={value}" for key, value in keys.items()] + list(self.overrides)
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, islice, zip_longest
+from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from nnexp.data.cells import MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, no
 from nnexp.data.examples import FEATURE, METADATA, Examples, Label, Pair
 from nnexp.data.formats.columns import Parsed, Record
 from nnexp.data.formats.parsing import Parser
-from nnexp.data.formats.sources import SPLIT_ALIASES
+from nnexp.data.formats.sources import SPLIT_ALIASES, Pipe
 from nnexp.data.label_cells import LabelColumn
 from nnexp.data.labels import (
     SWAPPED,
@@ -33,7 +33,6 @@ from nnexp.utils.wording import listing, printable, quote
 
 log = logging.getLogger(__name__)
 
-_BATCH_SIZE = 1000
 _EMPTY = "there are no examples: it is empty, or holds only a header."
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum)?:?")
 
@@ -158,12 +157,13 @@ def stream_batches(
         remembered = {"pair_column": "pair", **remembered}
     features = tuple(remembered.get("feature_columns", ()))
     options = replace(options, remembered=remembered, feature_columns=features)
-    with Parser(options, options.roles(labelled=False)).open(path, streaming=True) as parsed:
+    parser = Parser(options, options.roles(labelled=False), pipe=Pipe())
+    with parser.open(path, streaming=True) as parsed:
         if not parsed.columns and (options.id_column or features) and next(parsed.records, None):
             who = f"this model reads {listing(features)} too, so it" if features else "--id-column"
             raise NnexpError(f"{who} needs a table, not the format {parsed.format}.")
         records = clean_records(parsed, options)
-        while batch := list(islice(records, _BATCH_SIZE)):
+        while batch := parser.next_batch(records):
             examples = examples_of(batch, parsed, options)
             if parsed.delimiter == ";":
                 for column in filter(cells.are_numbers, examples.features.values()):

@@ -290,8 +290,8 @@ def _advice_on_other_layouts(names: Sequence[str], role: Role, options: ReadOpti
         return ""
     advice = ""
     if len(names) > 3 and not options.label_column:
-        several = how_to_set("multi_label", "true")
-        advice = f" For a 0/1 column for each label, give [A,B] and {several}."
+        several = how_to_set("label_column", "[A,B]", multi_label="true")
+        advice = f" For a 0/1 column for each label, use {several}."
     return (
         f"{advice} For labels in a file of their own, use {how_to_set('train_labels', 'FILE')}. "
         "Where test labels are not public, give the dev file as data.test."
