@@ -137,7 +137,5 @@ OF_ONE_LABEL = {
     "precision": partial(_one_label_metric, "precision", "precision", precision),
     "recall": partial(_one_label_metric, "recall", "recall", recall),
     "in_scope": partial(_scope_metric, "in_scope", "in-scope accuracy", _in_scope_accuracy),
-    "open_set": partial(
-        _scope_metric, "open_set", "mean of in-scope accuracy and unknown recall", _open_set_score
-    ),
+    "open_set": partial(_scope_metric, "open_set", "open-set score", _open_set_score),
 }
