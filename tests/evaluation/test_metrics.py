@@ -84,9 +84,11 @@ def reference(name, predictions):
 
 
 def test_no_metric_is_left_unchecked():
-    """Those of numbers have a module of their own."""
+    """Those of numbers, and those of texts that fit no class, have modules of their own."""
     checked = {name.replace(":a", ":LABEL") for _, name in PAIRS}
     assert checked == {*metric_names()} - {
+        "in_scope:LABEL",
+        "open_set:LABEL",
         "perplexity",
         "qwk",
         *(m.name for m in REGRESSION.metrics),
