@@ -28,6 +28,7 @@ from nnexp.data.frames import training_inputs
 from nnexp.data.label_cells import LabelColumn, as_cell
 from nnexp.data.splits import in_file_order, shuffled_clusters
 from nnexp.errors import NnexpError
+from nnexp.models.explanation import Explanation
 from nnexp.models.predictor import Predictor, Texts
 from nnexp.runs.config import set_key
 from nnexp.runs.fitting import fit
@@ -78,6 +79,17 @@ class _TextEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+    def explain(self, X: Texts) -> list[Explanation]:
+        """Return, for each of the texts `X`, a dict with its `label` and the `words` behind it.
+
+        The label is as `predict` gives it. `words` has (word, weight) pairs, the strongest first,
+        and a weight is positive if the word speaks for the label, or raises the number.
+        """
+        X = list(X) if isinstance(X, Iterator) else X  # which is read twice
+        labels = self.predict(X).tolist()
+        explained = zip(labels, self.model_.explain(X), strict=True)
+        return [{"label": label, "words": one["words"]} for label, one in explained]
 
     def _fit_model(
         self, X: Texts, labels: Sequence[Label], task: LabelTask, sample_weight: Any

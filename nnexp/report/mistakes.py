@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexp.data.examples import Inputs, features_in
+from nnexp.data.examples import features_in
 from nnexp.evaluation.predictions import ClassPredictions, Predictions
 from nnexp.report.chapter import Chapter
 from nnexp.utils.wording import counted, csv_text
@@ -47,7 +47,7 @@ class Answer(NamedTuple):
 
 class Example(NamedTuple):
     id: str
-    texts: list[str]  # two, of a pair
+    position: int
     features: dict[str, str]
     gold: list[str]
     answers: dict[str, Answer]  # by model
@@ -154,9 +154,9 @@ class Mistakes:
         examples = []
         for i in positions[:_MOST_EXAMPLES]:
             answers = {name: Answer.of(self.models[name], i) for name in names}
-            texts, features = texts_of(self.predictions, i), features_of(self.predictions, i)
+            features = features_of(self.predictions, i)
             gold = answers[self.model].gold
-            examples.append(Example(self._id(i), texts, features, gold, answers))
+            examples.append(Example(self._id(i), i, features, gold, answers))
         return examples
 
     def _id(self, example: int) -> str:
@@ -167,12 +167,6 @@ class Mistakes:
 def mistakes_of(chapter: Chapter) -> Mistakes | None:
     models = {cell.short_name: predictions for cell, predictions in chapter.predictions.items()}
     return Mistakes(models, chapter.task.has_label_sets) if models else None
-
-
-def texts_of(predictions: Predictions, example: int) -> list[str]:
-    """Return an example's text, or both texts of its pair."""
-    columns = Inputs([predictions.text[example]]).text_columns()
-    return [column[0] for column in columns.values()]
 
 
 def features_of(predictions: Predictions, example: int) -> dict[str, str]:
