@@ -1,114 +1,11 @@
-"""The commands `predict`, `export` and `generate` put a trained model to use."""
+"""The commands `export` and `generate` put a trained model to use."""
 
 import argparse
-import csv
-import json
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from nnexp.cli.flags import add_config_dir, add_reading_flags, add_run, positive, read_options
+from nnexp.cli.flags import add_config_dir, add_run, positive
 from nnexp.errors import NnexpError
-from nnexp.utils.wording import csv_text, listing, printable
-
-if TYPE_CHECKING:
-    from nnexp.data.examples import Label
-    from nnexp.models.predictor import Predictor
-    from nnexp.utils.arrays import Array
-
-
-def configure_predict(parser: argparse.ArgumentParser) -> None:
-    add_run(parser)
-    parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="default: stdin")
-    parser.add_argument(
-        "--scores", choices=["tsv", "csv", "jsonl"], help="add each class's probability"
-    )
-    add_reading_flags(parser)
-
-
-def run_predict(args: argparse.Namespace) -> None:
-    """Label each line or record of a file with a trained model."""
-    from nnexp.data.reading import stream_batches
-    from nnexp.lookup import open_model
-    from nnexp.models.predictor import Predictor
-    from nnexp.utils.progress import progress_bar
-
-    model = open_model(args.run, trust_code=args.trust_code)
-    if not isinstance(model, Predictor):
-        raise NnexpError("That is a language model, which gives no labels. Try: nnexp generate")
-    _refuse_needless_flags(args, model)
-    options = read_options(args)
-    batches = stream_batches(args.file, options, model.input_columns, pairs=model.takes_pairs)
-    batch = next(batches, None)
-    file_has_ids = batch is not None and any(batch.ids)
-    with_ids = bool(args.id_column or (args.scores and file_has_ids))
-    writer = _AnswerWriter(model, args.scores, with_ids=with_ids)
-    done = 0
-    with progress_bar("Predicting", None, visible=not sys.stdout.isatty()) as show:
-        while batch:
-            labels, scores = model.answer(batch.inputs)
-            ids = batch.ids or [""] * len(batch)
-            for id, label, row in zip(ids, labels, scores, strict=True):
-                writer.write(id, label, row)
-            sys.stdout.flush()
-            done += len(batch)
-            show(done, "")
-            batch = next(batches, None)
-
-
-def _refuse_needless_flags(args: argparse.Namespace, model: "Predictor[Any]") -> None:
-    """Refuse the flags that ask for what this model cannot give or read."""
-    class_flags = {
-        "--scores": args.scores,
-        "--multi-label": args.multi_label,
-        "--label-separator": args.label_separator,
-    }
-    for flag, value in class_flags.items():
-        if value:
-            model.task.require_classes(flag)
-    if args.feature_columns and set(args.feature_columns) != set(model.feature_columns):
-        columns = listing(model.feature_columns) if model.feature_columns else "no columns"
-        raise NnexpError(
-            f"This model reads {columns} beside the text, as it did in training. "
-            "Leave out --feature-columns."
-        )
-
-
-class _AnswerWriter:
-    """An _AnswerWriter prints a model's answers, one to a line, in forms that `grade` reads back.
-
-    It prints bare labels, unless ids or scores call for a table with a header, or for JSON Lines.
-    """
-
-    def __init__(self, model: "Predictor[Any]", scores_as: str | None, *, with_ids: bool) -> None:
-        self._task, self._with_ids = model.task, with_ids
-        self._scored_classes = model.classes if scores_as else []
-        self._format = scores_as or ("tsv" if with_ids else "lines")
-        delimiter = "," if self._format == "csv" else "\t"
-        self._table = csv.writer(sys.stdout, delimiter=delimiter, lineterminator="\n")
-        if self._format in ("csv", "tsv"):
-            header = ["id", "label"] if with_ids else ["label"]
-            header += [f"score:{printable(name)}" for name in self._scored_classes]
-            self._table.writerow(header)
-
-    def write(self, id: str, label: "Label", probabilities: "Array") -> None:
-        scores = probabilities.round(6).tolist() if self._scored_classes else []
-        if self._format == "lines":
-            print(self._task.label_text(label, printable))
-        elif self._format == "jsonl":
-            record: dict[str, Any] = {"id": id} if self._with_ids else {}
-            record["label"] = label
-            record["scores"] = dict(zip(self._scored_classes, scores, strict=True))
-            print(_printable_json(record))
-        else:
-            ids = [csv_text(id)] if self._with_ids else []
-            self._table.writerow([*ids, self._task.label_text(label, csv_text), *scores])
-
-
-def _printable_json(value: object) -> str:
-    """Return JSON that is safe for a terminal. JSON's own escapes do that, and lose nothing."""
-    line = json.dumps(value, ensure_ascii=False)
-    return line if printable(line) == line else json.dumps(value)
+from nnexp.utils.wording import printable
 
 
 def configure_export(parser: argparse.ArgumentParser) -> None:

@@ -68,6 +68,8 @@ class ReadOptions:
     label_names: str | None = None
     task: LabelRules = field(default_factory=LabelRules, compare=False)
     label_separator: str | None = None
+    kept_columns: tuple[str, ...] = ()  # whose cells are passed on as they are
+    notes_labels: bool = False  # where there are any, though none is needed
     are_answers: bool = False  # a system's, which may come with class scores
     remembered: Mapping[str, Any] = field(default_factory=dict, hash=False)
 

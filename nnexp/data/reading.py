@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnexp.data import cells
 from nnexp.data.cells import MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, normalized, one_line
@@ -145,9 +145,35 @@ def read_file(
         return collect(parsed, options, labelled=labelled, names=names)
 
 
+class Batch(NamedTuple):
+    """A Batch has examples, their cells in the kept columns, and the texts that had a label."""
+
+    examples: Examples
+    kept: Sequence[tuple[str, ...]]
+    labelled_texts: Sequence[str]
+
+    @classmethod
+    def joined(cls, batches: Iterable["Batch"]) -> "Batch":
+        examples = Examples([])
+        kept: list[tuple[str, ...]] = []
+        labelled_texts: list[str] = []
+        for batch in batches:
+            examples += batch.examples
+            kept += batch.kept
+            labelled_texts += batch.labelled_texts
+        return cls(examples, kept, labelled_texts)
+
+
 def stream_batches(
     path: str | Path, options: ReadOptions, remembered: Mapping[str, Any], *, pairs: bool = False
 ) -> Iterator[Examples]:
+    """Yield only the examples of each batch of `stream_rows`."""
+    return (batch.examples for batch in stream_rows(path, options, remembered, pairs=pairs))
+
+
+def stream_rows(
+    path: str | Path, options: ReadOptions, remembered: Mapping[str, Any], *, pairs: bool = False
+) -> Iterator[Batch]:
     """Yield a file's examples a batch at a time, without labels. `-` is standard input.
 
     Every record or plain line is an example, even an empty one. `remembered` is a model's
@@ -159,8 +185,10 @@ def stream_batches(
     options = replace(options, remembered=remembered, feature_columns=features)
     parser = Parser(options, options.roles(labelled=False), pipe=Pipe())
     with parser.open(path, streaming=True) as parsed:
-        if not parsed.columns and (options.id_column or features) and next(parsed.records, None):
-            who = f"this model reads {listing(features)} too, so it" if features else "--id-column"
+        needs_table = features or options.id_column or options.kept_columns
+        if needs_table and not parsed.columns and next(parsed.records, None):
+            flag = "--id-column" if options.id_column else "--keep"
+            who = f"this model reads {listing(features)} too, so it" if features else flag
             raise NnexpError(f"{who} needs a table, not the format {parsed.format}.")
         records = clean_records(parsed, options)
         while batch := parser.next_batch(records):
@@ -168,7 +196,8 @@ def stream_batches(
             if parsed.delimiter == ";":
                 for column in filter(cells.are_numbers, examples.features.values()):
                     cells.check_points_for_thousands(column, lambda i: f"line {batch[i].number}")
-            yield examples
+            kept = [record.kept or ("",) * len(options.kept_columns) for record in batch]
+            yield Batch(examples, kept, [record.text for record in batch if record.has_label])
 
 
 def stream_examples(
@@ -264,7 +293,9 @@ def clean_records(parsed: Parsed, options: ReadOptions) -> Iterator[Record]:
             split = one_line(record.split)
         except NnexpError as error:
             raise NnexpError(f"{parsed.unit} {record.number} {error}") from None
-        yield Record(record.number, text, record.label, split=split, metadata=metadata)
+        yield Record(
+            record.number, text, record.label, split=split, metadata=metadata, kept=record.kept
+        )
 
 
 def clean_labels(

@@ -39,7 +39,7 @@ class Explanation(TypedDict):
 
 def pieces_of(text: str) -> list[str]:
     """Cut a text into its words and all that stands between them."""
-    pieces = []
+    pieces: list[str] = []
     for piece in _PIECE.findall(text):
         if _UNSPACED.search(piece):
             from icu4py.breakers import WordBreaker  # which has dictionaries for such scripts

@@ -1,4 +1,4 @@
-"""The texts to label next are those that a model is least sure of, and that differ from each other."""
+"""The texts to label next are those that a model is least sure of, and that are not alike."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ _CHARACTERS_COMPARED = 1000
 
 
 class Candidate(NamedTuple):
-    """A Candidate is an unlabelled text, by its `position` among all, with the model's best guess."""
+    """A Candidate is an unlabelled text, at its `position` in the pool, with the model's guess."""
 
     position: int
     text: str
@@ -57,12 +57,13 @@ def _candidates(model: Predictor[Any], pool: Examples, positions: list[int]) -> 
 
 
 def _varied(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
-    """Take the candidates in order, but a near copy of one that is taken only if no other is left."""
+    """Take the candidates in order, but near copies of those taken only as a last resort."""
     texts = (_plain(candidate.text)[:_CHARACTERS_COMPARED] for candidate in candidates)
     _vocabulary, rows = Vocabulary.learn(set(character_ngrams(text, 3, 3)) for text in texts)
     norms = np.sqrt(rows.getnnz(axis=1))
     is_near_copy = np.zeros(len(candidates), bool)
-    taken, passed_over = [], []
+    taken: list[Candidate] = []
+    passed_over = []
     for i, candidate in enumerate(candidates):
         if is_near_copy[i]:
             passed_over.append(candidate)

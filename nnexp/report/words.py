@@ -43,6 +43,7 @@ class Explainer:
         folds = zip(chapter.first_seeds(cell), chapter.predictions_by_fold[cell], strict=True)
         self._run_of = [run for run, part in folds for _ in range(len(part))]
         self._speed = cell.median_logged("test/texts_per_second") or _USUAL_TEXTS_PER_SECOND
+        self.is_slow = self._speed < _USUAL_TEXTS_PER_SECOND
         self._seconds_left = float(_SECONDS)
         self._models: dict[str, Any] = {}
         self._words: dict[int, Words] = {}
@@ -103,7 +104,7 @@ class Explainer:
         if self.obstacle:
             return [[] for _ in answers]
         columns = features_in(self._predictions.metadata)
-        words = {}
+        words: dict[tuple[int, Label], Words] = {}
         for part in group_by(answers, lambda answer: self._run_of[answer[0]].id).values():
             positions, labels = zip(*part, strict=True)
             features = {name: tuple(cells[i] for i in positions) for name, cells in columns.items()}

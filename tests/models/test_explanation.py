@@ -13,7 +13,11 @@ from nnexp.models.majority import Majority
 from nnexp.models.naive_bayes import NaiveBayes
 from nnexp.models.scikit import Svm
 
-CUES = {"billing": ["refund", "invoice"], "login": ["password", "locked"], "post": ["parcel", "late"]}
+CUES = {
+    "billing": ["refund", "invoice"],
+    "login": ["password", "locked"],
+    "post": ["parcel", "late"],
+}
 FILLERS = "please my the today again about help with our team".split()  # noqa: SIM905
 CHARACTERS = {"characters": (2, 4), "weighting": "tfidf"}
 
@@ -52,9 +56,7 @@ def test_a_weight_is_the_fall_in_the_log_odds(svm):
     assert weights_of(svm, "my parcel today")["parcel"] == pytest.approx(fall, rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    "name", ["naive_bayes", pytest.param("ensemble", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("name", ["naive_bayes", pytest.param("ensemble", marks=pytest.mark.full)])
 def test_removing_the_top_words_moves_the_answer_more_than_removing_random_ones(name):
     estimator = TextClassifier(name).fit(*tickets(300))
     texts, _ = tickets(30, seed=1)

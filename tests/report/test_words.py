@@ -24,7 +24,14 @@ def train(command, here, *overrides):
     rows = [f"{label},{text}" for text, label in zip(*tickets(), strict=True)]
     rows += ["post,my refund <b>", "post,our invoice <b>"]
     here.write("tickets.csv", "\n".join(["label,text", *rows]))
-    command("train", "experiment=Default", "data=files", "data.train=tickets.csv", "data.folds=2", *overrides)
+    command(
+        "train",
+        "experiment=Default",
+        "data=files",
+        "data.train=tickets.csv",
+        "data.folds=2",
+        *overrides,
+    )
 
 
 def explainer(store, table):

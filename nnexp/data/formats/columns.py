@@ -13,7 +13,7 @@ from nnexp.data.examples import FEATURE, METADATA, Label
 from nnexp.data.label_cells import as_cell
 from nnexp.data.options import ReadOptions, Role, Roles, name_list
 from nnexp.errors import NnexpError, how_to_set
-from nnexp.utils.wording import listing, printable, quote
+from nnexp.utils.wording import from_csv_cell, listing, printable, quote
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,8 @@ _SYNONYMS: dict[Role, set[str]] = {
 _FIRST_OF_PAIR = {"text1", "text_a", "sentence1", "sentence_a", "question1", "premise"}
 # In a file of answers these come first, since a column called `label` may hold the gold ones.
 ANSWERS = {"prediction", "predictions", "predicted", "predicted_label", "pred", "y_pred", "answer"}
+MARGIN = "model_margin"
+"""Only a table from `predict --least-sure` has this column. Its cells may be escaped."""
 
 
 class Record(NamedTuple):
@@ -41,6 +43,7 @@ class Record(NamedTuple):
     split: str = ""
     metadata: Mapping[str, str] = {}  # by role, as `Examples.metadata` has them
     scores: tuple[tuple[str, str], ...] = ()  # by class
+    kept: tuple[str, ...] = ()  # the cells of `ReadOptions.kept_columns`
 
     @property
     def has_label(self) -> bool:
@@ -78,11 +81,12 @@ class Columns:
     positions: dict[Role, list[int]]
     scores: Sequence[int] = ()  # `score:CLASS`, or `scores` with an object in it
     features: dict[str, int] = field(default_factory=dict)  # by the name that the user gave
+    kept: Sequence[int] = ()
 
     @property
     def used(self) -> list[int]:
         with_roles = {i for positions in self.positions.values() for i in positions}
-        return sorted({*with_roles, *self.scores, *self.features.values()})
+        return sorted({*with_roles, *self.scores, *self.features.values(), *self.kept})
 
     def parsed(self, format: str, records: Iterator[Record], unit: str, **fields: Any) -> Parsed:
         """Return the records of a table that has these columns, with any further `fields`."""
@@ -98,7 +102,11 @@ class Columns:
         """Make a record of a row, which gives its cells by position."""
         values: dict[str, Any] = {}
         metadata = {}
+        if MARGIN in self.names:
+            row = {i: _unescaped(row[i]) for i in self.used}
         try:
+            if self.kept:
+                values["kept"] = tuple(as_text(row[i], self.names[i]) for i in self.kept)
             if self.scores:
                 values["scores"] = tuple(self._scores(row))
             for role, positions in self.positions.items():
@@ -131,6 +139,10 @@ class Columns:
                 )
 
 
+def _unescaped(cell: object) -> object:
+    return from_csv_cell(cell) if isinstance(cell, str) else cell
+
+
 @lru_cache(maxsize=1024)
 def name_key(name: str) -> str:
     """Return a name in a form in which case, spacing and how accents are stored do not count."""
@@ -145,6 +157,8 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
     positions: dict[Role, list[int]] = {}
     taken: set[int] = set()
     for role in roles:
+        if role == "split" and MARGIN in names:  # All its rows are for training.
+            continue
         is_required = role in _SYNONYMS or options.column(role)
         if is_required or has_column(names, role, options):
             positions[role] = _positions_of(names, role, options)
@@ -167,7 +181,20 @@ def find_columns(names: Sequence[str], roles: Roles, options: ReadOptions) -> Co
                     "Leave it out of data.feature_columns (or --feature-columns)."
                 )
     scores = [i for i, name in enumerate(names) if re.fullmatch("scores|score:.+", name_key(name))]
-    return Columns(names, positions, scores if options.are_answers else (), features)
+    if options.notes_labels:
+        label_names = {name_key(name) for name in noted_labels(options)}
+        others = set(range(len(names))) - taken - set(features.values())
+        if found_labels := [i for i in sorted(others) if name_key(names[i]) in label_names]:
+            positions["label"] = found_labels
+    kept = _find_each(names, options.kept_columns, "column", "Leave it out of --keep.")
+    scores = scores if options.are_answers else []
+    return Columns(names, positions, scores, features, list(kept.values()))
+
+
+def noted_labels(options: ReadOptions) -> Sequence[str]:
+    """Return the names of the columns in which a text that has been labelled has its label."""
+    names = options.label_column or options.remembered.get("label_column") or "label"
+    return ["label", names, *name_list(names)] if isinstance(names, str) else ["label", *names]
 
 
 def refuse_other_input(
@@ -198,12 +225,16 @@ def refuse_other_input(
 
 def find_features(names: Sequence[str], wanted: Sequence[str]) -> dict[str, int]:
     """Return the position of each feature column that is wanted, all of which must be there."""
+    fix = "Add it, with blank cells where its value is unknown."
+    return _find_each(names, wanted, "feature column", fix)
+
+
+def _find_each(names: Sequence[str], wanted: Sequence[str], kind: str, fix: str) -> dict[str, int]:
     positions = {}
     for name, matches in _matches_by_name(names, wanted).items():
         if not matches:
             raise NnexpError(
-                f"there is no feature column {quote(name)} among {listing(names, 15, width=24)}. "
-                "Add it, with blank cells where its value is unknown."
+                f"there is no {kind} {quote(name)} among {listing(names, 15, width=24)}. {fix}"
             )
         if len(matches) > 1:
             raise NnexpError(f"several columns are called {quote(name)}. Rename all but one.")
@@ -241,6 +272,8 @@ def _positions_of(names: Sequence[str], role: Role, options: ReadOptions) -> lis
 
 def _candidates(names: Sequence[str], role: Role, options: ReadOptions) -> dict[str, list[int]]:
     """Return the positions that match each name given for a role. With no name, the key is ""."""
+    if MARGIN in names and role in _SYNONYMS and role in names:
+        return {role: [names.index(role)]}  # whatever the user's own files call it
     if wanted := options.column(role):
         return _matches_by_name(names, wanted)
     if preferred := options.remembered.get(f"{role}_column"):

@@ -7,7 +7,15 @@ from itertools import chain, islice
 
 from nnexp.data.cells import MAX_EXAMPLE_CHARACTERS, MAX_NESTING, TOO_DEEP, TOO_LONG
 from nnexp.data.formats import delimited
-from nnexp.data.formats.columns import Columns, Parsed, Record, find_columns, has_column, name_key
+from nnexp.data.formats.columns import (
+    Columns,
+    Parsed,
+    Record,
+    find_columns,
+    has_column,
+    name_key,
+    noted_labels,
+)
 from nnexp.data.formats.sources import MAX_LINES_AHEAD, SPLIT_ALIASES, as_typed
 from nnexp.data.options import ReadOptions, Roles
 from nnexp.errors import NnexpError
@@ -38,7 +46,7 @@ def read_json(
     number, value = first
     if not isinstance(value, list):
         first_object = _as_object(value, f"{unit} {number}")
-        later_keys, values = _later_feature_keys(first_object, values, options)
+        later_keys, values = _later_keys(first_object, values, options)
         columns = _key_columns(first_object, later_keys, roles, options)
         records = _records_of_objects(chain([first], values), columns, unit)
     else:
@@ -129,14 +137,15 @@ def _as_object(value: object, place: str) -> _Object:
     raise NnexpError(f'{place} is not an object such as {{"text": "…", "label": "…"}}.')
 
 
-def _later_feature_keys(
-    first: _Object, values: _Values, options: ReadOptions
-) -> tuple[list[str], _Values]:
-    """Return the feature keys that only the records after the first have, and all those records.
+def _later_keys(first: _Object, values: _Values, options: ReadOptions) -> tuple[list[str], _Values]:
+    """Return the wanted keys that only the records after the first have, and all those records.
 
     Spark and other programs leave out the key of a missing value.
     """
-    missing = set(map(name_key, options.feature_columns)) - {name_key(key) for key, _ in first}
+    wanted = [*options.feature_columns, *options.kept_columns]
+    if options.notes_labels:
+        wanted += noted_labels(options)
+    missing = set(map(name_key, wanted)) - {name_key(key) for key, _ in first}
     if not missing:
         return [], values
     keys: dict[str, str] = {}

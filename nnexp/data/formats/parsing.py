@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from nnexp.data.formats import delimited
+from nnexp.data.formats import corrected, delimited
 from nnexp.data.formats import lines as line_formats
 from nnexp.data.formats.binary import read_arrow, read_parquet, read_xlsx
-from nnexp.data.formats.columns import ANSWERS, Parsed, Record, has_column, name_key
+from nnexp.data.formats.columns import ANSWERS, MARGIN, Parsed, Record, has_column, name_key
 from nnexp.data.formats.json_records import read_json
 from nnexp.data.formats.sources import (
     PART,
@@ -88,15 +88,21 @@ class Parser:
         return batch
 
     def _join_shards(self, shards: list[FileSource]) -> Parsed:
-        largest = max(shards, key=lambda shard: shard.path.stat().st_size)  # Some may be empty.
-        with errors_naming(largest.path.name), self._parse(largest) as parsed:
-            layout = parsed
+        # The layout is that of the user's own largest file, since some may be empty.
+        for shard in sorted(shards, key=lambda shard: -shard.path.stat().st_size):
+            with errors_naming(shard.path.name), self._parse(shard) as parsed:
+                layout = parsed
+            if MARGIN not in layout.header:
+                break
 
         def records_of(shard: FileSource) -> Iterator[Record]:
             with errors_naming(shard.path.name), self._parse(shard) as parsed:
-                if parsed.label_names != layout.label_names:
+                if MARGIN in parsed.header:
+                    yield from corrected.records_beside(layout, parsed, self.options)
+                elif parsed.label_names == layout.label_names:
+                    yield from parsed.records
+                else:
                     raise NnexpError("it names its labels otherwise than the other shards do.")
-                yield from parsed.records
 
         records = chain.from_iterable(map(records_of, shards))
         renumbered = (record._replace(number=n) for n, record in enumerate(records, 1))
@@ -104,7 +110,7 @@ class Parser:
 
     @contextmanager
     def _parse(self, source: FileSource) -> Iterator[Parsed]:
-        options, roles = self.options, self.roles
+        options, roles = corrected.options_for(source, self.options), self.roles
         format = options.format or _format_by_name(source)
         if format == "folder":
             records = line_formats.read_folder(source.path, options)
@@ -120,7 +126,7 @@ class Parser:
                 yield _select_part(read_arrow(file, roles, options), source)
         else:
             with open_text(source, options.encoding, self.pipe) as pieces:
-                parsed = self._parse_text(pieces, format, source)
+                parsed = replace(self, options=options)._parse_text(pieces, format, source)
                 place = f"{source.path.name}, {parsed.unit} "
                 records = line_formats.noting_garbled_boms(parsed.records, lambda n: f"{place}{n}")
                 yield replace(parsed, records=records)
@@ -256,6 +262,8 @@ def _has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
         if options.are_answers:
             usual |= ANSWERS
         return not name_keys.isdisjoint(usual)
+    if name_keys.intersection(map(name_key, options.kept_columns)):
+        return True
     for role in "text", "label", "pair", "id":
         if options.column(role) and has_column(names, role, options):
             return True

@@ -45,6 +45,7 @@ _FORMAT_BY_EXTENSION = {
 }
 _LEFT_BY_PROGRAMS = re.compile(r"\..*|.*~|__MACOSX|_SUCCESS|Thumbs\.db|desktop\.ini")
 _SHARD = re.compile(r"(?i).*\.parquet|part-\d+.*\.(csv|json)(\.gz)?")
+_LIST = re.compile(r"(.*/)?\[([^][]*,[^][]*)\]")
 _BOM = "\ufeff"
 # Read as UTF-8, Latin letters in UTF-16 or UTF-32 have NULs between them.
 _WIDE_LETTERS = re.compile(r"[^\0](\0{1,3}[^\0]){3}")
@@ -125,7 +126,9 @@ class Pipe:
 
 
 def sources(name: Path) -> list[FileSource]:
-    """Return what a name stands for: one source, unless it is a pattern or a folder of shards."""
+    """Return what a name stands for: one source, unless it is a list, a pattern or shards."""
+    if listed := listed_files(name):
+        return [source for file in listed for source in sources(file)]
     path, parts = _path_and_parts(name)
     if path.is_dir() and (shards := _shards(path, parts)):
         return list(map(FileSource, shards))
@@ -135,6 +138,16 @@ def sources(name: Path) -> list[FileSource]:
         _zip_member(file, parts) if file.suffix.lower() == ".zip" else FileSource(file, parts=parts)
         for file in files
     ]
+
+
+def listed_files(name: Path) -> list[Path]:
+    """Return the files in a name such as [first.csv,next.csv], or else nothing."""
+    match = _LIST.fullmatch(name.as_posix())
+    if not match or os.path.exists(name):  # noqa: PTH110  (never raises)
+        return []
+    # Making the name absolute has put a folder before the whole list.
+    folder, files = match[1] or "", map(str.strip, match[2].split(","))
+    return [Path(folder, os.path.expanduser(file)) for file in files if file]  # noqa: PTH111
 
 
 def saved_splits(folder: str) -> dict[str, str]:
