@@ -78,16 +78,17 @@ class Study:
         """Return the trained model of the recommended row."""
         return self._restore_best()
 
-    def report(self, path: str | Path = "report.html") -> Path:
+    def report(self, path: str | Path = "report.html", *, trust_code: bool = False) -> Path:
         """Write the table, plots and mistakes to one HTML file, and return its path.
 
         Args:
             path: The file to write.
+            trust_code: Whether to run a model class from outside nnexp, to mark its words.
         """
         from nnexp.report.page import write_report
 
         path = Path(path).expanduser()
-        write_report(self._store, self._table, path)
+        write_report(self._store, self._table, path, trust_code=trust_code)
         return path
 
     @log_shown()

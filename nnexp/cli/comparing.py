@@ -65,6 +65,7 @@ def configure_report(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, default="report.html", metavar="FILE", help="the page")
     add("--plots", type=Path, metavar="DIR", help="also save each plot in this folder")
     add("--plot-format", choices=["pdf", "svg"], default="pdf", help="default: pdf")
+    add("--trust-code", action="store_true", help="run a model of your own, to mark its words")
     add_table_flags(parser)
 
 
@@ -79,7 +80,9 @@ def run_report(args: argparse.Namespace) -> None:
     shape = validate(TableShape, given_shape(args))
     store = Store.open()
     table = read_table(store, args.experiments, shape, like_sweep=True)
-    write_report(store, table, args.output, args.plots, args.plot_format)
+    write_report(
+        store, table, args.output, args.plots, args.plot_format, trust_code=args.trust_code
+    )
     print(args.output)
 
 

@@ -46,7 +46,7 @@ _SECTIONS = {
         "grade": _Command("comparing", "score answers against gold labels"),
     },
     "Use a model": {
-        "predict": _Command("using", "label texts with a trained model"),
+        "predict": _Command("predicting", "label texts with a trained model"),
         "export": _Command("using", "write a model to ship, with its thresholds and a card"),
         "generate": _Command("using", "sample sentences from a language model"),
     },

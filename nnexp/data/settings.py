@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from nnexp.data.cells import MAX_FOLDS
-from nnexp.data.formats.sources import PART, saved_splits
+from nnexp.data.formats.sources import PART, listed_files, saved_splits
 from nnexp.data.labels import LabelRules
 from nnexp.data.options import ROLES, Format, ReadOptions, name_list
 from nnexp.utils.settings import Fraction, Seed, Settings
@@ -50,6 +50,8 @@ def is_users_file(file: str) -> bool:
 
 def name_after(file: str) -> str | None:
     """Name a data set after its zip's member, file or folder: the first that is not generic."""
+    if listed := listed_files(Path(file)):
+        return name_after(str(listed[0]))
     outer, _, part = file.partition(PART)
     path = Path(os.path.normpath(outer))
     files = [path.name]

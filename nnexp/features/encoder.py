@@ -5,8 +5,9 @@ import logging
 import re
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
@@ -31,6 +32,7 @@ _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _E5 = re.compile(r"(.*/)?(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?(@.*)?")
 _TEMPLATE = "chat_template.jinja"
 _PRODUCTS_PER_SECOND = 2.8e10  # tokens × parameters that one core gets through
+_may_cache = ContextVar("may_cache", default=True)
 
 
 class EncoderSettings(Settings):
@@ -87,7 +89,7 @@ class Encoder(Featurizer):
 
     def transform(self, texts: Sequence[str]) -> csr_matrix:
         texts = self._single_texts(texts)
-        if self._uses_cache:
+        if self._uses_cache and _may_cache.get():
             return self._rows(_vectors(self._encode_once(texts)))
         from nnexp.features.huggingface import mean_pooled, sentence_encoder
 
@@ -176,6 +178,16 @@ class Encoder(Featurizer):
         folder.mkdir(parents=True, exist_ok=True)
         recipe = repr((self.checkpoint.revision, self.settings.max_tokens, self.settings.prompt))
         return folder / f"v3-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.db"
+
+
+@contextmanager
+def without_cache() -> Iterator[None]:
+    """Keep the texts encoded within the block off the disk, as they will not come again."""
+    token = _may_cache.set(False)
+    try:
+        yield
+    finally:
+        _may_cache.reset(token)
 
 
 def warn_of_unknown_tokens(source: str, shares: Iterable[float]) -> None:

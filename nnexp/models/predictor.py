@@ -14,6 +14,7 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.label_metrics import ACCURACY
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import LabelledPredictions
+from nnexp.models import explanation
 from nnexp.models.model import Model, S, require_examples
 from nnexp.tasks import ONE_LABEL, TASKS
 from nnexp.tasks.task import Calibration, LabelTask, TargetScale
@@ -87,6 +88,14 @@ class Predictor(Model[S]):
         """Return the labels of `texts`, and their `final_scores`."""
         scores = self.final_scores(texts)
         return self.labels_for(scores), scores
+
+    def explain(self, texts: Texts) -> list[explanation.Explanation]:
+        """Return, for each of `texts`, a dict with its `label` and the `words` behind it.
+
+        `words` has (word, weight) pairs, the strongest first. A weight is how far the label's log
+        odds, or the number, fall without the word: it is positive if it speaks for the label.
+        """
+        return explanation.explain(self, self.inputs_in(texts))
 
     def predict_proba(self, texts: Texts) -> Array:
         """Return the probability of each of `classes` for each of `texts`.

@@ -14,7 +14,7 @@ from nnexp.tables.cell import Cell
 from nnexp.tables.notes import verdicts
 from nnexp.tables.table import Table
 from nnexp.tasks.task import Task
-from nnexp.tracking.run import Artifact
+from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
 
@@ -33,6 +33,7 @@ class Chapter:
     leader: Cell
     every_size: Sequence[Cell]  # with a learning curve's smaller training sets
     colours: Mapping[str, str] = field(default_factory=dict)
+    trust_code: bool = False  # whether a model of the user's may be run
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -87,10 +88,9 @@ class Chapter:
         folds = {run.fold for run in self.leader.runs}
         predictions = {}
         for cell in self.compared:
-            by_fold = group_by(cell.runs, lambda run: run.fold)
-            if not by_fold.keys() >= folds:
+            first_seeds = self.first_seeds(cell)
+            if len(first_seeds) < len(folds):
                 continue
-            first_seeds = [runs[0] for fold, runs in by_fold.items() if fold in folds]
             try:
                 predictions[cell] = [
                     self.store.predictions(run, self.split, with_scores=run.has_class_scores)
@@ -99,6 +99,12 @@ class Chapter:
             except NnexpError:
                 continue  # the table's notes say what is missing
         return predictions
+
+    def first_seeds(self, cell: Cell) -> list[Run]:
+        """Return a cell's first run in each of the leader's folds that it has."""
+        folds = {run.fold for run in self.leader.runs}
+        by_fold = group_by(cell.runs, lambda run: run.fold)
+        return [runs[0] for fold, runs in by_fold.items() if fold in folds]
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
@@ -124,12 +130,12 @@ class Chapter:
         return max(round(min(size, whole)), 1)
 
 
-def chapters_of(store: Store, table: Table) -> list[Chapter]:
+def chapters_of(store: Store, table: Table, *, trust_code: bool = False) -> list[Chapter]:
     curves = group_by(table.cells, lambda cell: cell.curve)
     chapters = [Chapter(store, v.data, v.cell, curves[v.cell.curve]) for v in verdicts(table)]
     colours = _colours([[cell.short_name for cell in chapter.plotted] for chapter in chapters])
     for chapter in chapters:
-        chapter.colours = colours
+        chapter.colours, chapter.trust_code = colours, trust_code
     return chapters
 
 

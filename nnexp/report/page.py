@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from nnexp.errors import NnexpError
-from nnexp.report import classes, mistakes, periods, residuals, score_plots, sweep_plots
+from nnexp.report import classes, mistakes, periods, residuals, score_plots, sweep_plots, words
 from nnexp.report.chapter import Chapter, chapters_of
 from nnexp.report.drawing import Plot, style, width_of
 from nnexp.tables.layout import lay_out
@@ -58,10 +58,16 @@ class Report:
 
 
 def write_report(
-    store: Store, table: Table, path: Path, plots: Path | None = None, plot_format: str = "pdf"
+    store: Store,
+    table: Table,
+    path: Path,
+    plots: Path | None = None,
+    plot_format: str = "pdf",
+    *,
+    trust_code: bool = False,
 ) -> None:
     """Write the page to `path` and, if asked, each plot to the folder `plots`."""
-    report = build_report(store, table)
+    report = build_report(store, table, trust_code=trust_code)
     try:
         report.write(path)
         if plots:
@@ -72,8 +78,8 @@ def write_report(
         ) from error
 
 
-def build_report(store: Store, table: Table) -> Report:
-    chapters = chapters_of(store, table)
+def build_report(store: Store, table: Table, *, trust_code: bool = False) -> Report:
+    chapters = chapters_of(store, table, trust_code=trust_code)
     with style():
         contents = [_contents(table, chapter) for chapter in chapters]
         html = _template().render(
@@ -99,6 +105,7 @@ def _contents(table: Table, chapter: Chapter) -> dict[str, Any]:
         "slices": score_plots.plot_slices(chapter, slices),
     }
     details: dict[str, object] = {"slices": slices, "data": _data_facts(chapter)}
+    details["words"] = words.explainer_of(chapter)
     for name in chapter.task.report_topics:
         topic = _TASK_TOPICS[name]
         plots[name] = [plot for plotter in topic.plotters for plot in plotter(chapter)]

@@ -13,7 +13,7 @@ from nnexp.evaluation.number_metrics import MAE
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import INK, MUTED, Panel, Plot, thin_out_x_ticks, tick_names
-from nnexp.report.mistakes import as_csv, features_of, texts_of
+from nnexp.report.mistakes import as_csv, features_of
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import csv_text
 
@@ -23,7 +23,7 @@ _BANDS = 10
 
 class LargeError(NamedTuple):
     id: str
-    texts: list[str]  # two, of a pair
+    position: int
     features: dict[str, str]
     true: str
     predicted: str
@@ -74,7 +74,7 @@ class Residuals:
         return [
             LargeError(
                 id=predictions.id[i],
-                texts=texts_of(predictions, i),
+                position=i,
                 features=features_of(predictions, i),
                 true=f"{predictions.gold[i]:.10g}",
                 predicted=MAE.text(predictions.predicted[i], like=like),

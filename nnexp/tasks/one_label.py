@@ -110,6 +110,18 @@ class OneLabel(ClassTask):
         logs = np.log(np.maximum(scores.astype(float), SMALLEST_SCORE))
         return logs - logs.mean(axis=1, keepdims=True)
 
+    def log_odds(self, scores: Array) -> Array:
+        scores = np.maximum(scores.astype(float), SMALLEST_SCORE)
+        others = scores.sum(axis=1, keepdims=True) - scores
+        # For the top class that difference may be lost in rounding, so the others are added up.
+        top = np.arange(len(scores)), scores.argmax(axis=1)
+        others[top] = np.sort(scores, axis=1)[:, :-1].sum(axis=1)
+        return np.log(scores / others)
+
+    def margins(self, scores: Array, classes: Sequence[str], thresholds: Thresholds) -> Array:
+        ranked = np.sort(scores, axis=1)
+        return ranked[:, -1] - ranked[:, -2]
+
     def check_scores(self, scores: Array) -> None:
         super().check_scores(scores)
         if not np.allclose(scores.sum(axis=1), 1, atol=1e-5):

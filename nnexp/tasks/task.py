@@ -179,6 +179,14 @@ class LabelTask(Task, ABC):
     @abstractmethod
     def to_logits(self, scores: Array) -> Array: ...
 
+    def log_odds(self, scores: Array) -> Array:
+        """Return the log odds of each class against its absence. A number stays as it is."""
+        return self.to_logits(scores)
+
+    def margins(self, scores: Array, classes: Sequence[str], thresholds: Thresholds) -> Array:
+        """Return how far each row of probabilities is from giving another answer."""
+        return abs(scores - [thresholds.get(label, 0.5) for label in classes]).min(axis=1)
+
     def check_scores(self, scores: Array) -> None:
         """Refuse scores that no sound model would give."""
         if not np.isfinite(scores).all():

@@ -7,6 +7,8 @@ from itertools import islice
 
 # Control characters, and those that turn the direction of all the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A spreadsheet runs such a cell. One that has apostrophes before it counts, so that it reads back.
+_FORMULA = re.compile(r"'*\s*(?![+-][\d.]+\Z)[=+@-]")
 # An underscore between letters or digits means nothing to Markdown, and names are full of them.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -30,13 +32,19 @@ def printable_lines(text: object) -> str:
     return "\n".join(map(printable, str(text).split("\n")))
 
 
-def csv_text(text: str) -> str:
+def csv_cell(text: str) -> str:
     """Return the text with a leading apostrophe if a spreadsheet would run it as a formula."""
-    starts_like_formula = text.lstrip().startswith(("=", "+", "-", "@"))
-    is_number = re.fullmatch(r"[+-][\d.]+", text)
-    if starts_like_formula and not is_number:
-        return "'" + printable(text)
-    return printable(text)
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def from_csv_cell(cell: str) -> str:
+    """Return the text that `csv_cell` made this cell of."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def csv_text(text: str) -> str:
+    """Return the text as `csv_cell` does, and as one line that cannot steer a terminal."""
+    return printable(csv_cell(text))
 
 
 def markdown_text(text: str) -> str:

@@ -164,6 +164,6 @@ def test_numbers_are_shown_in_their_own_unit(sweep_numbers, size, number):
     assert len(rows) == 60
     assert errors == sorted(errors, reverse=True)
     assert {row["slice"] for row in rows} == {"0", "1", "lone"}
-    assert f"The largest errors {rows[0]['id']} {rows[0]['text']} true " in text
+    assert f"The largest errors {rows[0]['id']} {rows[0]['text']} plan : " in text
     dots = plots["predicted-true"].figure().axes[0].lines[0].get_xydata().tolist()
     assert sorted(dots) == sorted([float(row["true"]), float(row["predicted"])] for row in rows)
