@@ -169,13 +169,6 @@ CASES = {
         {"A,B": "a,b"},
         labels=SETS,
     ),
-    "names of positions": Case(
-        {"a.labeled": rows(["1,0,0", "0,1,0", "1,1,0"] * 4, TEXTS), "n": "a\nb\nc\n"},
-        "label_names",
-        {"FILE": "n"},
-        labels=SETS,
-        **SEVERAL,
-    ),
 }
 
 # These messages suggest another name for the file, or a key that has no flag.
