@@ -48,11 +48,6 @@ class OpenSet(OneLabel):
         """Accuracy would favour whichever model suits dev's share of the label, so it is second."""
         return metric_named(f"open_set:{self.unknown_label}"), *super().metrics
 
-    @property
-    def report_metrics(self) -> tuple[Metric, ...]:  # type: ignore[override]
-        label = self.unknown_label
-        return metric_named(f"in_scope:{label}"), metric_named(f"recall:{label}")
-
     def check_settings(self, settings: DataSettings) -> None:
         super().check_settings(settings)
         if not settings.dev_fraction:

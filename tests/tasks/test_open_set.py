@@ -202,6 +202,10 @@ def test_every_row_of_a_sweep_answers_it_and_so_does_the_export(here, command, i
 
     probes = here.write("probes.txt", "\n".join(PROBES))
     assert command("predict", "best", probes).split() == ["bill", "ship", "other"]
+    explained = command("predict", "best", probes, "--explain").splitlines()
+    assert json.loads(explained[-1])["label"] == "other"
+    command("report", "-o", "report.html")
+    assert "open-set score" in (here.folder / "report.html").read_text()
     command("export", "best", "-o", "shipped")
     assert "if none fits" in (here.folder / "shipped" / "README.md").read_text()
     model = nnexp.load("shipped")
