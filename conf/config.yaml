@@ -42,6 +42,7 @@ data:
   multi_label: false
   label_separator: null
   relabel: null
+  unknown_label: null
   phrases: false
   numeric: false
   dev_fraction: 0.1

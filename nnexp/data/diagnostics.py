@@ -51,6 +51,7 @@ def compare(splits: Mapping[str, Examples], task: LabelRules) -> dict[str, Any]:
     train = splits[train_name]
     keys = {name: list(map(text_key, split.texts)) for name, split in splits.items()}
     facts = {name: _describe(split, keys[name], task) for name, split in splits.items()}
+    counts = {name: facts[name]["labels"] for name in splits}
 
     of_train = list(task.warnings(train.labels)) if train.labels else []
     of_train += _feature_warnings(train)
@@ -62,7 +63,7 @@ def compare(splits: Mapping[str, Examples], task: LabelRules) -> dict[str, Any]:
             continue
         of_split = [
             *_text_warnings(facts[name], split),
-            *_class_gaps(facts[name]["labels"], facts[train_name]["labels"], train_name),
+            *_class_gaps(counts[name], counts[train_name], train_name, task.unknown_label),
             *_group_warnings(split, train),
             *_time_warnings(split, train),
         ]
@@ -85,6 +86,7 @@ def compare(splits: Mapping[str, Examples], task: LabelRules) -> dict[str, Any]:
                 f"{shared / size:.0%} of the {later} texts ({shared:,} of {size:,}) overlap with "
                 f"{earlier}, so {later} scores may be too high."
             )
+    warnings += task.check_splits(counts)
     warnings += _look_alikes({label for split in facts.values() for label in split["labels"]})
     return {"splits": facts, "overlap": overlap, "leaks": leaks, "warnings": warnings}
 
@@ -162,10 +164,12 @@ def _time_warnings(split: Examples, train: Examples) -> Iterator[str]:
         )
 
 
-def _class_gaps(graded: Collection[str], learnt: Collection[str], train: str) -> Iterator[str]:
+def _class_gaps(
+    graded: Collection[str], learnt: Collection[str], train: str, unknown_label: str | None
+) -> Iterator[str]:
     if not graded or not learnt:
         return
-    if unseen := sorted({*graded} - {*learnt}):
+    if unseen := sorted({*graded} - {*learnt, unknown_label}):
         yield f"labels unseen in {train}, whose examples count as wrong: {listing(unseen)}."
     if absent := sorted({*learnt} - {*graded}):
         yield f"no examples of {listing(absent)}, which it therefore does not grade."

@@ -39,6 +39,8 @@ class LabelRules:
     """Where this is true, a cell may list several labels, and a blank one means none."""
     label_columns: ClassVar[Collection[str]] = ()
     """A table's column of one of these names holds the labels, if none has a more usual name."""
+    unknown_label: str | None = None
+    """This label means "none of the classes", and can be answered even if train lacks it."""
 
     def read_labels(self, column: LabelColumn) -> Sequence[Label]:
         """Return each example's label, still as text, or "" where one is missing."""
@@ -62,6 +64,10 @@ class LabelRules:
 
     def check_training_labels(self, labels: Sequence[Label]) -> None:
         """Raise an error if nothing could be learnt from these labels."""
+
+    def check_splits(self, counts: Mapping[str, Mapping[str, int]]) -> Iterator[str]:
+        """Yield warnings about each split's count of each class, or refuse the splits."""
+        yield from ()
 
     def misreading(self, labels: Sequence[Label]) -> str | None:
         """Return a warning if the labels look as if they were meant to be read another way."""

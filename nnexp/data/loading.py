@@ -255,6 +255,8 @@ class _Cutter:
     def _fingerprint(self, *parts: object) -> str:
         """Hash the splits, or the pool and its cuts. Stored runs depend on every detail of this."""
         kind = f"{self.task.name} of pairs" if "pair" in self.file.columns else self.task.name
+        if self.task.unknown_label:
+            kind += f", or else {self.task.unknown_label}"
         contents = [self._content_of(p) if isinstance(p, Examples) else p for p in parts]
         return _digest(kind, *contents)
 

@@ -30,6 +30,7 @@ _SIGNS = ("delimiter", "quote_char", "label_separator")
 # The keys whose values are paths, or text to be taken as it is typed.
 PATH_KEYS = {f"data.{key}" for key in _PATHS}
 LITERAL_KEYS = {f"data.{key}" for key in ("name", "metric", "columns", *_COLUMNS, *_SIGNS)}
+LITERAL_KEYS.add("data.unknown_label")
 # The keys that describe one data set's files and layout, and so fit no other.
 ABOUT_ONE_DATA_SET = (PATH_KEYS | LITERAL_KEYS) - {"data.metric"} | {
     f"data.{key}" for key in ("downloads", "format", "encoding", "multi_label", "relabel")
@@ -114,6 +115,7 @@ class DataSettings(Settings):
     multi_label: bool = False
     label_separator: Name | None = None
     relabel: dict[str, Name | None] | None = None
+    unknown_label: Name | None = None
     phrases: bool = False
     numeric: bool = False
 

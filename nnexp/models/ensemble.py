@@ -80,7 +80,7 @@ class Ensemble(Classifier[EnsembleSettings]):
             self.settings = ModelSpec.of(self).for_task(self.task).settings  # type: ignore[assignment]
             self.members = self._untrained_members()
         for member in self.members:
-            member.text_columns = self.text_columns
+            member.text_columns, member.unknown_label = self.text_columns, self.unknown_label
             member.fit(train, dev, select_by=select_by)
         self.weigh(dev, [member.grade_dev(dev) for member in self.members], select_by)
         return self

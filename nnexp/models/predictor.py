@@ -16,7 +16,7 @@ from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.models import explanation
 from nnexp.models.model import Model, S, require_examples
-from nnexp.tasks import ONE_LABEL, TASKS
+from nnexp.tasks import ONE_LABEL, TASKS, with_unknown_label
 from nnexp.tasks.task import Calibration, LabelTask, TargetScale
 from nnexp.training.loop import DevGrade, Supervision
 from nnexp.utils.arrays import Array
@@ -60,9 +60,11 @@ class Predictor(Model[S]):
     classes: list[str]
     takes_pairs = False
     text_columns: Mapping[str, Any] = {}  # where the training table had its texts
+    unknown_label: str | None = None  # the answer for a text that fits none of the classes
     target_scale = TargetScale()
     calibration = Calibration()
     _dev_predictions: LabelledPredictions | None = None
+    _class_counts: Mapping[str, int] = {}  # in the examples that `fit` learnt from
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -79,6 +81,9 @@ class Predictor(Model[S]):
 
         For one label, a row sums to 1. In regression, return just each text's number.
         """
+
+    def refit(self, examples: Examples) -> None:
+        super().refit(self.task.to_relearn(examples, self._class_counts))
 
     def predict(self, texts: Texts) -> list[Label]:
         """Return the label of each of `texts`, which may be a list, an array or a table."""
@@ -150,6 +155,7 @@ class Predictor(Model[S]):
         return {
             "classes": self.classes,
             "task": self.task.name,
+            "unknown_label": self.unknown_label,
             "takes_pairs": self.takes_pairs,
             "columns": dict(self.text_columns),
             "feature_columns": list(self.feature_columns),
@@ -162,7 +168,8 @@ class Predictor(Model[S]):
         # Models of older formats lack some or all of the rest.
         task = TASKS[state.get("task", ONE_LABEL)]
         assert isinstance(task, LabelTask)
-        self.task = task
+        self.unknown_label = state.get("unknown_label")
+        self.task = with_unknown_label(task, self.unknown_label)
         self.takes_pairs = state.get("takes_pairs", False)
         self.text_columns = state.get("columns", {})
         self.feature_columns = state.get("feature_columns", [])
@@ -177,6 +184,8 @@ class Predictor(Model[S]):
         if not train.labels:
             raise NnexpError("This model learns from labelled texts: Examples(texts, labels).")
         super()._begin(train)
+        self.task = with_unknown_label(self.task, self.unknown_label)
+        self._class_counts = self.task.class_counts(train.labels)
         self.takes_pairs = train.inputs.are_pairs
         self.feature_columns = list(train.features) if self.reads_features else []
         self.calibration, self._dev_predictions = Calibration(), None

@@ -76,7 +76,8 @@ class RunConfig(Settings):
 
     def resolved_for(self, dataset: Dataset) -> Self:
         """Return a copy with values for `select_by` and `refit`, which may depend on the data."""
-        self.metric.check(self.task.classes(dataset.train.labels))
+        unknown = [self.data.unknown_label] if self.data.unknown_label else []
+        self.metric.check(self.task.classes(dataset.train.labels) + unknown)
         refit = self.refit
         if refit == "auto":
             refit = dataset.dev_from_train and self.data.train_size is None

@@ -88,6 +88,7 @@ def _build(config: RunConfig, dataset: Dataset) -> Any:
     model = config.model.build(config.seed)
     if isinstance(model, Predictor):
         model.text_columns = dataset.columns
+        model.unknown_label = config.data.unknown_label
     return model
 
 

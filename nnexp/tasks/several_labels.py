@@ -17,7 +17,7 @@ from nnexp.evaluation.label_metrics import Counts
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import NO_ANSWER, ClassPredictions
 from nnexp.tasks.classes import ClassTask, separator_key
-from nnexp.tasks.task import SMALLEST_SCORE, Thresholds, dev_parts
+from nnexp.tasks.task import SMALLEST_SCORE, Thresholds
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import listing
 
@@ -141,17 +141,6 @@ class SeveralLabels(ClassTask):
     def confidence(self, scores: Array, chosen: Array) -> Array:
         """Return, for each row, the probability of its least certain yes-or-no decision."""
         return np.where(chosen, scores, 1 - scores).min(axis=1).astype(float)
-
-    def choose_on_dev(
-        self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
-    ) -> list[Label]:
-        """Choose each example's labels by thresholds that were fitted without that example."""
-        chosen: dict[int, Label] = {}
-        for held, kept in dev_parts(len(gold)):
-            thresholds = self.fit_thresholds(scores[kept], [gold[i] for i in kept], classes, metric)
-            labels = self.choose(scores[held], classes, thresholds)
-            chosen.update(zip(held.tolist(), labels, strict=True))
-        return [chosen[i] for i in range(len(gold))]
 
     def fit_thresholds(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric

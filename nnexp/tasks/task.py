@@ -139,6 +139,10 @@ class LabelTask(Task, ABC):
     def classes_to_learn(self, labels: Sequence[Label]) -> list[str]:
         return self.classes(labels)
 
+    def to_relearn(self, examples: Examples, first_counts: Mapping[str, int]) -> Examples:
+        """Return the examples for a refit, given each class's count in the first fit."""
+        return examples
+
     @abstractmethod
     def targets(self, labels: Sequence[Label], classes: Sequence[str]) -> Array:
         """Return the labels as a model learns them."""
@@ -243,8 +247,13 @@ class LabelTask(Task, ABC):
     def choose_on_dev(
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
     ) -> list[Label]:
-        """Return labels as `choose` does, for dev, on which any thresholds are also fitted."""
-        return self.choose(scores, classes, {})
+        """Choose each dev example's label by thresholds that were fitted without that example."""
+        chosen: dict[int, Label] = {}
+        for held, kept in dev_parts(len(gold)):
+            thresholds = self.fit_thresholds(scores[kept], [gold[i] for i in kept], classes, metric)
+            labels = self.choose(scores[held], classes, thresholds)
+            chosen.update(zip(held.tolist(), labels, strict=True))
+        return [chosen[i] for i in range(len(gold))]
 
     # Grading and showing
 

@@ -132,6 +132,8 @@ def sources(name: Path) -> list[FileSource]:
     path, parts = _path_and_parts(name)
     if path.is_dir() and (shards := _shards(path, parts)):
         return list(map(FileSource, shards))
+    if parts and FileSource(path).extension == ".json":
+        return [FileSource(path, parts=(*parts[:-1], key)) for key in parts[-1].split("+")]
     is_pattern = re.search(r"[*?[]", str(path)) and not path.exists()
     files = _files_matching(path) if is_pattern else [path]
     return [

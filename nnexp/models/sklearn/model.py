@@ -140,7 +140,10 @@ class _EstimatorModel(Classifier[E]):
         """Calibrate only margins, since an estimator's probabilities are graded as they are."""
         if not hasattr(self.estimator, "predict_proba"):
             super()._finish(dev, metric)
-        self._dev_predictions = self.grade(dev)
+        elif self.unknown_label:
+            self._decide_on(dev, self.scores(dev.inputs), metric)
+        if not self.calibration.thresholds:
+            self._dev_predictions = self.grade(dev)
 
     def _untrained(self) -> Any:
         """Return a new estimator with the run's seed."""
