@@ -1,8 +1,8 @@
 # Requests to an assistant, 150 intents and those that fit none (Larson et al. 2019)
 name: clinc150_oos
-train: corpus:clinc150/data_full.json::train+oos_train
-dev: corpus:clinc150/data_full.json::val+oos_val
-test: corpus:clinc150/data_full.json::test+oos_test
+train: corpus:clinc150/data_full.json::[train,oos_train]
+dev: corpus:clinc150/data_full.json::[val,oos_val]
+test: corpus:clinc150/data_full.json::[test,oos_test]
 columns: [text, label]
 unknown_label: oos
 downloads:

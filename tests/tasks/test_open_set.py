@@ -169,7 +169,7 @@ def test_keys_that_do_not_go_with_it_are_refused(keys, message):
 def test_the_keys_of_a_json_file_can_be_joined(tmp_path):
     file = tmp_path / "all.json"
     file.write_text(json.dumps({"more": [["c", "other"]], "some": [["a", "x"], ["b", "y"]]}))
-    both = f"{file}::some+more"
+    both = f"{file}::[some,more]"
     settings = DataSettings(train=both, test=both, columns=["text", "label"], dev_fraction=0)
     assert load_dataset(settings).train.labels == ("x", "y", "other")
 

@@ -132,8 +132,9 @@ def sources(name: Path) -> list[FileSource]:
     path, parts = _path_and_parts(name)
     if path.is_dir() and (shards := _shards(path, parts)):
         return list(map(FileSource, shards))
-    if parts and FileSource(path).extension == ".json":
-        return [FileSource(path, parts=(*parts[:-1], key)) for key in parts[-1].split("+")]
+    keys = re.fullmatch(r"\[(.+,.+)]", parts[-1]) if parts else None
+    if keys and FileSource(path).extension == ".json":
+        return [FileSource(path, parts=(*parts[:-1], key.strip())) for key in keys[1].split(",")]
     is_pattern = re.search(r"[*?[]", str(path)) and not path.exists()
     files = _files_matching(path) if is_pattern else [path]
     return [
