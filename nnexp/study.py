@@ -125,13 +125,14 @@ class Study:
         header = _html_row("th", titles, sides)
         body = "".join(_html_row("td", row, sides) for row in rows)
         notes = "<br>".join(_html_text(note) for note in layout.notes)
+        leaks = "".join(f"<p><mark>{_html_text(leak)}</mark></p>" for leak in layout.leaks)
         verdicts = "".join(
             f"<p><b>{_html_text(verdict.text)}</b></p>" for verdict in layout.verdicts
         )
         return (
             f"<p>{_html_text(layout.caption)}</p>"
             f"<table><thead>{header}</thead><tbody>{body}</tbody></table>"
-            f"<p><small>{notes}</small></p>{verdicts}"
+            f"<p><small>{notes}</small></p>{leaks}{verdicts}"
         )
 
     @cached_property

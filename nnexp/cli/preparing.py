@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from nnexp.cli.flags import add_config_dir, add_overrides, add_reading_flags, read_options
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 _EXAMPLES_SHOWN = 3
 _CLASSES_SHOWN = 30
 _PREVIEW_CHARACTERS = 200
+_LINE_WIDTH = 100
 
 # Each kind has its config group, and how to choose one of it.
 _KINDS = {
@@ -45,13 +47,19 @@ def configure_check(parser: argparse.ArgumentParser) -> None:
         help="a data file or folder, or - for standard input; each is set against the earlier ones",
     )
     parser.add_argument("--format", choices=["text", "json"], default="text", help="of the output")
+    parser.add_argument("--group-pattern", metavar="REGEX", help="the group in an id or file name")
+    parser.add_argument("--group-similar", action="store_true", help="near copies form a group")
     add_reading_flags(parser)
 
 
 def run_check(args: argparse.Namespace) -> None:
     """Show what is read from data files, and what is suspect about them."""
+    from nnexp.data.groups import with_groups
+
     options = read_options(args)
-    report = _check_report(_read_files(args.files, args.labels or [], options), options)
+    files, paths = _read_files(args.files, args.labels or [], options)
+    files = with_groups(files, args.group_pattern, similar=args.group_similar)
+    report = _check_report(files, paths, options)
     if args.format == "json":
         print(json.dumps(report, indent=2))
     else:
@@ -60,13 +68,14 @@ def run_check(args: argparse.Namespace) -> None:
 
 def _read_files(
     paths: list[str], label_paths: list[str], options: "ReadOptions"
-) -> dict[str, "DataFile"]:
-    """Return each file, or each split of a file that has splits, under a title of its own."""
+) -> tuple[dict[str, "DataFile"], dict[str, Path]]:
+    """Return each file, or each split of a file that has splits, by its title. And their paths."""
     from nnexp.data.settings import SPLIT_KEYS
 
     if label_paths and len(label_paths) != len(paths):
         raise NnexpError("Give --labels once for each file, in the same order.")
     files: dict[str, DataFile] = {}
+    path_of: dict[str, Path] = {}
     for i, path in enumerate(paths):
         file_options = replace(options, labels=label_paths[i] if label_paths else None)
         file = _read_as_in_training(path, file_options, first=next(iter(files.values()), None))
@@ -79,7 +88,8 @@ def _read_files(
                 files[f"{title}::{split}"] = file.take(rows)
             else:
                 files[title] = file
-    return files
+        path_of = dict.fromkeys(files, Path(path)) | path_of
+    return files, path_of
 
 
 def _read_as_in_training(path: str, options: "ReadOptions", first: "DataFile | None") -> "DataFile":
@@ -100,13 +110,19 @@ def _read_as_in_training(path: str, options: "ReadOptions", first: "DataFile | N
     return replace(file, examples=file.parsed_examples(printable(path), first))
 
 
-def _check_report(files: dict[str, "DataFile"], options: "ReadOptions") -> dict[str, Any]:
+def _check_report(
+    files: dict[str, "DataFile"], paths: dict[str, Path], options: "ReadOptions"
+) -> dict[str, Any]:
     """Return all that `check` finds, as its JSON output has it."""
     from nnexp.data.diagnostics import column_warnings, compare
     from nnexp.data.files import guessed_roles, unread_columns
+    from nnexp.data.findings import LOOKED_FOR
     from nnexp.data.splits import parse_times
+    from nnexp.data.unread import findings_in_files
 
-    diagnostics = compare({title: file.examples for title, file in files.items()}, options.task)
+    ignored = findings_in_files({title: (files[title], paths[title]) for title in files}, options)
+    splits = {title: file.examples for title, file in files.items()}
+    diagnostics = compare(splits, options.task, ignored)
     class_counts: Counter[str] = Counter()
     for split in diagnostics["splits"].values():
         class_counts.update(split["labels"])
@@ -123,6 +139,7 @@ def _check_report(files: dict[str, "DataFile"], options: "ReadOptions") -> dict[
                 "file": title,
                 "format": file.format,
                 "columns": _columns_by_role(file),
+                "features": _feature_kinds(first.examples),
                 **diagnostics["splits"][title],
                 "overlap": diagnostics["overlap"].get(title),
                 "first_examples": _first_examples(file.examples),
@@ -130,7 +147,17 @@ def _check_report(files: dict[str, "DataFile"], options: "ReadOptions") -> dict[
             for title, file in files.items()
         ],
         "warnings": [*warnings, *diagnostics["warnings"]],
+        "leaks": diagnostics["leaks"],
+        "findings": diagnostics["findings"],
+        "looked_for": LOOKED_FOR,
     }
+
+
+def _feature_kinds(train: "Examples") -> dict[str, str]:
+    from nnexp.data.cells import are_numbers
+
+    features = train.features.items()
+    return {name: "numbers" if are_numbers(cells) else "categories" for name, cells in features}
 
 
 def _columns_by_role(file: "DataFile") -> dict[str, Any]:
@@ -161,9 +188,9 @@ def _print_check_report(report: dict[str, Any], task: "LabelRules") -> None:
                 print(f"  {heading if i == 0 else '':<12}{line}")
         print()
     for warning in report["warnings"]:
-        print(f"Warning: {warning}")
-    if not report["warnings"]:
-        print("Nothing is suspect.")
+        print(f"Warning{' (serious)' if warning in report['leaks'] else ''}: {warning}")
+    verdict = "Nothing else is suspect." if report["warnings"] else "Nothing is suspect."
+    print(fill(f"{verdict} nnexp looked for {report['looked_for']}.", _LINE_WIDTH))
 
 
 def _file_lines(file: dict[str, Any], first_title: str, task: "LabelRules") -> dict[str, list[str]]:
@@ -177,12 +204,14 @@ def _file_lines(file: dict[str, Any], first_title: str, task: "LabelRules") -> d
             f"{role} in {listing([name] if isinstance(name, str) else name)}"
             for role, name in file["columns"].items()
         ],
+        "features": [f"{quote(name)} as {kind}" for name, kind in file["features"].items()],
         "examples": [f"{file['examples']:,}"],
         "first": [_example_line(example, task) for example in file["first_examples"]],
         "classes": _class_lines(Counter(file["labels"]), file["examples"]),
         "labels": [summary] if summary else [],
         "words": ["min {min:,}, median {median:,g}, max {max:,}".format(**file["words"])],
         "duplicates": [f"{file['duplicates']:,}"],
+        "near copies": [f"{file['near_copies']:,}"],
         "conflicts": [f"{file['conflicts']:,}"],
         "overlap": [] if overlap is None else [f"{overlap:,} also in {first_title}"],
     }

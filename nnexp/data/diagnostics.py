@@ -3,23 +3,20 @@
 import re
 import statistics
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
 from nnexp.data.cells import MISSING, is_number
 from nnexp.data.examples import Examples, Label
+from nnexp.data.findings import Finding, Splits, of_splits
 from nnexp.data.formats.columns import is_second_text, name_key
 from nnexp.data.labels import LabelRules
 from nnexp.data.loading import Dataset
-from nnexp.data.splits import parse_times, text_key
-from nnexp.errors import NnexpError, how_to_set
+from nnexp.errors import how_to_set
 from nnexp.utils.wording import counted, listing, printable, quote
-
-# Published corpora share up to 2% of their test texts with train, which moves no ranking.
-_LEAK_SHARE = 0.03
 
 _ID_LIKE = re.compile(r"(?i)(.*[ _])?(id|idx|index|uid|guid|date|time|url)|unnamed.*|__.*")
 
@@ -28,7 +25,7 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
     """Return the report of `compare`, with the `columns` that were read and those `guessed`."""
     splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
     present = {name: split for name, split in splits.items() if split is not None}
-    report = compare(present, dataset.task)
+    report = compare(present, dataset.task, dataset.findings)
     columns = {
         key.removesuffix("_column"): name
         for key, name in dataset.columns.items()
@@ -41,62 +38,72 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
     return report | {"columns": columns, "guessed": list(dataset.guessed)}
 
 
-def compare(splits: Mapping[str, Examples], task: LabelRules) -> dict[str, Any]:
+def compare(
+    splits: Mapping[str, Examples], task: LabelRules, of_files: Sequence[Finding] = ()
+) -> dict[str, Any]:
     """Describe each split, and compare it with the earlier ones. The first is trained on.
 
-    In the report, `overlap` counts each split's texts that the first has too, and `leaks` has a
-    sentence for each overlap that is large enough to inflate a score.
+    In the report, `overlap` counts each split's texts that the first has too, and `families`
+    numbers the texts that have near copies. `findings` includes those `of_files`. Their messages
+    are among the `warnings`, and those of the serious ones are the `leaks`.
     """
     train_name, *other_names = splits
     train = splits[train_name]
-    keys = {name: list(map(text_key, split.texts)) for name, split in splits.items()}
-    facts = {name: _describe(split, keys[name], task) for name, split in splits.items()}
+    compared = Splits(splits, task)
+    keys, families = compared.keys, compared.copies.families
+    facts = {name: _describe(split, keys[name], task, families) for name, split in splits.items()}
 
     of_train = list(task.warnings(train.labels)) if train.labels else []
     of_train += _feature_warnings(train)
     of_train += _text_warnings(facts[train_name], train)
     warnings = [f"{train_name}: {warning}" for warning in of_train]
-    for name in other_names:
-        split = splits[name]
-        if split is train:  # It is graded on train by design.
-            continue
+    for name, split in compared.graded():
         of_split = [
             *_text_warnings(facts[name], split),
             *_class_gaps(facts[name]["labels"], facts[train_name]["labels"], train_name),
             *_group_warnings(split, train),
-            *_time_warnings(split, train),
         ]
         warnings += [f"{name}: {warning}" for warning in of_split]
 
-    overlap: dict[str, int] = {}
-    leaks = []
-    for earlier, later in combinations(splits, 2):
-        exact, shared = _count_shared(keys[earlier], keys[later])
-        overlap.setdefault(later, exact)
-        if not shared or splits[later] is splits[earlier]:
-            continue
-        size = len(splits[later])
-        warning = f"{later}: overlap with {earlier}, which has {shared:,} of its {size:,} texts"
-        if shared > exact:
-            warning += f", {shared - exact:,} of them differing only in case"
-        warnings.append(f"{warning}.")
-        if shared >= _LEAK_SHARE * size:
-            leaks.append(
-                f"{shared / size:.0%} of the {later} texts ({shared:,} of {size:,}) overlap with "
-                f"{earlier}, so {later} scores may be too high."
-            )
     warnings += _look_alikes({label for split in facts.values() for label in split["labels"]})
-    return {"splits": facts, "overlap": overlap, "leaks": leaks, "warnings": warnings}
+
+    trained = set(keys[train_name])
+    findings = sorted([*of_files, *of_splits(compared)], key=lambda finding: not finding.serious)
+    return {
+        "splits": facts,
+        "overlap": {name: sum(key in trained for key in keys[name]) for name in other_names},
+        "families": families,
+        "findings": [finding._asdict() for finding in findings],
+        "leaks": [finding.message for finding in findings if finding.serious],
+        "warnings": warnings + [finding.message for finding in findings],
+    }
 
 
-def _count_shared(earlier: list[str], later: list[str]) -> tuple[int, int]:
-    """Count the later texts that are among the earlier ones: exactly, and whatever their case."""
-    exact = set(earlier)
-    folded = set(map(str.casefold, exact))
-    return sum(key in exact for key in later), sum(key.casefold() in folded for key in later)
+def for_run(diagnostics: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """Return the report as a run stores it, where `dataset` has that run's sample of train.
+
+    In place of `families`, `copied` has the positions in dev and in test of the texts that have
+    a copy or a near copy, by the earlier split that holds it.
+    """
+    stored = dict(diagnostics)
+    families = stored.pop("families")
+    splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
+    keys = {
+        name: [families.get(text, text) for text in split.texts]
+        for name, split in splits.items()
+        if split
+    }
+    stored["copied"] = {}
+    for earlier, later in combinations(keys, 2):
+        known = set(keys[earlier])
+        positions = [i for i, key in enumerate(keys[later]) if key in known]
+        stored["copied"].setdefault(later, {})[earlier] = positions
+    return stored
 
 
-def _describe(examples: Examples, keys: list[str], task: LabelRules) -> dict[str, Any]:
+def _describe(
+    examples: Examples, keys: list[str], task: LabelRules, families: Mapping[str, int]
+) -> dict[str, Any]:
     """Return facts about a split, as JSON values. `keys` has the `text_key` of each text."""
     joints = 1 if examples.inputs.are_pairs else 0  # A pair's separator is not a word.
     lengths = [key.count(" ") + 1 - joints if key else 0 for key in keys] or [0]
@@ -105,11 +112,18 @@ def _describe(examples: Examples, keys: list[str], task: LabelRules) -> dict[str
     for key, label in zip(keys, examples.labels, strict=False):
         if first_label.setdefault(key, label) != label:
             conflicts.add(key)
+    family_of = {
+        key: families[text]
+        for key, text in zip(keys, examples.texts, strict=True)
+        if text in families
+    }
+    family_sizes = Counter(family_of.values())
     return {
         "examples": len(examples),
         **(task.describe(examples.labels) if examples.labels else {"labels": {}}),
         "words": {"min": min(lengths), "median": statistics.median(lengths), "max": max(lengths)},
         "duplicates": len(keys) - len(set(keys)),
+        "near_copies": sum(size for size in family_sizes.values() if size > 1),
         "conflicts": len(conflicts),
     }
 
@@ -139,27 +153,6 @@ def _feature_warnings(train: Examples) -> Iterator[str]:
 def _group_warnings(split: Examples, train: Examples) -> Iterator[str]:
     if train.groups and not split.groups:
         yield "it lacks the group column, so intervals and tests take its rows to be independent."
-    seen = set(train.groups) - {""}
-    if shared := sum(group in seen for group in split.groups):
-        yield (
-            f"{shared:,} of its {len(split):,} examples are of groups that are trained on too, "
-            "so its scores may be too high for new groups."
-        )
-
-
-def _time_warnings(split: Examples, train: Examples) -> Iterator[str]:
-    if not (train.times and split.times):
-        return
-    try:
-        times = parse_times(train.times + split.times, str)
-    except NnexpError:  # The part of a column that one fold has may leave the days in doubt.
-        return
-    end_of_train = max(times[: len(train)])
-    if earlier := sum(time < end_of_train for time in times[len(train) :]):
-        yield (
-            f"{earlier:,} of its {len(split):,} examples are earlier than the last that is "
-            "trained on, so its scores may be too high for later texts."
-        )
 
 
 def _class_gaps(graded: Collection[str], learnt: Collection[str], train: str) -> Iterator[str]:

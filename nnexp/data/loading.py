@@ -18,8 +18,10 @@ from nnexp.data.files import (
     remembered_columns,
     unread_columns,
 )
+from nnexp.data.findings import Finding
 from nnexp.data.formats.sources import errors_naming, files_under, sources
 from nnexp.data.frames import table_digests
+from nnexp.data.groups import with_groups
 from nnexp.data.labels import LabelRules
 from nnexp.data.reading import DataFile
 from nnexp.data.settings import DataSettings
@@ -32,6 +34,7 @@ from nnexp.data.splits import (
     parse_times,
     shuffled_clusters,
 )
+from nnexp.data.unread import findings_in_files
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted
 
@@ -63,6 +66,7 @@ class Dataset:
     label_names: Mapping[str, str] = field(default_factory=dict)  # of labels that were numbers
     guessed: tuple[str, ...] = ()  # the roles whose column was found by a synonym
     unread_columns: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()  # those that only the files show, and not the splits
 
 
 def load_dataset(
@@ -129,7 +133,8 @@ class _Cutter:
     def __init__(self, settings: DataSettings, task: LabelRules, given: Mapping[str, Any]) -> None:
         corpora.verify(settings)
         self.settings, self.task, self.given = settings, task, given
-        self.files = read_splits(settings, task, given)
+        files = read_splits(settings, task, given)
+        self.files = with_groups(files, settings.group_pattern, similar=settings.group_similar)
         self.file: DataFile = self.files["train"]
         self.read = {split: file.examples for split, file in self.files.items()}
         self.pool = self.read["train"]  # which the missing splits are cut from
@@ -250,6 +255,22 @@ class _Cutter:
             label_names=self.file.label_names,
             guessed=guessed_roles(self.file, options),
             unread_columns=unread_columns(self.file, settings.split_column),
+            findings=self._findings,
+        )
+
+    @cached_property
+    def _findings(self) -> tuple[Finding, ...]:
+        paths = {split: corpora.locate(file) for split, file in self.settings.files().items()}
+        origins = {**paths, **self.given}
+        # A split that has no file of its own is a part of train's.
+        files = {
+            split: (file, origins.get(split, origins["train"]))
+            for split, file in self.files.items()
+            if split != "dev"
+        }
+        options = self.settings.read_options(self.task)
+        return tuple(
+            findings_in_files(files, replace(options, split_column=self.settings.split_column))
         )
 
     def _fingerprint(self, *parts: object) -> str:

@@ -56,6 +56,18 @@ class Slice(NamedTuple):
     interval: tuple[float, float] | None
 
 
+class Novel(NamedTuple):
+    """This is a cell's score on the examples with no near copy in train, and their share of all."""
+
+    mean: float | None = None
+    share: float | None = None  # None where the runs do not tell
+
+    @classmethod
+    def mean_of(cls, parts: Sequence["Novel"]) -> "Novel":
+        means, shares = zip(*parts, strict=True)
+        return cls(mean_if_complete(means), mean_if_complete(shares))
+
+
 @dataclass(eq=False, repr=False)
 class Cell:
     """A Cell shows the score of the setting that dev chooses among its `candidates`."""
@@ -79,6 +91,7 @@ class Cell:
     published: float | None = None
     other_metrics: Sequence[Metric] = ()
     slices: Sequence[Slice] = ()
+    novel: Novel | None = None
 
     # Its runs and their setting
 
@@ -183,8 +196,8 @@ class Cell:
 
     @property
     def leaks(self) -> str | None:
-        """Return the warning that its test texts are also in train, if it has one."""
-        return self.runs[0].tags.get(Tag.LEAKS)
+        """Return the serious findings about its data, from the first fold that has any."""
+        return next((run.tags[Tag.LEAKS] for run in self.runs if Tag.LEAKS in run.tags), None)
 
     # Its scores
 
@@ -327,6 +340,7 @@ def _average(parts: Sequence[Cell], metric: Metric) -> Average:
         return tuple((key, AVERAGE if key == "data" else value) for key, value in choice)
 
     first = parts[0]
+    novels = [part.novel for part in parts if part.novel]
     place = Place(
         row=renamed(first.place.row),
         column=renamed(first.place.column),
@@ -343,6 +357,7 @@ def _average(parts: Sequence[Cell], metric: Metric) -> Average:
         candidates=(),
         published=mean_if_complete([part.published for part in parts]),
         other_metrics=first.other_metrics,
+        novel=Novel.mean_of(novels) if novels else None,
         parts=parts,
     )
 

@@ -1,4 +1,4 @@
-"""Work out a table's statistics: the recommended cells, intervals, paired tests and slices."""
+"""Work out a table's statistics: the recommended cells, intervals, tests and partial scores."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,8 +12,9 @@ from nnexp.evaluation.uncertainty import ALPHA, Fold, holm, interval, pooled
 from nnexp.runs.keys import TRAIN_SIZE, data_part, describe, natural_order, without
 from nnexp.runs.scores import Folds, p_value_between, read_folds
 from nnexp.runs.selection import recommend
-from nnexp.tables.cell import Average, Cell, Slice
+from nnexp.tables.cell import Average, Cell, Novel, Slice
 from nnexp.tables.shape import BEST_BASELINE
+from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
 
@@ -189,3 +190,28 @@ def _slice(name: str, by_seed: Sequence[Predictions], metric: Metric) -> Slice:
     if math.isnan(mean):
         return Slice(name, len(by_seed[0]), None, None)
     return Slice(name, len(by_seed[0]), mean, interval([Fold.of(metric, scores, by_seed)], metric))
+
+
+def novel_of(store: Store, cell: Cell) -> Novel:
+    """Return the cell's score on the examples with no near copy in what each run trained on.
+
+    As in the cell's own mean, every fold weighs the same.
+    """
+    by_fold = []
+    for runs in group_by(cell.runs, lambda run: run.fold).values():
+        by_fold.append(Novel.mean_of([_novel(store, run, cell) for run in runs]))
+    return Novel.mean_of(by_fold)
+
+
+def _novel(store: Store, run: Run, cell: Cell) -> Novel:
+    try:
+        copied = store.read_json(run, Artifact.DIAGNOSTICS)["copied"][cell.split]
+        predictions = store.predictions(run, cell.split, with_scores=cell.metric.needs_scores)
+    except (NnexpError, KeyError):  # its artifacts are lost, or an earlier release stored it
+        return Novel()
+    seen = set(copied["train"])
+    if run.is_refitted:
+        seen.update(copied.get("dev", ()))
+    rest = [i for i in range(len(predictions)) if i not in seen]
+    score = cell.metric.value(predictions.take(rest)) if rest else math.nan
+    return Novel(score if math.isfinite(score) else None, len(rest) / len(predictions))

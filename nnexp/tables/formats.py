@@ -43,7 +43,7 @@ def print_table(table: Table, format: str = "text") -> None:
     else:
         print(render(table, format), end="")
     if format in ("csv", "json"):
-        for note in caveats(table):
+        for note in [*table.leaks, *caveats(table)]:
             print(printable(note), file=sys.stderr)
 
 
@@ -77,6 +77,9 @@ def _print_to_console(table: Table, console: Console) -> None:
         for i, text in enumerate(lines):
             prefix = heading if i == 0 else " " * len(heading)
             show(prefix + text, "dim", wrap=False)
+    for leak in layout.leaks:
+        console.print()
+        show(leak, "bold yellow")
     for verdict in layout.verdicts:
         console.print()
         show(verdict.text, "bold")
@@ -143,6 +146,7 @@ def _to_markdown(table: Table) -> str:
         "Reproduce:",
         _markdown_code(layout.reproduce),
         "  \n".join(f"Data: {markdown_text(source)}" for source in layout.sources),
+        *(f"**{markdown_text(leak)}**" for leak in layout.leaks),
     ]
     for verdict in layout.verdicts:
         paragraphs += [markdown_text(verdict.text), _markdown_code([verdict.command])]
@@ -189,6 +193,7 @@ _LATEX_ESCAPES = {
     "±": r"$\pm$",
     "≥": r"$\geq$",
     "–": "--",
+    "…": r"\ldots{}",
 }
 # How many characters fit across the text of LaTeX's article class, in each size.
 _FONT_SIZES = {r"\small": 76, r"\footnotesize": 84, r"\scriptsize": 94, r"\tiny": math.inf}
@@ -206,7 +211,7 @@ def _to_latex(table: Table) -> str:
     rows = _latex_rows(layout)
     if layout.quoted_rows:
         rows.insert(-layout.quoted_rows, r"\midrule")
-    lines += _latex_table(layout, rows, layout.notes)
+    lines += _latex_table(layout, rows, [*layout.leaks, *layout.notes])
     for grid in layout.slices:
         rows = _latex_rows(grid)
         for start in range(0, len(rows), _ROWS_TO_A_PAGE):

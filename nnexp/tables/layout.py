@@ -75,6 +75,7 @@ class Layout(Grid):
     command: str  # prints this table again
     reproduce: list[str]  # the commands that train
     sources: list[str]
+    leaks: list[str]
     verdicts: list[Verdict]
 
 
@@ -113,6 +114,7 @@ def lay_out(table: Table, bold: str = "Bold") -> Layout:
         command=table.command,
         reproduce=_shortened(table.made_by),
         sources=[f"{data} from {source}" for data, source in table.sources.items()],
+        leaks=[f"Warning: {leak}" for leak in table.leaks],
         verdicts=verdicts(table),
     )
 
@@ -275,6 +277,12 @@ def _published_text(cell: Cell) -> str:
     return f"{cell.metric.text(cell.published)} ({gap:+z.{decimals}f})"  # z: never -0.0
 
 
+def _novel_text(cell: Cell) -> str:
+    if not cell.novel or cell.novel.share is None:
+        return _MISSING
+    return f"{cell.metric.text(cell.novel.mean) or _MISSING} ({cell.novel.share:.0%})"
+
+
 def _model_size_text(cell: Cell) -> str:
     size = cell.mean_logged("train/model_bytes")
     if size is None or not cell.runs[0].has_model:
@@ -298,6 +306,7 @@ _DETAILS: dict[str, Callable[[Cell], str]] = {
     "interval": lambda cell: cell.metric.interval_text(cell.interval),
     "p": lambda cell: "" if cell.p_value is None else p_text(cell.p_value),
     "published": _published_text,
+    "novel": _novel_text,
     "dev": lambda cell: cell.metric.text(cell.dev),
     "seconds": lambda cell: _count_text(cell.seconds),
     "parameters": lambda cell: _count_text(cell.mean_logged("train/parameters")),

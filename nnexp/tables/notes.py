@@ -64,6 +64,10 @@ def notes(table: Table, bold: str) -> list[str]:
         lines.append("Tried: the settings from which mean dev score chose the one shown.")
     if any(cell.published is not None for cell in cells):
         lines.append("Published: in brackets, ours minus theirs.")
+    if any(cell.novel for cell in cells):
+        lines.append(
+            "Novel: the score on texts with no near copy in train, and their share of all."
+        )
     if is_tuned and shape.split == "dev":
         lines.append("These dev scores also made that choice, so they flatter it.")
     if any(len({run.seed for run in cell.runs}) == 1 for cell in cells):
@@ -92,6 +96,11 @@ def caveats(table: Table) -> list[str]:
         lines.append(
             "Runs of an earlier release did not store their groups, so their intervals count rows "
             "and may be too narrow. Train them again to count groups."
+        )
+    if any(cell.novel and cell.novel.share is None for cell in table.cells):
+        lines.append(
+            "Runs of an earlier release did not record which texts have near copies, so they have "
+            "no novel score. Train them again with --force, or add them again."
         )
     if table.left_out:
         lines.append(table.omissions())

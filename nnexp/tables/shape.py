@@ -9,7 +9,7 @@ from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.catalogue import metric_named, metric_names
 from nnexp.utils.settings import Settings
 
-DETAILS = ("interval", "p", "dev", "seconds", "parameters", "size", "speed", "published")
+DETAILS = ("interval", "p", "dev", "seconds", "parameters", "size", "speed", "novel", "published")
 """`extras` may name these, beside any metric."""
 
 EVERY_SETTING = "settings"

@@ -16,7 +16,7 @@ from nnexp.runs.keys import FOLD, check_keys, describe, has_value
 from nnexp.runs.scores import fill_in, metric_among, stored_scores
 from nnexp.runs.selection import without_reruns
 from nnexp.tables.cell import Average, Cell, at_largest_size, averages_of
-from nnexp.tables.comparison import compare, is_named, mark_recommended, slices_of
+from nnexp.tables.comparison import compare, is_named, mark_recommended, novel_of, slices_of
 from nnexp.tables.pivot import arrange
 from nnexp.tables.shape import BEST_BASELINE, TableShape
 from nnexp.tables.views import (
@@ -66,6 +66,12 @@ class Table:
             records += [record | last_fields for record in _records(cell)]
         return records
 
+    @property
+    def leaks(self) -> list[str]:
+        """Return the serious findings about the data, which stand above the verdicts."""
+        leaks = (f"{cell.data_name}: {cell.leaks}" for cell in self.cells if cell.leaks)
+        return list(dict.fromkeys(leaks))
+
     def omissions(self) -> str:
         """Return a sentence that counts the runs left out, or "" if there are none."""
         if not self.left_out:
@@ -106,6 +112,7 @@ def _records(cell: Cell) -> list[dict[str, Any]]:
         "setting": cell.setting,
         **({"p_value_of_growth": cell.p_value_of_growth} if cell.smaller else {}),
         **{metric.name: cell.mean_in(metric) for metric in (MACRO_F1, *cell.other_metrics)},
+        **({"novel": cell.novel.mean, "novel_share": cell.novel.share} if cell.novel else {}),
         "seconds": cell.seconds,
         "parameters": cell.mean_logged("train/parameters"),
         "model_bytes": cell.mean_logged("train/model_bytes"),
@@ -140,7 +147,6 @@ def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: s
     warnings = compare(store, cells, averages, shape.against) + _missing_folds(cells)
     if shape.average and not averages:
         warnings.append("No average: it needs a row on several data sets, in metrics of one scale.")
-    warnings += dict.fromkeys(f"{cell.data_name}: {cell.leaks}" for cell in cells if cell.leaks)
     return Table(
         shape=shape,
         runs=wanted,
@@ -173,6 +179,8 @@ def _add_details(store: Store, cell: Cell, shape: TableShape, runs: Sequence[Run
     cell.other_metrics = [metric_among(runs, name) for name in shape.other_metrics]
     for metric in cell.other_metrics:
         fill_in(store, cell.runs, metric)
+    if "novel" in shape.extras:
+        cell.novel = novel_of(store, cell)
     if shape.slices:
         with suppress(NnexpError):  # lost predictions are reported with the statistics
             cell.slices = slices_of(store, cell)

@@ -35,10 +35,29 @@ def test_shows_what_was_understood(check):
         "              1   50.0%  'pos'",
         "  words       min 1, median 1.5, max 2",
         "  duplicates  0",
+        "  near copies 0",
         "  conflicts   0",
         "",
-        "Nothing is suspect.",
+        "Nothing is suspect. nnexp looked for repeated texts and near copies; headers, footers and "
+        "words that",
+        "give a label away; features or an order of rows that predict it; and dates or authors "
+        "that the cuts",
+        "ignore.",
     ]
+
+
+def test_one_file_shows_its_leaks_and_how_its_features_are_read(check):
+    rows = [
+        f"{i},story{i // 2} of the year {i // 2 * 7} with its own{i // 2} words {'!' * (i % 2)},"
+        f"{i % 2},0{i % 3},2020-01-{i % 28 + 1:02}\n"
+        for i in range(60)
+    ]
+    files = {"a.csv": "n,text,label,zip,day\n" + "".join(rows)}
+    output = check(files, "--feature-columns", "n,zip")
+    assert "'n' as numbers\n              'zip' as categories" in output
+    assert "Warning (serious): a.csv: 60 of its 60 texts have a near copy" in output
+    assert "Warning: a.csv: the cuts ignore the dates in 'day'" in output
+    assert "have a near copy" not in check(files, "--group-similar")
 
 
 def test_later_files_are_set_against_the_first(check):

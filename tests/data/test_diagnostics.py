@@ -24,6 +24,7 @@ def test_counts():
         "labels": {"x": 3, "y": 2},
         "words": {"min": 0, "median": 2, "max": 2},
         "duplicates": 2,
+        "near_copies": 0,
         "conflicts": 1,
     }
     assert report["overlap"] == {"test": 1}
@@ -64,18 +65,17 @@ def test_grading_on_train_is_warned_of_unless_by_design(corpus, load, tmp_path):
     assert diagnose(corpus("xor"))["warnings"] == []
     rows = [("a", "x"), ("b", "y")]
     by_mistake = load(rows, test=str(tmp_path / "train.labeled"), dev_fraction=0)
-    assert diagnose(by_mistake)["warnings"] == [
-        "test: overlap with train, which has 2 of its 2 texts."
-    ]
+    [warning] = diagnose(by_mistake)["warnings"]
+    assert warning.startswith("test: overlap with train, which has 2 of its 2 texts.")
 
 
 def test_every_pair_of_splits_is_compared():
     train, held = labelled(*"ab" * 3), labelled(*"ab" * 3, prefix="new")
     report = diagnose(Dataset("toy", ONE_LABEL, train, held, held.take(range(6)), "0"))
-    assert report["warnings"] == ["test: overlap with dev, which has 6 of its 6 texts."]
-    assert report["leaks"] == [
-        "100% of the test texts (6 of 6) overlap with dev, so test scores may be too high."
-    ]
+    [leak] = report["leaks"]
+    assert report["warnings"] == [leak]
+    assert leak.startswith("test: overlap with dev, which has 6 of its 6 texts. One is 'new 0'.")
+    assert "100%, so test scores may be too high" in leak
 
 
 def test_a_slight_overlap_is_no_leak_and_case_hides_none(corpus):
