@@ -118,11 +118,11 @@ def _check_report(
     from nnexp.data.files import guessed_roles, unread_columns
     from nnexp.data.findings import LOOKED_FOR
     from nnexp.data.splits import parse_times
-    from nnexp.data.unread import findings_in_files
+    from nnexp.data.unread import uncut
 
-    ignored = findings_in_files({title: (files[title], paths[title]) for title in files}, options)
+    with_paths = {title: (file, paths[title]) for title, file in files.items()}
     splits = {title: file.examples for title, file in files.items()}
-    diagnostics = compare(splits, options.task, ignored)
+    diagnostics = compare(splits, options.task, uncut(with_paths, options))
     class_counts: Counter[str] = Counter()
     for split in diagnostics["splits"].values():
         class_counts.update(split["labels"])

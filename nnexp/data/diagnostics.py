@@ -4,17 +4,18 @@ import re
 import statistics
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
 from nnexp.data.cells import MISSING, is_number
 from nnexp.data.examples import Examples, Label
-from nnexp.data.findings import Finding, Splits, of_splits
+from nnexp.data.findings import Splits, find
 from nnexp.data.formats.columns import is_second_text, name_key
 from nnexp.data.labels import LabelRules
 from nnexp.data.loading import Dataset
+from nnexp.data.unread import Uncut
 from nnexp.errors import how_to_set
 from nnexp.utils.wording import counted, listing, printable, quote
 
@@ -25,7 +26,7 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
     """Return the report of `compare`, with the `columns` that were read and those `guessed`."""
     splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
     present = {name: split for name, split in splits.items() if split is not None}
-    report = compare(present, dataset.task, dataset.findings)
+    report = compare(present, dataset.task, dataset.uncut)
     columns = {
         key.removesuffix("_column"): name
         for key, name in dataset.columns.items()
@@ -39,13 +40,13 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
 
 
 def compare(
-    splits: Mapping[str, Examples], task: LabelRules, of_files: Sequence[Finding] = ()
+    splits: Mapping[str, Examples], task: LabelRules, uncut: Uncut | None = None
 ) -> dict[str, Any]:
     """Describe each split, and compare it with the earlier ones. The first is trained on.
 
     In the report, `overlap` counts each split's texts that the first has too, and `families`
-    numbers the texts that have near copies. `findings` includes those `of_files`. Their messages
-    are among the `warnings`, and those of the serious ones are the `leaks`.
+    numbers the texts that have near copies. The messages of the `findings` are among the
+    `warnings`, and those of the serious ones are the `leaks`.
     """
     train_name, *other_names = splits
     train = splits[train_name]
@@ -68,7 +69,7 @@ def compare(
     warnings += _look_alikes({label for split in facts.values() for label in split["labels"]})
 
     trained = set(keys[train_name])
-    findings = sorted([*of_files, *of_splits(compared)], key=lambda finding: not finding.serious)
+    findings = find(compared, uncut or Uncut())
     return {
         "splits": facts,
         "overlap": {name: sum(key in trained for key in keys[name]) for name in other_names},

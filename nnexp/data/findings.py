@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 from nnexp.data.cells import MISSING, are_numbers, is_number, parse_numbers
 from nnexp.data.clues import Clue, Labels, at_most, edges_of, runs_of, terms_of
-from nnexp.data.examples import Examples
+from nnexp.data.examples import Examples, Label
 from nnexp.data.labels import LabelRules
 from nnexp.data.near_copies import NearCopies, near_copies_among, words_of
 from nnexp.data.splits import parse_times, text_key
+from nnexp.data.unread import Uncut
 from nnexp.errors import NnexpError
 from nnexp.utils.grouping import group_by
 from nnexp.utils.wording import printable, quote
@@ -87,20 +88,18 @@ class Splits:
                 yield later, self.examples[later]
 
 
-def of_splits(splits: Splits) -> list[Finding]:
-    """Return what is found in the examples that a run sees."""
+def find(splits: Splits, uncut: Uncut) -> list[Finding]:
+    """Return every finding, starting with the serious ones."""
     kinds = [overlap, near_copies, shared_groups, earlier_times]
-    if splits.first[1].labels:
+    name, train = splits.first
+    if train.labels:
         kinds += [give_aways, telling_features]
-    return [finding for kind in kinds for finding in kind(splits)]
-
-
-def of_unread_columns(files: Splits) -> list[Finding]:
-    """Return what the cuts ignore in files whose unread columns are given as features.
-
-    The first is the training file. If it is alone, test is cut from it.
-    """
-    return [*ignored_dates(files), *ignored_authors(files)]
+    found = [finding for kind in kinds for finding in kind(splits)]
+    if uncut.heads:
+        files = Splits(uncut.heads, splits.task)
+        found += [*ignored_dates(files), *ignored_authors(files)]
+    found += telling_order(name, uncut.ordered_labels, splits.task)
+    return sorted(found, key=lambda finding: not finding.serious)
 
 
 # What the splits share
@@ -131,7 +130,9 @@ def near_copies(splits: Splits) -> Iterator[Finding]:
     across = [_copies_between(splits, earlier, later) for earlier, later in splits.in_turn()]
     within = (_copies_between(splits, name, name) for name in splits.examples)
     found = list(filter(None, across if any(across) else within))
-    yield from [finding for finding in found if finding.serious] or found[:1]
+    if found:  # One stands for all, since they have one cause and one mend.
+        *_, last = splits.examples
+        yield max(found, key=lambda finding: (finding.serious, finding.split == last))
 
 
 def _copies_between(splits: Splits, earlier: str, later: str) -> Finding | None:
@@ -254,7 +255,7 @@ def give_aways(splits: Splits) -> Iterator[Finding]:
             example = clue.describe("texts" if role == "text" else "second texts", verb)
             text = (
                 f"a {kind} gives the label away: {example}. A model need read nothing else, so "
-                "scores are too high unless new texts will have it too. If not, remove it."
+                "scores are too high unless new texts will have it too. Otherwise remove it."
             )
             yield Finding(kind, name, text, serious)
 
@@ -308,7 +309,7 @@ def telling_features(splits: Splits) -> Iterator[Finding]:
         if fit.explained >= _SUSPICIOUS_FIT:
             text = (
                 f"the feature {quote(column)} predicts the label almost alone: {fit.example}. "
-                "If it is filled in after the label is known, scores are far too high. "
+                "If it is filled in after the label is known, the score is far too high. "
                 "Then leave it out of data.feature_columns."
             )
             yield Finding("feature", name, text, serious=True)
@@ -324,9 +325,9 @@ def _in_ranges(cells: Sequence[str]) -> list[str]:
 # What a file holds, and the cuts ignore
 
 
-def telling_order(name: str, file: Examples, task: LabelRules) -> Iterator[Finding]:
-    rows = range(0, len(file.labels), len(file) // 20_000 + 1)
-    labels = Labels.of([file.labels[row] for row in rows], task)
+def telling_order(name: str, in_order: Sequence[Label], task: LabelRules) -> Iterator[Finding]:
+    rows = range(0, len(in_order), len(in_order) // 20_000 + 1)
+    labels = Labels.of([in_order[row] for row in rows], task)
     fit = labels.fit(runs_of(rows, [f"row {row + 1}" for row in rows]))
     if fit.explained >= _SUSPICIOUS_FIT:
         text = (

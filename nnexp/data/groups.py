@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from nnexp.data.examples import Examples
-from nnexp.data.near_copies import components, near_copies_among
 from nnexp.data.reading import DataFile
 from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import listing
@@ -23,6 +22,8 @@ def with_groups(
     """Return the files, in which examples that are alike in either way also share a group."""
     if not (pattern or similar):
         return dict(files)
+    from nnexp.data.near_copies import near_copies_among
+
     texts = (text for file in files.values() for text in file.examples.texts)
     families = near_copies_among(texts).families if similar else {}
     grouped = {}
@@ -73,6 +74,8 @@ def _family_names(title: str, texts: Sequence[str], families: Mapping[str, int])
 
 def _joined(columns: Sequence[Sequence[str]]) -> list[str]:
     """Join the rows that share a name in any column. A group takes the first name that it has."""
+    from nnexp.data.near_copies import components
+
     links = []
     for column in columns:
         first_row: dict[str, int] = {}

@@ -18,7 +18,6 @@ from nnexp.data.files import (
     remembered_columns,
     unread_columns,
 )
-from nnexp.data.findings import Finding
 from nnexp.data.formats.sources import errors_naming, files_under, sources
 from nnexp.data.frames import table_digests
 from nnexp.data.groups import with_groups
@@ -34,7 +33,7 @@ from nnexp.data.splits import (
     parse_times,
     shuffled_clusters,
 )
-from nnexp.data.unread import findings_in_files
+from nnexp.data.unread import Uncut, uncut
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted
 
@@ -66,7 +65,7 @@ class Dataset:
     label_names: Mapping[str, str] = field(default_factory=dict)  # of labels that were numbers
     guessed: tuple[str, ...] = ()  # the roles whose column was found by a synonym
     unread_columns: tuple[str, ...] = ()
-    findings: tuple[Finding, ...] = ()  # those that only the files show, and not the splits
+    uncut: Uncut = field(default_factory=Uncut, compare=False, repr=False)
 
 
 def load_dataset(
@@ -255,11 +254,11 @@ class _Cutter:
             label_names=self.file.label_names,
             guessed=guessed_roles(self.file, options),
             unread_columns=unread_columns(self.file, settings.split_column),
-            findings=self._findings,
+            uncut=self._uncut,
         )
 
     @cached_property
-    def _findings(self) -> tuple[Finding, ...]:
+    def _uncut(self) -> Uncut:
         paths = {split: corpora.locate(file) for split, file in self.settings.files().items()}
         origins = {**paths, **self.given}
         # A split that has no file of its own is a part of train's.
@@ -269,9 +268,7 @@ class _Cutter:
             if split != "dev"
         }
         options = self.settings.read_options(self.task)
-        return tuple(
-            findings_in_files(files, replace(options, split_column=self.settings.split_column))
-        )
+        return uncut(files, replace(options, split_column=self.settings.split_column))
 
     def _fingerprint(self, *parts: object) -> str:
         """Hash the splits, or the pool and its cuts. Stored runs depend on every detail of this."""

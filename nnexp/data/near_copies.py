@@ -18,7 +18,7 @@ from scipy.sparse import coo_matrix, csr_matrix
 
 from nnexp.utils.arrays import Array, in_batches
 
-_WORD = regex.compile(r"\w+|\p{So}")
+_WORD = regex.compile(r"-\d\w*|\w+|\p{So}")
 # Scripts without spaces are cut after fixed characters, so that an edit moves no other cut: every
 # second of Han, and every third of Thai, Lao, Tibetan, Myanmar, Khmer and the kana.
 _WORD_ENDS = [

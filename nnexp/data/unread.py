@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from nnexp.data import findings
 from nnexp.data.cells import one_line
-from nnexp.data.examples import FEATURE, Examples
+from nnexp.data.examples import FEATURE, Examples, Label
 from nnexp.data.files import unread_columns
 from nnexp.data.formats.parsing import Parser
 from nnexp.data.formats.sources import sources
@@ -20,17 +19,19 @@ from nnexp.errors import NnexpError
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 40
 
 
-def findings_in_files(
-    files: Mapping[str, tuple[DataFile, Any]], options: ReadOptions
-) -> list[findings.Finding]:
-    """Return what the cuts ignore. Each file comes with its path, or with its table in memory."""
+class Uncut(NamedTuple):
+    """This is what files show and their splits do not. A lone file is one that test is cut from."""
+
+    heads: Mapping[str, Examples] = {}  # each file's first rows, with unread columns as features
+    ordered_labels: Sequence[Label] = ()  # of a lone file
+
+
+def uncut(files: Mapping[str, tuple[DataFile, Any]], options: ReadOptions) -> Uncut:
+    """Look at the files again. Each comes with its path, or with its table in memory."""
     heads = {title: _head(file, origin, options) for title, (file, origin) in files.items()}
-    found = findings.of_unread_columns(findings.Splits(heads, options.task))
-    for title, (file, _) in files.items():
-        # Order matters only to a cut that is yet to be made, and a folder has none of its own.
-        if len(files) == 1 and file.format != "folder":
-            found += findings.telling_order(title, file.examples, options.task)
-    return found
+    (first, _), *others = files.values()
+    has_order = not others and first.format != "folder"
+    return Uncut(heads, first.examples.labels if has_order else ())
 
 
 def _head(file: DataFile, origin: Any, options: ReadOptions) -> Examples:

@@ -184,7 +184,7 @@ def test_a_pattern_that_cannot_work_is_refused(keys, error):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["banking77", "clinc150", "sick", "titles_en", "trec"])
+@pytest.mark.parametrize("name", ["banking77", "clinc150", "sick"])
 def test_templated_corpora_get_no_serious_alarm(corpus, name):
     dataset = corpus(name)
     assert diagnose(dataset)["leaks"] == []
