@@ -106,7 +106,9 @@ def _shingle_rows(texts: list[str]) -> tuple[csr_matrix, Array]:
         row_ends.append(len(hashes))
         lengths.append(len(words))
     distinct, columns = np.unique(hashes, return_inverse=True)
-    shares = np.array(places, np.float32) / np.repeat(np.float32(lengths), np.diff(row_ends))
+    shares = np.array(places, np.float32) / np.repeat(
+        np.array(lengths, np.float32), np.diff(row_ends)
+    )
     return csr_matrix((shares, columns, row_ends), (len(texts), len(distinct))), distinct
 
 
