@@ -25,6 +25,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.bench
+	$(BIN)/python -m benchmarks.leaks
 	$(BIN)/python -m benchmarks.model_speed
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.sweep_speed

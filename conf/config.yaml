@@ -35,6 +35,8 @@ data:
   label_column: null
   id_column: null
   group_column: null
+  group_pattern: null
+  group_similar: false
   time_column: null
   split_column: null
   slice_column: null

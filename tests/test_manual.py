@@ -42,7 +42,7 @@ def first_words(output):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("page", ["guide.md", "own-data.md", "shipping.md"])
+@pytest.mark.parametrize("page", ["guide.md", "own-data.md", "shipping.md", "trust.md"])
 def test_a_guides_commands_print_what_it_shows(page, project):
     assert len(steps(page)) > 3
     for command, shown in steps(page):

@@ -58,7 +58,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
         "--extras",
         **as_list,
         metavar="NAMES",
-        help="more columns: interval, p, dev, seconds, parameters, size, speed, or any metric",
+        help="more columns: interval, p, dev, novel, seconds, parameters, size, speed, any metric",
     )
     add("--average", action="store_true", help="a last column: the mean over the data sets")
     add("--slices", action="store_true", help="also score each group of data.slice_column")

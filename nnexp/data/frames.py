@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -64,6 +64,13 @@ def read_given(
     """Read a table or `Examples` as `read_file` reads a file. An error calls it `title`."""
     if isinstance(given, Examples):
         given, options = _examples_as_table(given, options)
+    with parse_given(given, title, options, options.roles(labelled=labelled)) as parsed:
+        return collect(parsed, options, labelled=labelled, names=names)
+
+
+@contextmanager
+def parse_given(given: Any, title: str, options: ReadOptions, roles: Roles) -> Iterator[Parsed]:
+    """Open a table as a `Parser` opens a file."""
     with errors_naming(title):
         table = _as_table(given)
         if not table:
@@ -71,9 +78,9 @@ def read_given(
                 "give a pandas DataFrame, a polars one, a Hugging Face Dataset or "
                 f"nnexp.Examples(texts, labels), not a {type(given).__name__}."
             )
-        parsed = table.parsed(find_columns(table.names, options.roles(labelled=labelled), options))
+        parsed = table.parsed(find_columns(table.names, roles, options))
         filled = (record for record in parsed.records if not record.is_blank)
-        return collect(replace(parsed, records=filled), options, labelled=labelled, names=names)
+        yield replace(parsed, records=filled)
 
 
 def training_inputs(given: Any, features: Sequence[str]) -> tuple[Inputs, dict[str, Any]]:

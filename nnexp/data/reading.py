@@ -51,6 +51,7 @@ class DataFile:
     parsed: Parsed  # with no records left
     task: LabelRules
     labels_file: str | None = None
+    file_names: Sequence[str] = ()  # of each example, in a folder with a file for each
 
     @property
     def format(self) -> str:
@@ -83,6 +84,7 @@ class DataFile:
             examples=self.examples.take(indices),
             line_numbers=[self.line_numbers[i] for i in indices],
             splits=[self.splits[i] for i in indices],
+            file_names=[self.file_names[i] for i in indices] if self.file_names else (),
         )
 
     def with_labels(self, labels: Sequence[Label]) -> "DataFile":
@@ -249,7 +251,8 @@ def collect(
     examples = examples_of(records, parsed, options).with_labels(labels)
     line_numbers = [record.number for record in records]
     layout = replace(parsed, records=iter(()))
-    return DataFile(examples, line_numbers, splits, names, layout, task, options.labels)
+    files = [record.metadata["file"] for record in records if "file" in record.metadata]
+    return DataFile(examples, line_numbers, splits, names, layout, task, options.labels, files)
 
 
 def examples_of(records: Sequence[Record], parsed: Parsed, options: ReadOptions) -> Examples:

@@ -25,7 +25,7 @@ CORPUS = "corpus:"
 SPLIT_KEYS = ("train", "dev", "test")
 _PATHS = (*SPLIT_KEYS, "train_labels", "dev_labels", "test_labels", "label_names")
 _COLUMNS = (*(f"{role}_column" for role in ROLES), "feature_columns")
-_SIGNS = ("delimiter", "quote_char", "label_separator")
+_SIGNS = ("delimiter", "quote_char", "label_separator", "group_pattern")
 
 # The keys whose values are paths, or text to be taken as it is typed.
 PATH_KEYS = {f"data.{key}" for key in _PATHS}
@@ -108,6 +108,8 @@ class DataSettings(Settings):
     label_column: Name | Names | None = None
     id_column: Name | None = None
     group_column: Name | None = None
+    group_pattern: Name | None = None
+    group_similar: bool = False
     time_column: Name | None = None
     split_column: Name | None = None
     slice_column: Name | None = None

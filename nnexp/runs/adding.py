@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+from nnexp.data.diagnostics import for_run
 from nnexp.data.examples import Examples
 from nnexp.data.label_files import LabelFile, read_answers
 from nnexp.data.loading import Dataset, source_of
@@ -144,7 +145,7 @@ def _log(name: str, run: AddedRun, destination: Destination) -> None:
     with open_run(title, params, tags, run.dataset, run.diagnostics, destination) as recorder:
         stored_config = config.model_dump(mode="json", include={"data", "seed"})
         recorder.write_json(Artifact.CONFIG, stored_config)
-        recorder.write_json(Artifact.DIAGNOSTICS, run.diagnostics)
+        recorder.write_json(Artifact.DIAGNOSTICS, for_run(run.diagnostics, run.dataset))
         scores = scores_of(run.predictions, run.metric)
         log_predictions(recorder, run.predictions, scores)
         log_description(recorder, destination, scores, run.metric)

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from nnexp.data.diagnostics import for_run
 from nnexp.data.loading import Dataset
 from nnexp.errors import NnexpError
 from nnexp.evaluation import user_metrics
@@ -221,7 +222,7 @@ def _log_training(recorder: Recorder, spec: RunSpec, config: RunConfig, fitted: 
     model = fitted.model
     recorder.write_json(Artifact.CONFIG, config.model_dump(mode="json"))
     recorder.write_json(Artifact.VERSIONS, versions(config, model, spec.code))
-    recorder.write_json(Artifact.DIAGNOSTICS, spec.diagnostics)
+    recorder.write_json(Artifact.DIAGNOSTICS, for_run(spec.diagnostics, spec.dataset))
     if spec.members:
         members = {run.id: {"seed": run.seed, "refit": run.is_refitted} for run in spec.members}
         recorder.tags[Tag.MEMBERS] = json.dumps(members)

@@ -120,7 +120,7 @@ def export_retrained(
     goals = checked_goals(goals, task, classes)
     if goals and not dataset.dev:
         raise NnexpError(_NO_DEV)
-    warnings = []
+    warnings = list(spec.diagnostics["leaks"])
     if classes and not dataset.dev:
         warnings.append(f"{_UNCALIBRATED} the run had no dev split.")
     if spec.dataset.fingerprint != run.fingerprint:

@@ -53,7 +53,8 @@ def test_too_little_data_is_refused_without_a_word_of_classes(rated):
 
 def test_measurements_are_warned_of_but_stars_and_numbered_classes_are_not(rated):
     def warnings(labels, task="classification"):
-        return " ".join(diagnose(rated(labels, task))["warnings"])
+        report = diagnose(rated(labels, task))
+        return " ".join(report["warnings"][: len(report["warnings"]) - len(report["findings"])])
 
     ratings = [1 + i % 40 / 10 for i in range(400)]
     assert "data.task=regression" in warnings(ratings)

@@ -14,7 +14,7 @@ from nnexp.data.formats.layouts import advice_to_name_columns, are_labels, has_l
 from nnexp.data.formats.sources import FileSource, as_typed, errors_naming, files_under, open_text
 from nnexp.data.options import NO_QUOTES, ReadOptions
 from nnexp.errors import NnexpError, how_to_set
-from nnexp.utils.wording import listing, quote
+from nnexp.utils.wording import listing, printable, quote
 
 log = logging.getLogger(__name__)
 
@@ -179,9 +179,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Iterator[Record]:
     files: list[Path] = []  # of each record
     for label, entry in entries.items():
         own_files = files_under(entry)
-        if nested := [
-            str(file.relative_to(folder)) for file in own_files if entry in file.parents[1:]
-        ]:
+        nested = [str(file.relative_to(folder)) for file in own_files if entry in file.parents[1:]]
+        if nested:
             log.warning(
                 "The class %s holds a further folder, whose files count as its examples too: %s.",
                 quote(label),
@@ -189,8 +188,9 @@ def read_folder(folder: Path, options: ReadOptions) -> Iterator[Record]:
             )
         start = len(records)
         for file in own_files:
+            metadata = {} if file == entry else {"file": printable(file.name)}
             for text in _texts_in(file, folder, options.encoding):
-                records.append(Record(len(records) + 1, text, label))
+                records.append(Record(len(records) + 1, text, label, metadata=metadata))
                 files.append(file)
         if not any(record.text.strip() for record in records[start:]):
             raise NnexpError(f"the class {quote(entry.name)} has no examples. Fill or remove it.")
