@@ -78,16 +78,17 @@ class Study:
         """Return the trained model of the recommended row."""
         return self._restore_best()
 
-    def report(self, path: str | Path = "report.html") -> Path:
+    def report(self, path: str | Path = "report.html", *, trust_code: bool = False) -> Path:
         """Write the table, plots and mistakes to one HTML file, and return its path.
 
         Args:
             path: The file to write.
+            trust_code: Whether to run a model class from outside nnexp, to mark its words.
         """
         from nnexp.report.page import write_report
 
         path = Path(path).expanduser()
-        write_report(self._store, self._table, path)
+        write_report(self._store, self._table, path, trust_code=trust_code)
         return path
 
     @log_shown()
@@ -125,13 +126,14 @@ class Study:
         header = _html_row("th", titles, sides)
         body = "".join(_html_row("td", row, sides) for row in rows)
         notes = "<br>".join(_html_text(note) for note in layout.notes)
+        leaks = "".join(f"<p><mark>{_html_text(leak)}</mark></p>" for leak in layout.leaks)
         verdicts = "".join(
             f"<p><b>{_html_text(verdict.text)}</b></p>" for verdict in layout.verdicts
         )
         return (
             f"<p>{_html_text(layout.caption)}</p>"
             f"<table><thead>{header}</thead><tbody>{body}</tbody></table>"
-            f"<p><small>{notes}</small></p>{verdicts}"
+            f"<p><small>{notes}</small></p>{leaks}{verdicts}"
         )
 
     @cached_property

@@ -7,16 +7,16 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, islice, zip_longest
+from itertools import compress, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnexp.data import cells
 from nnexp.data.cells import MAX_CLASSES, MAX_CORPUS_BYTES, MAX_CORPUS_LINES, normalized, one_line
 from nnexp.data.examples import FEATURE, METADATA, Examples, Label, Pair
 from nnexp.data.formats.columns import Parsed, Record
 from nnexp.data.formats.parsing import Parser
-from nnexp.data.formats.sources import SPLIT_ALIASES
+from nnexp.data.formats.sources import SPLIT_ALIASES, Pipe
 from nnexp.data.label_cells import LabelColumn
 from nnexp.data.labels import (
     SWAPPED,
@@ -33,7 +33,6 @@ from nnexp.utils.wording import listing, printable, quote
 
 log = logging.getLogger(__name__)
 
-_BATCH_SIZE = 1000
 _EMPTY = "there are no examples: it is empty, or holds only a header."
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum)?:?")
 
@@ -52,6 +51,7 @@ class DataFile:
     parsed: Parsed  # with no records left
     task: LabelRules
     labels_file: str | None = None
+    file_names: Sequence[str] = ()  # of each example, in a folder with a file for each
 
     @property
     def format(self) -> str:
@@ -84,6 +84,7 @@ class DataFile:
             examples=self.examples.take(indices),
             line_numbers=[self.line_numbers[i] for i in indices],
             splits=[self.splits[i] for i in indices],
+            file_names=[self.file_names[i] for i in indices] if self.file_names else (),
         )
 
     def with_labels(self, labels: Sequence[Label]) -> "DataFile":
@@ -146,9 +147,35 @@ def read_file(
         return collect(parsed, options, labelled=labelled, names=names)
 
 
+class Batch(NamedTuple):
+    """A Batch has examples, their cells in the kept columns, and the texts that had a label."""
+
+    examples: Examples
+    kept: Sequence[tuple[str, ...]]
+    labelled_texts: Sequence[str]
+
+    @classmethod
+    def joined(cls, batches: Iterable["Batch"]) -> "Batch":
+        examples = Examples([])
+        kept: list[tuple[str, ...]] = []
+        labelled_texts: list[str] = []
+        for batch in batches:
+            examples += batch.examples
+            kept += batch.kept
+            labelled_texts += batch.labelled_texts
+        return cls(examples, kept, labelled_texts)
+
+
 def stream_batches(
     path: str | Path, options: ReadOptions, remembered: Mapping[str, Any], *, pairs: bool = False
 ) -> Iterator[Examples]:
+    """Yield only the examples of each batch of `stream_rows`."""
+    return (batch.examples for batch in stream_rows(path, options, remembered, pairs=pairs))
+
+
+def stream_rows(
+    path: str | Path, options: ReadOptions, remembered: Mapping[str, Any], *, pairs: bool = False
+) -> Iterator[Batch]:
     """Yield a file's examples a batch at a time, without labels. `-` is standard input.
 
     Every record or plain line is an example, even an empty one. `remembered` is a model's
@@ -158,17 +185,21 @@ def stream_batches(
         remembered = {"pair_column": "pair", **remembered}
     features = tuple(remembered.get("feature_columns", ()))
     options = replace(options, remembered=remembered, feature_columns=features)
-    with Parser(options, options.roles(labelled=False)).open(path, streaming=True) as parsed:
-        if not parsed.columns and (options.id_column or features) and next(parsed.records, None):
-            who = f"this model reads {listing(features)} too, so it" if features else "--id-column"
+    parser = Parser(options, options.roles(labelled=False), pipe=Pipe())
+    with parser.open(path, streaming=True) as parsed:
+        needs_table = features or options.id_column or options.kept_columns
+        if needs_table and not parsed.columns and next(parsed.records, None):
+            flag = "--id-column" if options.id_column else "--keep"
+            who = f"this model reads {listing(features)} too, so it" if features else flag
             raise NnexpError(f"{who} needs a table, not the format {parsed.format}.")
         records = clean_records(parsed, options)
-        while batch := list(islice(records, _BATCH_SIZE)):
+        while batch := parser.next_batch(records):
             examples = examples_of(batch, parsed, options)
             if parsed.delimiter == ";":
                 for column in filter(cells.are_numbers, examples.features.values()):
                     cells.check_points_for_thousands(column, lambda i: f"line {batch[i].number}")
-            yield examples
+            kept = [record.kept or ("",) * len(options.kept_columns) for record in batch]
+            yield Batch(examples, kept, [record.text for record in batch if record.has_label])
 
 
 def stream_examples(
@@ -220,7 +251,8 @@ def collect(
     examples = examples_of(records, parsed, options).with_labels(labels)
     line_numbers = [record.number for record in records]
     layout = replace(parsed, records=iter(()))
-    return DataFile(examples, line_numbers, splits, names, layout, task, options.labels)
+    files = [record.metadata["file"] for record in records if "file" in record.metadata]
+    return DataFile(examples, line_numbers, splits, names, layout, task, options.labels, files)
 
 
 def examples_of(records: Sequence[Record], parsed: Parsed, options: ReadOptions) -> Examples:
@@ -264,7 +296,9 @@ def clean_records(parsed: Parsed, options: ReadOptions) -> Iterator[Record]:
             split = one_line(record.split)
         except NnexpError as error:
             raise NnexpError(f"{parsed.unit} {record.number} {error}") from None
-        yield Record(record.number, text, record.label, split=split, metadata=metadata)
+        yield Record(
+            record.number, text, record.label, split=split, metadata=metadata, kept=record.kept
+        )
 
 
 def clean_labels(

@@ -14,8 +14,9 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.label_metrics import ACCURACY
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import LabelledPredictions
+from nnexp.models import explanation
 from nnexp.models.model import Model, S, require_examples
-from nnexp.tasks import ONE_LABEL, TASKS
+from nnexp.tasks import ONE_LABEL, TASKS, with_unknown_label
 from nnexp.tasks.task import Calibration, Declining, LabelTask, TargetScale
 from nnexp.training.loop import DevGrade, Supervision
 from nnexp.utils.arrays import Array
@@ -64,6 +65,7 @@ class Predictor(Model[S]):
     calibration = Calibration()
     declining: Declining | None = None  # set by an export
     _dev_predictions: LabelledPredictions | None = None
+    _class_counts: Mapping[str, int] = {}  # in the examples that `fit` learnt from
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -81,6 +83,9 @@ class Predictor(Model[S]):
         For one label, a row sums to 1. In regression, return just each text's number.
         """
 
+    def refit(self, examples: Examples) -> None:
+        super().refit(self.task.to_relearn(examples, self._class_counts))
+
     def predict(self, texts: Texts) -> list[Label]:
         """Return the label of each of `texts`, which may be a list, an array or a table."""
         return self.answer(texts)[0]
@@ -89,6 +94,14 @@ class Predictor(Model[S]):
         """Return the labels of `texts`, and their `final_scores`."""
         scores = self.final_scores(texts)
         return self.labels_for(scores), scores
+
+    def explain(self, texts: Texts) -> list[explanation.Explanation]:
+        """Return, for each of `texts`, a dict with its `label` and the `words` behind it.
+
+        `words` has (word, weight) pairs, the strongest first. A weight is how far the label's log
+        odds, or the number, fall without the word: it is positive if it speaks for the label.
+        """
+        return explanation.explain(self, self.inputs_in(texts))
 
     def predict_proba(self, texts: Texts) -> Array:
         """Return the probability of each of `classes` for each of `texts`.
@@ -144,6 +157,7 @@ class Predictor(Model[S]):
         return {
             "classes": self.classes,
             "task": self.task.name,
+            "unknown_label": self.unknown_label,
             "takes_pairs": self.takes_pairs,
             "columns": dict(self.text_columns),
             "feature_columns": list(self.feature_columns),
@@ -157,7 +171,8 @@ class Predictor(Model[S]):
         # Models of older formats lack some or all of the rest.
         task = TASKS[state.get("task", ONE_LABEL)]
         assert isinstance(task, LabelTask)
-        self.task = task
+        self.unknown_label = state.get("unknown_label")
+        self.task = with_unknown_label(task, self.unknown_label)
         self.takes_pairs = state.get("takes_pairs", False)
         self.text_columns = state.get("columns", {})
         self.feature_columns = state.get("feature_columns", [])
@@ -173,6 +188,8 @@ class Predictor(Model[S]):
         if not train.labels:
             raise NnexpError("This model learns from labelled texts: Examples(texts, labels).")
         super()._begin(train)
+        self.task = with_unknown_label(self.task, self.unknown_label)
+        self._class_counts = self.task.class_counts(train.labels)
         self.takes_pairs = train.inputs.are_pairs
         self.feature_columns = list(train.features) if self.reads_features else []
         self.calibration, self._dev_predictions = Calibration(), None

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from nnexp.data.formats import delimited
+from nnexp.data.formats import corrected, delimited
 from nnexp.data.formats import lines as line_formats
-from nnexp.data.formats.binary import read_parquet, read_xlsx
-from nnexp.data.formats.columns import ANSWERS, Parsed, Record, has_column, name_key
+from nnexp.data.formats.binary import read_arrow, read_parquet, read_xlsx
+from nnexp.data.formats.columns import ANSWERS, MARGIN, Parsed, Record, has_column, name_key
 from nnexp.data.formats.json_records import read_json
 from nnexp.data.formats.sources import (
     PART,
     FileSource,
+    Pipe,
     errors_naming,
     open_text,
     peek,
@@ -28,6 +29,9 @@ from nnexp.errors import NnexpError, how_to_set
 from nnexp.utils.wording import quote
 
 log = logging.getLogger(__name__)
+
+_BATCH_RECORDS = 1000
+_BATCH_CHARACTERS = 1_000_000
 
 _UNREAD_EXTENSION = re.compile(r"\.(xls|ods|numbers|tar|tgz|bz2|xz|zst|7z|rar|zip)")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
@@ -49,7 +53,7 @@ class Parser:
 
     With `phrases`, a treebank gives every phrase. Lines that are all among `classes` are bare
     labels, even if they look like a header or markup. With `blank_labels`, a blank line among bare
-    labels counts.
+    labels counts. With a `pipe`, a stream that pauses is judged by the lines that have arrived.
     """
 
     options: ReadOptions
@@ -57,6 +61,7 @@ class Parser:
     phrases: bool = False
     classes: Collection[str] = ()
     blank_labels: bool = False
+    pipe: Pipe | None = None
 
     @contextmanager
     def open(self, path: str | Path, *, streaming: bool = False) -> Iterator[Parsed]:
@@ -71,16 +76,33 @@ class Parser:
                 with self._parse(files[0]) as parsed:
                     yield parsed
 
+    def next_batch(self, records: Iterator[Record]) -> list[Record]:
+        """Take a stream's records until the batch is full, or until no more are waiting."""
+        batch, size = [], 0
+        for record in records:
+            batch.append(record)
+            size += len(record.text) + sum(map(len, record.metadata.values()))
+            is_full = len(batch) == _BATCH_RECORDS or size >= _BATCH_CHARACTERS
+            if is_full or (self.pipe and self.pipe.has_paused()):
+                break
+        return batch
+
     def _join_shards(self, shards: list[FileSource]) -> Parsed:
-        largest = max(shards, key=lambda shard: shard.path.stat().st_size)  # Some may be empty.
-        with errors_naming(largest.path.name), self._parse(largest) as parsed:
-            layout = parsed
+        # The layout is that of the user's own largest file, since some may be empty.
+        for shard in sorted(shards, key=lambda shard: -shard.path.stat().st_size):
+            with errors_naming(shard.path.name), self._parse(shard) as parsed:
+                layout = parsed
+            if MARGIN not in layout.header:
+                break
 
         def records_of(shard: FileSource) -> Iterator[Record]:
             with errors_naming(shard.path.name), self._parse(shard) as parsed:
-                if parsed.label_names != layout.label_names:
+                if MARGIN in parsed.header:
+                    yield from corrected.records_beside(layout, parsed, self.options)
+                elif parsed.label_names == layout.label_names:
+                    yield from parsed.records
+                else:
                     raise NnexpError("it names its labels otherwise than the other shards do.")
-                yield from parsed.records
 
         records = chain.from_iterable(map(records_of, shards))
         renumbered = (record._replace(number=n) for n, record in enumerate(records, 1))
@@ -88,10 +110,10 @@ class Parser:
 
     @contextmanager
     def _parse(self, source: FileSource) -> Iterator[Parsed]:
-        options, roles = self.options, self.roles
+        options, roles = corrected.options_for(source, self.options), self.roles
         format = options.format or _format_by_name(source)
         if format == "folder":
-            records = line_formats.read_folder(source.path, options.encoding)
+            records = line_formats.read_folder(source.path, options)
             yield _select_part(Parsed(format, records, "example"), source)
         elif format == "xlsx":
             with source.open() as file:
@@ -99,12 +121,18 @@ class Parser:
         elif format == "parquet":
             with source.open() as file:
                 yield _select_part(read_parquet(file, roles, options, source.partition), source)
+        elif format == "arrow":
+            with source.open() as file:
+                yield _select_part(read_arrow(file, roles, options), source)
         else:
-            with open_text(source, options.encoding) as pieces:
-                yield self._parse_text(pieces, format, source)
+            with open_text(source, options.encoding, self.pipe) as pieces:
+                parsed = replace(self, options=options)._parse_text(pieces, format, source)
+                place = f"{source.path.name}, {parsed.unit} "
+                records = line_formats.noting_garbled_boms(parsed.records, lambda n: f"{place}{n}")
+                yield replace(parsed, records=records)
 
     def _parse_text(self, pieces: Iterator[str], format: str | None, source: FileSource) -> Parsed:
-        head, pieces = peek(pieces, delimited.HEADER_SEARCH_ROWS)
+        head, pieces = peek(pieces, delimited.HEADER_SEARCH_ROWS, self.pipe)
         options = self.options
         if format in (None, "csv", "tsv"):
             options = delimited.with_remembered_layout(head, options)
@@ -128,14 +156,14 @@ class Parser:
                 lines = map(_unquoted, lines)
             return Parsed(format, line_formats.bare_labels(lines, keep_blanks))
         if format in ("csv", "tsv"):
-            return delimited.read_delimited(lines, format, self.roles, self.options)
+            return delimited.read_delimited(head, lines, format, self.roles, self.options)
         if format == "text":
             read = line_formats.pair_lines if "pair" in self.roles else line_formats.plain_lines
             return Parsed(format, read(lines))
         if format == "trees":
             return Parsed(format, line_formats.tree_lines(lines, self.phrases))
         if format == "labeled":
-            line_formats.refuse_other_columns(head)
+            line_formats.refuse_other_columns(head, self.options)
         return Parsed(format, line_formats.labelled_lines(lines, format))
 
     def _holds_bare_labels(self, head: list[str], format: str) -> bool:
@@ -209,6 +237,8 @@ def _format_by_content(head: list[str], roles: Roles, options: ReadOptions) -> s
                 how_to_set("format", "text"),
             )
             return format
+    if needs_labels and "text" in roles and delimited.is_table(head, options):
+        return "csv"  # It has no usual header, and that reader's error says what to do.
     return "labeled" if needs_labels else "text"
 
 
@@ -232,6 +262,8 @@ def _has_header(head: list[str], roles: Roles, options: ReadOptions) -> bool:
         if options.are_answers:
             usual |= ANSWERS
         return not name_keys.isdisjoint(usual)
+    if name_keys.intersection(map(name_key, options.kept_columns)):
+        return True
     for role in "text", "label", "pair", "id":
         if options.column(role) and has_column(names, role, options):
             return True
