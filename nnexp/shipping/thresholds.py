@@ -117,7 +117,7 @@ def checked_goals(goals: Goals, task: LabelTask, classes: Sequence[str]) -> Goal
         if not (isinstance(accuracy, Real) and 0 < accuracy < 1):
             raise NnexpError(f"An accuracy is above 0 and below 1, such as 0.98, not {accuracy!r}.")
         accuracy = float(accuracy)
-    precision = {}
+    precision: dict[str, float] = {}
     for given, goal in goals.precision.items():
         task.require_classes("--precision")
         label = one_line(as_text(plain(given), "label"))
@@ -176,7 +176,8 @@ def scores_with_thresholds(
 ) -> tuple[ClassPredictions, Scores]:
     """Return test's predictions under the model's thresholds, and the scores for the goals."""
     test = _with_thresholds(test, model, goals)
-    task, scores = model.task, {}
+    task = model.task
+    scores: Scores = {}
     if model.declining:
         labels = task.without_answers(test.predicted, model.declining.label)
         scores |= answered_scores(test, [label != task.no_answer for label in labels])
