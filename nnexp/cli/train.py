@@ -119,6 +119,8 @@ def _print_scores(result: "Result") -> None:
     from nnexp.evaluation.catalogue import metric_named
 
     print(f"{printable(result.name)}  run {result.run_id}")
+    if not result.scores:
+        print("  It has no score, since there is no labelled example to grade it on.")
     for key, score in result.scores.items():
         _, _, metric_name = key.partition("/")
         print(f"  {printable(key):<15} {metric_named(metric_name).text(score)}")

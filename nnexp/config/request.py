@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from importlib.util import find_spec
+from itertools import chain, filterfalse, product
 from typing import Any
 
 import joblib
@@ -20,7 +21,7 @@ from nnexp.config.sweep_file import ONLY_IF, SweepFile, read_sweep_file
 from nnexp.config.workspace import Workspace
 from nnexp.data.loading import suitable_sizes
 from nnexp.data.settings import ABOUT_ONE_DATA_SET
-from nnexp.errors import NnexpError
+from nnexp.errors import NnexpError, require_extra
 from nnexp.runs.config import RunConfig, UnsuitedModel, as_text, dotted
 from nnexp.runs.keys import TRAIN_SIZE
 from nnexp.runs.spec import RunSpec, SpecMaker
@@ -29,6 +30,7 @@ from nnexp.utils.grouping import group_by
 from nnexp.utils.settings import unknown_key
 
 _KEYS_LEFT_OUT_OF_NAMES = ("model", "model.name", "experiment", "seed", "data.fold")
+_WITH_PRETRAINED, _PRETRAINED_MODULE = "extra=pretrained", "sentence_transformers"
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Request:
         points, unsuited = self._points_and_unsuited
         if unsuited and not points:
             raise unsuited[0]
+        if not points and self._lacking_extra:
+            require_extra(_PRETRAINED_MODULE, "pretrained")
         if not points:
             raise NnexpError(f"No grid of this sweep applies to this data: see their {ONLY_IF}.")
         if len({point.config.experiment for point in points}) > 1:
@@ -75,12 +79,18 @@ class Request:
         return points
 
     def notes(self) -> list[str]:
-        """Return a sentence for each task that some of the models cannot do."""
+        """Return a sentence for each reason why some of the models are left out."""
         _, unsuited = self._points_and_unsuited
         notes = []
         for task, errors in group_by(unsuited, lambda error: error.task).items():
             models = ", ".join(dict.fromkeys(error.model for error in errors))
             notes.append(f"Left out, since this data needs {task.description}: {models}.")
+        if self._lacking_extra:
+            notes.append(
+                "Left out, since nnexp's 'pretrained' extra is not installed: "
+                f"{', '.join(self._lacking_extra)}. In a clone of nnexp, run: "
+                "pip install '.[pretrained]'"
+            )
         return notes
 
     def specs(self, points: Sequence[GridPoint] | None = None) -> list[RunSpec]:
@@ -147,13 +157,24 @@ class Request:
         return self.composer.hydra_config(overrides)
 
     @cached_property
-    def _points_and_unsuited(self) -> tuple[list[GridPoint], list[UnsuitedModel]]:
-        """Return a point for each run, and an error for each model that cannot do its task."""
+    def _grids(self) -> list[Axes]:
         grids = _expand(self.file, self.axes, self.composer)
         self._check_grids(grids)
+        return grids
+
+    @cached_property
+    def _lacking_extra(self) -> list[str]:
+        """Return the names of the models that are left out for want of the pretrained extra."""
+        grids = filter(_lacks_extra, self._grids)
+        names = (grid.get("model.name") or grid.get("model", []) for grid in grids)
+        return list(dict.fromkeys(chain.from_iterable(names)))
+
+    @cached_property
+    def _points_and_unsuited(self) -> tuple[list[GridPoint], list[UnsuitedModel]]:
+        """Return a point for each run, and an error for each model that cannot do its task."""
         points: list[GridPoint] = []
         unsuited = []
-        for grid in grids:
+        for grid in filterfalse(_lacks_extra, self._grids):
             for choices in _combinations(grid):
                 try:
                     points += _points_for(choices, self.composer)
@@ -227,11 +248,16 @@ def _each_train_size(point: GridPoint, maker: SpecMaker) -> list[GridPoint]:
     ]
 
 
+def _lacks_extra(grid: Axes) -> bool:
+    return _WITH_PRETRAINED in grid.get(ONLY_IF, []) and not find_spec(_PRETRAINED_MODULE)
+
+
 def _points_for(choices: Choices, composer: Composer) -> list[GridPoint]:
     """Return a point for each fold, or none if the grid is for another kind of data."""
     condition = choices.get(ONLY_IF)
     choices = {key: value for key, value in choices.items() if key != ONLY_IF}
-    if condition and not _holds(str(condition), composer.values(choices)):
+    is_about_data = condition and condition != _WITH_PRETRAINED
+    if is_about_data and not _holds(str(condition), composer.values(choices)):
         return []
     return [GridPoint(choices, fold) for fold in composer.config(choices).each_fold()]
 

@@ -59,11 +59,24 @@ class RunConfig(Settings):
 
     @model_validator(mode="after")
     def _check_dev(self) -> Self:
-        if not self.data.dev_fraction and getattr(self.model.settings, "needs_dev", False):
+        needs_dev = getattr(self.model.settings, "needs_dev", False)
+        if needs_dev and not self.data.dev_fraction and not self.data.dev_folds:
             raise ValueError(
                 f"model={self.model.name} needs a dev split, as an ensemble and "
                 "model.schedule.watch=dev_loss do. Set data.dev_fraction above 0."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_few_labels(self) -> Self:
+        data, task = self.data, self.task
+        for key in "dev_folds", "shots", "label_descriptions":
+            if getattr(data, key) and not task.has_labels:
+                raise ValueError(f"data.{key} needs labels, and {task.description} has none.")
+            if getattr(data, key) and key != "dev_folds":
+                task.require_classes(f"data.{key}")
+        if data.shots and data.train_size:
+            raise ValueError("data.shots and data.train_size both sample train. Leave one out.")
         return self
 
     @property
@@ -75,12 +88,15 @@ class RunConfig(Settings):
         return self.task.metric(self.select_by or self.data.metric)
 
     def resolved_for(self, dataset: Dataset) -> Self:
-        """Return a copy with values for `select_by` and `refit`, which may depend on the data."""
+        """Return a copy with values for the keys that depend on the data, such as `refit`."""
         self.metric.check(self.task.classes(dataset.train.labels))
         refit = self.refit
         if refit == "auto":
-            refit = dataset.dev_from_train and self.data.train_size is None
-        return self.model_copy(update={"select_by": self.metric.name, "refit": refit})
+            refit = dataset.dev_from_train and not (self.data.train_size or self.data.shots)
+        if dataset.dev_folds:  # The model learns from dev as it is.
+            refit = False
+        resolved = self.model_copy(update={"select_by": self.metric.name, "refit": refit})
+        return resolved.with_data(dev_folds=dataset.dev_folds)
 
     def for_member(self, index: int, *, seed: int, refit: bool) -> Self:
         """Return the config of the run that an ensemble's member came from."""
@@ -92,6 +108,9 @@ class RunConfig(Settings):
         if self.data.folds is None or self.data.fold is not None:
             return [self]
         return [self.with_data(fold=fold) for fold in range(self.data.folds)]
+
+    def with_model(self, model: ModelSpec) -> Self:
+        return self.model_copy(update={"model": model})
 
     def with_seed(self, seed: int) -> Self:
         return self.model_copy(update={"seed": seed})

@@ -1,6 +1,7 @@
 """Read, compare and describe config keys, as users write them and as runs store them."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,12 +15,13 @@ Choice = tuple[tuple[str, str], ...]
 """A Choice is a series of config keys, each with its value."""
 
 TRAIN_SIZE = "data.train_size"
+SHOTS = "data.shots"
 FOLD = "data.fold"
 INPUT_KEYS = ("data.text_column", "data.pair_column", "data.feature_columns")
 UNSET = ("null", "false", "[]")
 
 _NOT_A_SETTING = {"seed", "threads", "experiment", "model.members", FOLD}
-_NOT_DATA_CONTENT = {"data.name", "data.metric", "data.downloads", FOLD, TRAIN_SIZE}
+_NOT_DATA_CONTENT = {"data.name", "data.metric", "data.downloads", FOLD, TRAIN_SIZE, SHOTS}
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{9,}(e[-+]\d+)?")
 _COMMA_OUTSIDE_LISTS = re.compile(r",(?![^\[]*\])")
@@ -35,9 +37,15 @@ def value_of(run: Run, key: str) -> str | None:
     """Return the run's value for a canonical key, or None if it has no such key."""
     if key == "experiment":
         return run.experiment
-    if key == TRAIN_SIZE:  # which runs of format 1 lack
+    if key in (TRAIN_SIZE, SHOTS):  # which older runs lack
         return run.params.get(key, "null")
     return run.params.get(f"{key}.name", run.params.get(key))
+
+
+def shots_of(run: Run) -> float:
+    """Return the run's `data.shots`, or infinity if it has none."""
+    shots = run.params.get(SHOTS, "null")
+    return math.inf if shots == "null" else int(shots)
 
 
 def choice_of(run: Run, keys: Iterable[str]) -> Choice:

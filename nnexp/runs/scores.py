@@ -66,9 +66,13 @@ def read_folds(store: Store, runs: Sequence[Run], split: str, metric: Metric) ->
     folds = {}
     for fold, fold_runs in group_by(runs, lambda run: run.fold).items():
         score_by_seed = {run.seed: run.metrics[metric.key(split)] for run in fold_runs}
+        read = fold_runs[:_MOST_SEEDS_READ]
+        if split == "dev" and read[0].params.get("data.dev_folds", "null") != "null":
+            # Dev is then each seed's own sample of train, and only those of one size line up.
+            size = read[0].metrics["train/examples"]
+            read = [run for run in read if run.metrics["train/examples"] == size]
         predictions = (
-            store.predictions(run, split, with_scores=metric.needs_scores)
-            for run in fold_runs[:_MOST_SEEDS_READ]
+            store.predictions(run, split, with_scores=metric.needs_scores) for run in read
         )
         folds[fold] = Fold.of(metric, score_by_seed, predictions)
     return folds

@@ -155,7 +155,8 @@ class _Tuner:
 
     def _run_trial(self, study: optuna.Study, trial: optuna.Trial) -> None:
         def stop_if_unpromising(epoch: Epoch) -> None:
-            assert epoch.dev
+            if epoch.dev is None:  # Cross-validation grades no epoch.
+                return
             trial.report(epoch.dev.score, epoch.number)
             if trial.should_prune():
                 raise Stopped(f"{STOPPED_EARLY} after epoch {epoch.number}.")

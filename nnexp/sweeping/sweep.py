@@ -18,6 +18,7 @@ from omegaconf import DictConfig
 from nnexp.config.request import Request
 from nnexp.errors import NnexpError
 from nnexp.runs.spec import RunSpec, as_jobs
+from nnexp.sweeping.advice import few_label_notes
 from nnexp.sweeping.job_queue import Executor
 from nnexp.sweeping.process import WorkerProcess
 from nnexp.sweeping.workers import LocalWorkers, visible_gpus
@@ -43,6 +44,13 @@ class Sweep:
     command: str  # runs the sweep again
     trials: Sequence[Run] = ()  # a search's runs, which join the table
     has_parent_run: bool = True  # which holds the other runs, and the table, in MLflow
+
+    def __post_init__(self) -> None:
+        if not all(spec.dataset.test for spec in self.specs):
+            raise NnexpError(
+                "A table needs labelled examples: give data.train=FILE or data.test=FILE. "
+                "For a model of the descriptions alone, use nnexp train model=zero_shot."
+            )
 
     @classmethod
     def plan(cls, request: Request, command: str, split: str | None = None) -> Self:
@@ -137,8 +145,8 @@ class Sweep:
         return table, outcome
 
     def _notes(self, outcome: "Outcome") -> list[str]:
-        """Return the sentences that tell which runs the table lacks, and why."""
-        notes = self.request.notes()
+        """Return the sentences that tell which runs the table lacks and why, and any advice."""
+        notes = self.request.notes() + few_label_notes(self.specs)
         if outcome.left_out:
             counts = Counter(spec.model for spec in outcome.left_out)
             runs = ", ".join(f"{count} of {model}" for model, count in counts.items())

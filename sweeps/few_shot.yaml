@@ -1,0 +1,16 @@
+# For a few examples of each class: chosen by cross-validation, and helped by what the labels say
+every:
+  seed: [0, 1, 2, 3, 4]
+  data.dev_folds: 5
+  model.tokenizer: words
+  model.lowercase: true
+grids:
+  - {model: svm, model/features: words_chars, model.features.min_count: 1, model.C: 1, model.tol: 0.3}
+  - {only_if: extra=pretrained, model: frozen}
+  - only_if: extra=pretrained
+    model: frozen
+    model.name: frozen_mpnet
+    model.encoder: sentence-transformers/all-mpnet-base-v2
+  - {only_if: extra=pretrained, model: [zero_shot, few_shot]}
+  - {model: ensemble}
+table: {extras: [dev, interval]}
