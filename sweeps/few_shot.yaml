@@ -6,7 +6,10 @@ every:
   model.lowercase: true
 grids:
   - {model: svm, model/features: words_chars, model.features.min_count: 1, model.C: 1, model.tol: 0.3}
-  - {only_if: extra=pretrained, model: frozen}
+  - only_if: extra=pretrained
+    model: frozen
+    model.name: frozen_e5
+    model.encoder: intfloat/e5-base-v2
   - only_if: extra=pretrained
     model: frozen
     model.name: frozen_mpnet

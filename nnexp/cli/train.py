@@ -120,7 +120,7 @@ def _print_scores(result: "Result") -> None:
 
     print(f"{printable(result.name)}  run {result.run_id}")
     if not result.scores:
-        print("  It has no score, since there is no labelled example to grade it on.")
+        print("  No example is labelled, so it has no score. Try: nnexp predict latest FILE")
     for key, score in result.scores.items():
         _, _, metric_name = key.partition("/")
         print(f"  {printable(key):<15} {metric_named(metric_name).text(score)}")

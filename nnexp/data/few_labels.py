@@ -30,7 +30,7 @@ def load_described(
     """
     if not settings.label_descriptions:
         return load_dataset(settings, task, given)
-    given = given or {}
+    given = {split: table for split, table in (given or {}).items() if table is not None}
     descriptions = read_descriptions(settings.label_descriptions, settings.encoding)
     if settings.train or "train" in given:
         return _with_descriptions(load_dataset(settings, task, given), descriptions, settings)
@@ -99,7 +99,8 @@ def _with_descriptions(
     if len(unseen) == len(descriptions):
         raise NnexpError(
             f"{file} describes {listing(unseen, 3)}, but the classes are {listing(classes, 3)}. "
-            "Write each line as label<TAB>description."
+            "Write each line as label<TAB>description or, to learn from it alone, use data=files "
+            "and no data.train."
         )
     if unseen:
         log.warning(

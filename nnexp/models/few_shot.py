@@ -13,23 +13,25 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from nnexp.data.descriptions import class_text
 from nnexp.data.examples import Examples
+from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
 from nnexp.features.sources import PretrainedSource
 from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.training.loop import Supervision
-from nnexp.utils.arrays import Array, in_batches, require_memory
+from nnexp.utils.arrays import Array, in_batches
 from nnexp.utils.settings import Settings
 from nnexp.utils.wording import listing
 
 log = logging.getLogger(__name__)
 
-_ENCODERS = ("sentence-transformers/all-mpnet-base-v2", "intfloat/e5-small-v2")
+_ENCODERS = ("sentence-transformers/all-mpnet-base-v2", "intfloat/e5-base-v2")
 # A class's vector is the mean over these wordings, since encoders know sentences better than words.
 _TEMPLATES = ("{}", "This is about {}.")
 # This turns outputs, which aim at 0 and 1, into logits. Calibration on dev corrects it.
 _SHARPNESS = 12
 # Names that say nothing about the examples agree with them by 0.5, and perfect ones by 1.
 _LEAST_AGREEMENT = 0.7
+_MOST_EXAMPLES = 20_000
 _TEXTS_AT_ONCE = 1024
 
 
@@ -69,7 +71,11 @@ class FewShot(Classifier[FewShotSettings]):
         return True
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
-        require_memory(len(train.texts) ** 2, bytes_each=16)
+        if len(train.texts) > _MOST_EXAMPLES:
+            raise NnexpError(
+                f"few_shot takes at most {_MOST_EXAMPLES:,} examples, since it compares every two. "
+                "Use model=frozen, or sample them with data.shots."
+            )
         self._fit_encoders(train.texts)
         points = self._vectors(train.texts)
         targets = self.task.target_scores(train.targets)
@@ -143,8 +149,9 @@ class FewShot(Classifier[FewShotSettings]):
         from scipy.linalg import solve
 
         self.points, self.b = points, targets.mean(axis=0)
-        kernel = self._kernel(points) + self.settings.alpha * np.eye(len(points))
-        self.W = solve(kernel, targets - self.b, assume_a="sym").astype(np.float32)
+        kernel = self._kernel(points)
+        kernel[np.diag_indices_from(kernel)] += self.settings.alpha
+        self.W = solve(kernel, np.float32(targets - self.b), assume_a="sym")
 
 
 class ZeroShot(FewShot):
@@ -152,6 +159,10 @@ class ZeroShot(FewShot):
 
     tasks = ("classification",)
     ignores_seed = True
+
+    @classmethod
+    def effort(cls, settings: FewShotSettings, train: Examples) -> float:
+        return super().effort(settings, Examples(sorted(set(train.labels))))
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         class_texts = self._class_texts()

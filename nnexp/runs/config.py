@@ -93,8 +93,13 @@ class RunConfig(Settings):
         refit = self.refit
         if refit == "auto":
             refit = dataset.dev_from_train and not (self.data.train_size or self.data.shots)
-        if dataset.dev_folds:  # The model learns from dev as it is.
-            refit = False
+        if dataset.dev_folds:
+            refit = False  # The model learns from dev as it is.
+            if getattr(self.model.settings, "needs_dev", False) and not self.model.members:
+                raise NnexpError(
+                    f"model={self.model.name} watches a dev split as it learns, as "
+                    "model.schedule.watch=dev_loss does. Set data.dev_folds=null."
+                )
         resolved = self.model_copy(update={"select_by": self.metric.name, "refit": refit})
         return resolved.with_data(dev_folds=dataset.dev_folds)
 

@@ -22,7 +22,8 @@ def few_label_notes(specs: Sequence[RunSpec]) -> list[str]:
                     "Cross-validation cannot predict a class's only example, so on dev all rows "
                     "get the same guess for it."
                 )
-            if not any(data[key] for key in ("test", "split_column", "folds", "shots")):
+            is_test_cut = not any(data[key] for key in ("test", "split_column", "folds"))
+            if data["train"] and is_test_cut and not data["shots"]:
                 notes.append(_cut_note(dataset))
         elif spec.awaits_members and counts and median(counts) <= _FEW_EXAMPLES:
             notes.append(

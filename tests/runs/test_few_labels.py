@@ -189,12 +189,21 @@ def test_descriptions_alone_give_a_model_to_export_and_no_score(command, here):
         command("train", "-m", *keys, "model=svm,logreg")
 
 
+def test_descriptions_alone_are_graded_on_a_test_file(here):
+    here.write("labels.tsv", "refund\tmoney back\nlost\tcard gone")
+    here.write("test.csv", "text,kind\nmy money,refund\nmy card,lost\nmy card,refund")
+    keys = "data.label_descriptions=labels.tsv", "data.test=test.csv", "data.label_column=kind"
+    fitted = trained(*keys, train=None, test=None)
+    assert list(fitted.predictions) == ["test"]
+    assert fitted.predictions["test"].scores()["accuracy"] == pytest.approx(2 / 3)
+
+
 def test_without_the_extra_the_sweep_keeps_its_other_rows(monkeypatch):
     monkeypatch.setattr(request, "find_spec", lambda module: None)
     sweep = Request.of_sweep("few_shot", ["seed=0"], None)
     assert {point.config.model.name for point in sweep.points()} == {"svm", "ensemble"}
     [note] = sweep.notes()
-    assert "frozen, frozen_mpnet, zero_shot, few_shot" in note
+    assert "frozen_e5, frozen_mpnet, zero_shot, few_shot" in note
     assert "pip install '.[pretrained]'" in note
 
 
