@@ -118,7 +118,7 @@ class FewShot(Classifier[FewShotSettings]):
         blocks = [encoder.fit(texts).toarray() for encoder in self.encoders]
         self.centre = np.hstack(blocks).mean(axis=0)
         spreads = [np.sqrt(block.var(axis=0).sum()) or 1 for block in blocks]
-        self.spread = np.repeat(np.float32(spreads), [block.shape[1] for block in blocks])
+        self.spread = np.repeat(spreads, [block.shape[1] for block in blocks]).astype(np.float32)
 
     def _encode(self, texts: Sequence[str]) -> Array:
         vectors = np.hstack([encoder.transform(texts).toarray() for encoder in self.encoders])
@@ -151,7 +151,7 @@ class FewShot(Classifier[FewShotSettings]):
         self.points, self.b = points, targets.mean(axis=0)
         kernel = self._kernel(points)
         kernel[np.diag_indices_from(kernel)] += self.settings.alpha
-        self.W = solve(kernel, np.float32(targets - self.b), assume_a="sym")
+        self.W = solve(kernel, (targets - self.b).astype(np.float32), assume_a="sym")
 
 
 class ZeroShot(FewShot):
