@@ -24,6 +24,7 @@ data:
   dev_labels: null
   test_labels: null
   label_names: null
+  label_descriptions: null
   downloads: []
   format: null
   encoding: utf-8
@@ -53,6 +54,8 @@ data:
   folds: null
   fold: null
   train_size: null
+  shots: null
+  dev_folds: null
 
 # Runs live in MLflow, so Hydra writes no folders of its own.
 hydra:

@@ -66,6 +66,8 @@ class Dataset:
     guessed: tuple[str, ...] = ()  # the roles whose column was found by a synonym
     unread_columns: tuple[str, ...] = ()
     uncut: Uncut = field(default_factory=Uncut, compare=False, repr=False)
+    dev_folds: int | None = None  # if set, dev is train, which is cross-validated in so many folds
+    label_descriptions: Mapping[str, str] = field(default_factory=dict)
 
 
 def load_dataset(
@@ -145,7 +147,7 @@ class _Cutter:
         kept = None  # the clusters left for train, once anything is cut
         if test is None:
             kept, test = self._cut(self._clusters, "test", self.settings.test_fraction)
-        if dev is None and self.settings.dev_fraction:
+        if dev is None and self.settings.dev_fraction and not self.settings.dev_folds:
             kept, dev = self._cut(kept or self._clusters, "dev", self.settings.dev_fraction)
         train = self.pool.take(in_file_order(kept)) if kept else self.pool
         keys = {"test": self._keys_of("test", test)}
@@ -162,7 +164,7 @@ class _Cutter:
             elif self._method.trains_for(fold, its_fold):
                 kept.append(cluster)
         dev = None
-        if self.settings.dev_fraction:
+        if self.settings.dev_fraction and not self.settings.dev_folds:
             kept, dev = self._cut(kept, "dev", self.settings.dev_fraction)
         train, test = self.pool.take(in_file_order(kept)), self.pool.take(in_file_order(held))
         return self._dataset(train, dev, test, *self._hashes_of_folds)
@@ -208,7 +210,7 @@ class _Cutter:
         """Return the clusters that are left, and the examples of the new split."""
         kept, held = self._method.hold_out(clusters, fraction)
         if not held:
-            without = " or set data.dev_fraction=0" if split == "dev" else ""
+            without = " or set data.dev_fraction=0, or sweep few_shot" if split == "dev" else ""
             raise self._too_small(f"a {split} split", f"give data.{split}=FILE{without}")
         return kept, self.pool.take(in_file_order(held))
 

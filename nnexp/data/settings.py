@@ -23,7 +23,8 @@ BUNDLED = "bundled:"
 CORPUS = "corpus:"
 
 SPLIT_KEYS = ("train", "dev", "test")
-_PATHS = (*SPLIT_KEYS, "train_labels", "dev_labels", "test_labels", "label_names")
+_LABEL_PATHS = ("train_labels", "dev_labels", "test_labels", "label_names", "label_descriptions")
+_PATHS = (*SPLIT_KEYS, *_LABEL_PATHS)
 _COLUMNS = (*(f"{role}_column" for role in ROLES), "feature_columns")
 _SIGNS = ("delimiter", "quote_char", "label_separator", "group_pattern")
 
@@ -96,6 +97,7 @@ class DataSettings(Settings):
     dev_labels: Name | None = None
     test_labels: Name | None = None
     label_names: Name | None = None
+    label_descriptions: Name | None = None
     downloads: tuple[Download, ...] = ()
 
     format: Format | None = None
@@ -127,6 +129,8 @@ class DataSettings(Settings):
     folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = None
     fold: Annotated[int, Field(ge=0)] | None = None
     train_size: int | float | Literal["auto"] | None = None
+    shots: Annotated[int, Field(ge=1)] | None = None
+    dev_folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None = None
 
     def __hash__(self) -> int:
         return hash(json.dumps(self.model_dump(mode="json"), sort_keys=True))
@@ -160,6 +164,8 @@ class DataSettings(Settings):
         files = self._named_files()
         if self.folds or not self.dev_fraction:
             files.pop("dev", None)
+        if self.dev_folds and not is_users_file(files.get("dev", "")):
+            del files["dev"]
         if self.folds:
             files.pop("test", None)
         return files

@@ -260,7 +260,7 @@ class SentenceEncoder:
         return prompts.get("classification", default) or ""
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=4)  # One model may read several.
 def sentence_encoder(checkpoint: Checkpoint) -> SentenceEncoder:
     with paused():
         return SentenceEncoder(checkpoint)

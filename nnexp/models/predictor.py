@@ -61,6 +61,7 @@ class Predictor(Model[S]):
     takes_pairs = False
     text_columns: Mapping[str, Any] = {}  # where the training table had its texts
     unknown_label: str | None = None  # the answer for a text that fits none of the classes
+    label_descriptions: Mapping[str, str] = {}  # by class, for a model that reads them
     target_scale = TargetScale()
     calibration = Calibration()
     _dev_predictions: LabelledPredictions | None = None
@@ -194,7 +195,10 @@ class Predictor(Model[S]):
         self.learn(self._training_set(train), supervision)
 
     def _finish(self, dev: Examples, metric: Metric) -> None:
-        scores = self.scores(dev.inputs)
+        self.calibrate(dev, self.scores(dev.inputs), metric)
+
+    def calibrate(self, dev: Examples, scores: Array, metric: Metric) -> None:
+        """Fit the calibration, and any thresholds for `metric`, to `scores` for unseen `dev`."""
         gold_scores = self.task.gold_scores(dev.labels, self.classes)
         self.calibration = self.task.calibrate(scores, gold_scores)
         self._decide_on(dev, self.calibration.probabilities(self.task, scores), metric)

@@ -232,7 +232,8 @@ def _log_training(recorder: Recorder, spec: RunSpec, config: RunConfig, fitted: 
     facts = {f"train/{name}": value for name, value in model.facts().items()}
     facts["train/seconds"] = fitted.seconds
     facts["train/examples"] = len(spec.dataset.train)
-    facts["test/texts_per_second"] = len(spec.dataset.test) / fitted.test_seconds
+    if spec.dataset.test:
+        facts["test/texts_per_second"] = len(spec.dataset.test) / fitted.test_seconds
     try:
         facts["train/model_bytes"] = write_model(model, recorder.folder, spec)
         recorder.tags |= tags_for(model)
@@ -274,7 +275,7 @@ def log_description(
 ) -> None:
     """Log the text at the top of the run's page in MLflow's UI: its scores, and some links."""
     shown = [f"{split} {metric.text(score)}" for (split, m), score in scores.items() if m == metric]
-    summary = pages.escaped(f"{metric.title}: {', '.join(shown)}.")
+    summary = pages.escaped(f"{metric.title}: {', '.join(shown) or 'not graded'}.")
     files = {"Test mistakes": Artifact.MISTAKES, "Confusion matrix": Artifact.CONFUSION}
     links = [
         pages.link(title, destination.experiment_id, recorder.run_id, name)
@@ -305,6 +306,8 @@ def reproduce(
 ) -> Reproduction:
     """Train a run again, and compare the two. `moved` gives new paths, by dotted key."""
     spec = spec_of(store, run, moved, SpecMaker(), trust_code=trust_code)
+    if not spec.dataset.test:
+        raise NnexpError(f"Run {run.id} had no labelled example, so it has no result to compare.")
     config, fitted = spec.config(), fit_again(run, spec)
 
     before = {"data": run.fingerprint} | store.read_json(run, Artifact.VERSIONS)
@@ -335,7 +338,7 @@ def spec_of(
         refuse_foreign_code(values, f"The config of run {run.id}")
     for key, path in moved.items():
         set_key(values, key, path)
-    if values["data"]["train"] is None:
+    if values["data"]["train"] is None and not values["data"].get("label_descriptions"):
         raise NnexpError(
             f"Run {run.id} learnt from a table in memory. Save that as a file, and add "
             "data.train=FILE."

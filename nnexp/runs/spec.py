@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from nnexp.data.diagnostics import diagnose
-from nnexp.data.loading import Dataset, load_dataset, sampled
+from nnexp.data.few_labels import cross_validated, drawn, load_described
+from nnexp.data.loading import Dataset
 from nnexp.data.settings import DataSettings
 from nnexp.errors import NnexpError
 from nnexp.evaluation import user_metrics
@@ -219,20 +220,19 @@ class SpecMaker:
     def sample(self, settings: DataSettings, seed: int) -> Dataset:
         """Return the data set, with as much of train as `train_size` says."""
         dataset, _ = self.load(settings)
-        if settings.train_size is None:
-            return dataset
-        if settings.train_size == "auto":
-            raise NnexpError("data.train_size=auto is several sizes. Give one, or run a sweep.")
         if (settings, seed) not in self._samples:
-            self._samples[settings, seed] = sampled(dataset, settings.train_size, seed)
+            self._samples[settings, seed] = drawn(dataset, settings, seed)
         return self._samples[settings, seed]
 
     def load(self, settings: DataSettings) -> tuple[Dataset, dict[str, Any]]:
         """Return the data set with all of train, ignoring `train_size`, and its diagnostics."""
-        settings = settings.model_copy(update={"train_size": None})
+        settings = settings.model_copy(update={"train_size": None, "shots": None})
         if settings not in self._loaded:
-            dataset = load_dataset(settings, task_for(settings), self._given)
+            dataset = load_described(settings, task_for(settings), self._given)
             diagnostics = diagnose(dataset)
+            if settings.dev_folds and not dataset.dev:
+                dataset = cross_validated(dataset, settings)
+                diagnostics["splits"]["dev"] = diagnostics["splits"]["train"]
             self._loaded[settings] = dataset, diagnostics
             if dataset.fingerprint not in self._warned:
                 self._warned.add(dataset.fingerprint)

@@ -47,6 +47,7 @@ _SCRATCH_PREFIX = ".nnexp-export-"
 
 _NO_LABELS = "That is a language model. Only classifiers and regressors are exported."
 _NO_DEV = "A threshold is set on dev, and this run has none. Train with data.dev_fraction above 0."
+_UNTESTED = "It learnt from the names and descriptions of its classes alone, and has no score."
 _UNCALIBRATED = "Its scores are not calibrated probabilities, since"
 
 
@@ -92,11 +93,14 @@ def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals
         if goals and "dev" in splits:
             dev = store.predictions(run, "dev", with_scores=True)
         thresholds = _set_thresholds(model, dev, goals)
+        with store.artifact(run, Artifact.MODEL) as stored:
+            sources = logged_sources(stored)
+        if not splits["test"]["examples"]:
+            export = Export(folder, run, _UNTESTED, {}, thresholds, warnings)
+            return _write(draft, export, model, sources, Inputs(model.classes))
         test = store.predictions(run, "test", with_scores=run.has_class_scores)
         if goals:
             test = _with_thresholds(test, model)
-        with store.artifact(run, Artifact.MODEL) as stored:
-            sources = logged_sources(stored)
         sizes = {split: described["examples"] for split, described in splits.items()}
         scores = _test_scores(run, test, goals)
         export = Export(folder, run, _describe_data(run, sizes), scores, thresholds, warnings)
@@ -158,6 +162,8 @@ def _describe_data(run: Run, sizes: Mapping[str, int]) -> str:
     train_size = run.params.get("data.train_size", "null")
     if train_size != "null":
         train = f"a sample (data.train_size={train_size}) of {train}"
+    if run.params.get("data.shots", "null") != "null":
+        train = f"a sample (data.shots={run.params['data.shots']}) of {train}"
     dev = f" and {sizes['dev']:,} dev" if run.is_refitted and "dev" in sizes else ""
     return (
         f"It learnt from {train}{dev} examples of {run.data}, "

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.runs.keys import (
     INPUT_KEYS,
+    SHOTS,
     TRAIN_SIZE,
     canonical_key,
     describe,
@@ -46,6 +47,9 @@ def caption(table: Table) -> str:
         text += ", by training size"
     elif sizes != {"null"}:
         text += f", trained on {size_text(sizes.pop())} of the examples"
+    shots, *other_shots = {value_of(cell.runs[0], SHOTS) for cell in cells}
+    if shots != "null" and not other_shots:
+        text += f", {shots}-shot"
 
     has_folds = any(run.fold is not None for cell in cells for run in cell.runs)
     return f"{text}: mean ± s.d. over n {'runs (seeds and folds)' if has_folds else 'seeds'}"
@@ -88,6 +92,11 @@ def caveats(table: Table) -> list[str]:
         is_everywhere = all(cell.place.data in data_names for cell in table.cells)
         models = "models" if is_everywhere else f"models for {', '.join(data_names)}"
         lines.append(f"Once dev had chosen, {models} were trained again on train and dev together.")
+    if any(cell.runs[0].params.get("data.dev_folds", "null") != "null" for cell in table.cells):
+        lines.append(
+            "Dev is the training examples, each predicted by a model that did not see it "
+            "(data.dev_folds). No other dev split is read, and the models learnt from them all."
+        )
     lines += _explain_several_dev_splits(table.cells)
     if table.shape.split == "test":
         lines += _explain_moved_cuts(table.cells)

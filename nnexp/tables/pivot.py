@@ -9,6 +9,7 @@ from nnexp.data.loading import source_of
 from nnexp.evaluation.metric import Metric
 from nnexp.runs.keys import (
     FOLD,
+    SHOTS,
     TRAIN_SIZE,
     UNSET,
     Choice,
@@ -150,8 +151,9 @@ def _axes(shape: TableShape, runs: Sequence[Run]) -> tuple[list[str], list[str]]
     columns = [key for key in map(canonical_key, shape.columns) if key not in rows]
     if "data" not in rows + columns:
         columns.insert(0, "data")
-    if TRAIN_SIZE not in rows and len({value_of(run, TRAIN_SIZE) for run in runs}) > 1:
-        columns.append(TRAIN_SIZE)
+    for key in TRAIN_SIZE, SHOTS:
+        if key not in rows and len({value_of(run, key) for run in runs}) > 1:
+            columns.append(key)
     return list(dict.fromkeys(rows)), list(dict.fromkeys(columns))
 
 

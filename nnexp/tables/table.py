@@ -12,7 +12,7 @@ from nnexp.data.loading import source_of
 from nnexp.data.settings import BUNDLED, CORPUS, SPLIT_KEYS
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.label_metrics import MACRO_F1
-from nnexp.runs.keys import FOLD, check_keys, describe, has_value
+from nnexp.runs.keys import FOLD, check_keys, describe, has_value, shots_of
 from nnexp.runs.scores import fill_in, metric_among, stored_scores
 from nnexp.runs.selection import without_reruns
 from nnexp.tables.cell import Average, Cell, at_largest_size, averages_of
@@ -372,5 +372,6 @@ def _contenders_for_best(cells: Sequence[Cell], fingerprint: str) -> list[Cell]:
     # The data may be that of an added row, which shares only its examples with the trained ones.
     on_data = [cell for cell in cells if cell.place.source == source_of(fingerprint)]
     curves, graded_on = {c.curve for c in on_data}, {c.graded_on for c in on_data}
+    trained.sort(key=lambda cell: -shots_of(cell.runs[0]))  # Of equals, the first is taken.
     closest = max(trained, key=lambda cell: (cell.curve in curves, cell.graded_on in graded_on))
     return at_largest_size([cell for cell in trained if cell.curve == closest.curve])
