@@ -55,6 +55,7 @@ _MOST_TEXTS_COMPARED = 5000
 
 _NO_LABELS = "That is a language model. Only classifiers and regressors are exported."
 _NO_DEV = "A threshold is set on dev, and this run has none. Train with data.dev_fraction above 0."
+_UNTESTED = "It learnt from the names and descriptions of its classes alone, and has no score."
 _UNCALIBRATED = "Its scores are not calibrated probabilities, since"
 
 
@@ -99,10 +100,14 @@ def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals
         dev = None
         if goals and "dev" in splits:
             dev = store.predictions(run, "dev", with_scores=True)
-        test = store.predictions(run, "test", with_scores=run.has_class_scores)
-        thresholds = _set_thresholds(model, dev, goals, (dev, test) if run.is_refitted else None)
         with store.artifact(run, Artifact.MODEL) as stored:
             sources = logged_sources(stored)
+        if not splits["test"]["examples"]:
+            thresholds = _set_thresholds(model, dev, goals, None)
+            export = Export(folder, run, _UNTESTED, {}, thresholds, warnings)
+            return _write(draft, export, model, sources, Inputs(model.classes))
+        test = store.predictions(run, "test", with_scores=run.has_class_scores)
+        thresholds = _set_thresholds(model, dev, goals, (dev, test) if run.is_refitted else None)
         sizes = {split: described["examples"] for split, described in splits.items()}
         scores = _test_scores(run, model, test, goals)
         export = Export(folder, run, _describe_data(run, sizes), scores, thresholds, warnings)
@@ -169,6 +174,8 @@ def _describe_data(run: Run, sizes: Mapping[str, int]) -> str:
     train_size = run.params.get("data.train_size", "null")
     if train_size != "null":
         train = f"a sample (data.train_size={train_size}) of {train}"
+    if run.params.get("data.shots", "null") != "null":
+        train = f"a sample (data.shots={run.params['data.shots']}) of {train}"
     dev = f" and {sizes['dev']:,} dev" if run.is_refitted and "dev" in sizes else ""
     return (
         f"It learnt from {train}{dev} examples of {run.data}, "
