@@ -16,7 +16,9 @@ from filelock import FileLock
 from pydantic import PositiveInt, model_validator
 from scipy.sparse import csr_matrix
 
+from nnexp.errors import NnexpError
 from nnexp.features.featurizer import Featurizer
+from nnexp.features.pairs import both_texts, compared_vectors
 from nnexp.features.sources import Checkpoint, PretrainedSource
 from nnexp.utils.arrays import Array
 from nnexp.utils.bundled import cache_home
@@ -123,17 +125,20 @@ class Encoder(Featurizer):
                     f"{self.settings.encoder}, which is now used. Train it again."
                 )
 
+    def compact(self) -> Featurizer:
+        from nnexp.features.huggingface import sentence_encoder
+
+        if self._is_format_1:
+            raise NnexpError("This model is from nnexp 0.1. To make it compact, train it again.")
+        settings = self.settings
+        encoder = sentence_encoder(self.checkpoint)
+        return encoder.to_onnx(settings.max_tokens, settings.prompt, pairs=self.pairs)
+
     def _single_texts(self, texts: Sequence[Any]) -> Sequence[str]:
-        if not self.pairs:
-            return texts
-        return [text for pair in texts for text in (pair.first, pair.second)]
+        return both_texts(texts) if self.pairs else texts
 
     def _rows(self, vectors: Array) -> csr_matrix:
-        if self.pairs:
-            u, v = vectors[0::2], vectors[1::2]
-            # A product of unit vectors is far shorter than they are, and L2 would drown it.
-            vectors = np.hstack([u, v, np.abs(u - v), u * v * np.float32(u.shape[1] ** 0.5)])
-        return csr_matrix(vectors)
+        return csr_matrix(compared_vectors(vectors) if self.pairs else vectors)
 
     def _encode_once(self, texts: Sequence[str]) -> list[_Encoded]:
         """Encode the texts that the cache lacks. It is by text, so all splits share it."""

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from nnexp.errors import NnexpError
+from nnexp.utils.arrays import Array
 from nnexp.utils.settings import Settings
 
 
@@ -31,6 +32,18 @@ class Featurizer(ABC):
 
     @abstractmethod
     def restore(self, state: Any) -> None: ...
+
+    def compact(self) -> "Featurizer":
+        """Return a featurizer that gives about the same rows without torch."""
+        return self
+
+    def text_shares(self) -> Array:
+        """Return, for each feature, the share of the training texts that have it."""
+        return np.ones(len(self.names()))
+
+    def pruned(self, is_used: Array) -> tuple[Self, Array]:
+        """Return a featurizer that may lack features that are not used, and a mask of the rest."""
+        return self, np.ones_like(is_used)
 
 
 class NumericSettings(Settings):

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import numpy as np
 import torch
 
 from nnexp.errors import NnexpError, require_extra
+from nnexp.features.onnx_encoder import OnnxEncoder
+from nnexp.features.onnx_export import to_onnx
 from nnexp.features.sources import Checkpoint, first_line
 from nnexp.utils.arrays import Array, in_batches
 from nnexp.utils.grouping import group_by
@@ -188,6 +191,7 @@ class SentenceEncoder:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         require_extra("sentence_transformers", "pretrained")
+        self.source = checkpoint.source
         # This first loading is for its checks.
         self.static_folder = checkpoint.static_folder()
         if self.static_folder:
@@ -247,6 +251,43 @@ class SentenceEncoder:
                 )
                 show(len(vectors), "")
         return np.array(vectors)[np.argsort(by_length)]
+
+    def to_onnx(self, max_tokens: int | None, prompt: str | None, *, pairs: bool) -> OnnxEncoder:
+        """Return an encoder of 8 bits that makes about the vectors that `embed` does."""
+        prompt = self._prompt(prompt)
+        # This has whatever else the modules read, such as the length of a prompt to leave out.
+        sample = self.model.preprocess(["a"], prompt=prompt)
+        library_tokenizer = self.tokenizer if self.static_folder else self.model.tokenizer
+        if not hasattr(library_tokenizer, "backend_tokenizer"):
+            raise NnexpError(f"{self.source} has no tokenizer.json, which a compact model needs.")
+        tokenizer = deepcopy(library_tokenizer.backend_tokenizer)
+        tokenizer.enable_truncation(
+            self._limit(max_tokens), direction=library_tokenizer.truncation_side
+        )
+
+        def vector(model: Any, ids: torch.Tensor, segments: torch.Tensor) -> torch.Tensor:
+            first, *modules = model
+            if self.static_folder:
+                features = {"sentence_embedding": first.embedding.weight[ids].mean(dim=1)}
+            else:
+                tokens = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+                if "token_type_ids" in sample:
+                    tokens["token_type_ids"] = segments
+                features = first({**sample, **tokens})
+            for module in modules:
+                features = module(features)
+            return torch.nn.functional.normalize(features["sentence_embedding"])
+
+        return to_onnx(
+            self.source,
+            self.model,
+            vector,
+            lambda texts: self.embed(texts, max_tokens, prompt),
+            tokenizer=tokenizer.to_str(),
+            prompt=prompt,
+            empty_ids=tokenizer.encode(self.empty_text).ids,
+            splits_pairs=pairs,
+        )
 
     def _limit(self, max_tokens: int | None) -> int:
         return int(min(max_tokens or self.default_max_tokens, self.token_limit))

@@ -1,7 +1,8 @@
 """These featurizers make terms of pairs of texts: how the two compare, or one of them alone."""
 
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
@@ -9,6 +10,7 @@ from scipy.sparse import csr_matrix, hstack
 from nnexp.data.examples import Pair
 from nnexp.features.terms import Bag, CharacterBag, Terms
 from nnexp.features.tokens import Tokenizer, character_ngrams
+from nnexp.utils.arrays import Array
 
 # Only this many unmatched words of each text are paired, since their pairs grow as the square.
 _MOST_SWAPPED = 12
@@ -85,12 +87,12 @@ class SimilarPair(Terms):
 
     def fit(self, texts: Sequence[Any]) -> csr_matrix:
         *term_bags, swap_bag = self._bags
-        vectors = [bag.fit(_both_texts(texts)) for bag in term_bags]
+        vectors = [bag.fit(both_texts(texts)) for bag in term_bags]
         return hstack([*map(_similarities, vectors), swap_bag.fit(texts)], format="csr")
 
     def transform(self, texts: Sequence[Any]) -> csr_matrix:
         *term_bags, swap_bag = self._bags
-        vectors = [bag.transform(_both_texts(texts)) for bag in term_bags]
+        vectors = [bag.transform(both_texts(texts)) for bag in term_bags]
         return hstack([*map(_similarities, vectors), swap_bag.transform(texts)], format="csr")
 
     def names(self) -> list[str]:
@@ -102,6 +104,21 @@ class SimilarPair(Terms):
             names += [f"BOTH:{term}" for term in terms]
             names += [f"COSINE:{unit}", f"ROOT OF COSINE:{unit}"]
         return names + swap_bag.vocabulary.terms
+
+    def text_shares(self) -> Array:
+        *term_bags, swap_bag = self._bags
+        shares: list[Array] = []
+        for bag in term_bags:
+            shares += [bag.text_shares(), bag.text_shares(), np.ones(2)]
+        return np.concatenate([*shares, swap_bag.text_shares()])
+
+    def pruned(self, is_used: Array) -> tuple[Self, Array]:
+        """Drop only swaps, since every other term counts in a cosine."""
+        pruned, swap_bag = copy(self), copy(self._bags[-1])
+        first_swap = len(is_used) - len(swap_bag.vocabulary)
+        swap_bag.keep_terms(is_used[first_swap:])
+        pruned._bags = [*self._bags[:-1], swap_bag]
+        return pruned, is_used | (np.arange(len(is_used)) < first_swap)
 
     def _make_bags(self) -> list[Bag]:
         return [*super()._make_bags(), Bag(self.settings, self._swaps)]
@@ -118,8 +135,15 @@ def _unmatched(text: str, other: str, tokenizer: Tokenizer) -> list[str]:
     return [word for word in dict.fromkeys(tokenizer(text)) if word not in matched]
 
 
-def _both_texts(pairs: Sequence[Pair]) -> list[str]:
+def both_texts(pairs: Sequence[Pair]) -> list[str]:
     return [text for pair in pairs for text in (pair.first, pair.second)]
+
+
+def compared_vectors(vectors: Array) -> Array:
+    """Return u, v, |u − v| and u ⊙ v, where u is each even row and v is the row after it."""
+    u, v = vectors[0::2], vectors[1::2]
+    # A product of unit vectors is far shorter than they are, and L2 would drown it.
+    return np.hstack([u, v, np.abs(u - v), u * v * np.float32(u.shape[1] ** 0.5)])
 
 
 def _similarities(vectors: csr_matrix) -> csr_matrix:

@@ -1,6 +1,7 @@
 """These featurizers make bags of word and character n-grams."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.sparse import csr_matrix, hstack
 from nnexp.errors import NnexpError
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.tokens import Tokenizer, Vocabulary, character_ngrams, word_ngrams
+from nnexp.utils.arrays import Array
 from nnexp.utils.settings import Settings
 
 Length = Annotated[int, Field(ge=1, le=10)]
@@ -51,8 +53,7 @@ class Bag:
         self.texts_with_term = counts.getnnz(axis=0)
         if self.settings.min_count > 1:
             keep = self.texts_with_term >= self.settings.min_count
-            self.vocabulary = self.vocabulary.select(keep)
-            self.texts_with_term = self.texts_with_term[keep]
+            self.keep_terms(keep)
             counts = counts[:, keep]
         return self._weigh(counts)
 
@@ -60,6 +61,13 @@ class Bag:
         counts = self._encode(texts)
         counts.sum_duplicates()
         return self._weigh(counts)
+
+    def keep_terms(self, keep: Array) -> None:
+        self.vocabulary = self.vocabulary.select(keep)
+        self.texts_with_term = self.texts_with_term[keep]
+
+    def text_shares(self) -> Array:
+        return self.texts_with_term / self.texts_seen
 
     def state(self) -> dict[str, Any]:
         return {
@@ -137,6 +145,17 @@ class Terms(Featurizer):
     def restore(self, state: Any) -> None:
         for bag, bag_state in zip(self._bags, state, strict=True):
             bag.restore(bag_state)
+
+    def text_shares(self) -> Array:
+        return np.concatenate([bag.text_shares() for bag in self._bags])
+
+    def pruned(self, is_used: Array) -> tuple[Self, Array]:
+        pruned = copy(self)
+        pruned._bags = [copy(bag) for bag in self._bags]
+        ends = np.cumsum([len(bag.vocabulary) for bag in self._bags])
+        for bag, keep in zip(pruned._bags, np.split(is_used, ends[:-1]), strict=True):
+            bag.keep_terms(keep)
+        return pruned, is_used
 
     def _make_bags(self) -> list[Bag]:
         bags = [Bag(self.settings, self._ngrams, _ngram_name)]

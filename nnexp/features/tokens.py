@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count, repeat
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import regex
 from scipy.sparse import csr_matrix
 
+from nnexp.data.examples import Pair
 from nnexp.utils.arrays import Array
 
 TokenizerName = Literal["whitespace", "words", "characters"]
@@ -59,6 +60,23 @@ def character_ngrams(word: str, shortest: int, longest: int) -> list[str]:
     padded = f" {word} "
     sizes = range(shortest, longest + 1)
     return [padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1)]
+
+
+def subwords(tokenizer: Any, text: str) -> Any:
+    """Return the encoding that a Hugging Face tokenizer gives a text, or both texts of a pair."""
+    if not isinstance(text, Pair):
+        return tokenizer.encode(text)
+    # Uncut, each overflowing piece of one text would be paired with each of the other.
+    return tokenizer.encode(_start_of(text.first, tokenizer), _start_of(text.second, tokenizer))
+
+
+def _start_of(text: str, tokenizer: Any) -> str:
+    """Return as much of a text as fits within the tokenizer's limit."""
+    encoding = tokenizer.encode(text, add_special_tokens=False)
+    if not encoding.overflowing:
+        return text
+    _, end = encoding.offsets[-1]
+    return text[:end]
 
 
 class Vocabulary:

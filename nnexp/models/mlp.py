@@ -11,6 +11,7 @@ from scipy.sparse import csr_matrix
 
 from nnexp.data.examples import Examples
 from nnexp.models.classifier import TrainingSet
+from nnexp.models.compact import Compact
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.mlp_network import Batch, Network
 from nnexp.training.gradcheck import GradientProblem
@@ -72,6 +73,13 @@ class Mlp(FeaturedClassifier[MlpSettings]):
         """Return the last layer's output for each of `texts`."""
         batch = Batch(features=slice(None), phi=self.features(texts))  # with every feature
         return self.network.forward(batch)[-1]
+
+    def compact(self) -> Compact:
+        network = self.network
+        layers = list(zip(network.W, network.b, strict=True))
+        squash = "tanh" if network.output == "tanh" else None
+        featurizer = self.featurizer.compact()
+        return Compact.of(self, featurizer, layers, activation=network.activation, squash=squash)
 
     def weights(self) -> dict[str, Array]:
         return self.network.blocks()

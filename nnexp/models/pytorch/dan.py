@@ -19,9 +19,11 @@ from torch.nn import functional
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.features.sources import PretrainedSource
+from nnexp.features.terms import Terms, TermSettings
 from nnexp.features.tokens import Tokenizer, Vocabulary, word_ngrams
 from nnexp.features.word_vectors import load_word_vectors
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
+from nnexp.models.compact import Compact
 from nnexp.models.model import TextSettings
 from nnexp.models.pytorch import trainer
 from nnexp.models.pytorch.trainer import Activation, BatchLoss, Net, TorchParts, TorchSettings
@@ -139,6 +141,17 @@ class Dan(TorchParts, Classifier[DanSettings]):
         batches = (reader.batch(rows, chunk) for chunk in trainer.chunks(len(texts)))
         logits = [logits for logits, _ in map(self._forward, batches)]
         return self.to_scores(torch.cat(logits).cpu().numpy())
+
+    def compact(self) -> Compact:
+        settings, terms, weights = self.settings, self.vocabulary.terms, self.weights()
+        features = TermSettings(ngrams=2 if settings.bigrams else 1, pair="joined")
+        counter = Terms(features, settings.tokenize)
+        # Nothing counted the texts with each term, so all are taken to be as common.
+        counter.restore([{"terms": terms, "texts_seen": 1, "texts_with_term": [1] * len(terms)}])
+        table = weights["embeddings"]
+        layers = [(table, np.zeros(table.shape[1], np.float32)), *trainer.layers_in(weights)]
+        shape = {"pooling": settings.pooling, "activation": settings.numpy_activation}
+        return Compact.of(self, counter, layers, features=features, **shape)
 
     def facts(self) -> dict[str, float]:
         coverage = {} if self.coverage is None else {"embedding_coverage": self.coverage}

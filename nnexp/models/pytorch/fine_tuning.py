@@ -12,9 +12,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from nnexp.data.examples import Pair
 from nnexp.errors import NnexpError
 from nnexp.features import huggingface
+from nnexp.features.onnx_encoder import OnnxEncoder
+from nnexp.features.onnx_export import to_onnx
+from nnexp.features.tokens import subwords
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.pytorch.trainer import label_losses
 from nnexp.tasks.task import Loss
@@ -96,16 +98,7 @@ class EncoderNet(nn.Module):
         return [self._tokens_of(text) for text in texts]
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        ids = pad_sequence([t.ids for t in batch], batch_first=True, padding_value=self._pad_id)
-        lengths = torch.tensor([len(t) for t in batch])[:, None]
-        inputs = {"input_ids": ids, "attention_mask": (torch.arange(ids.shape[1]) < lengths).long()}
-        if getattr(self.body.config, "type_vocab_size", 0) > 1:
-            inputs["token_type_ids"] = pad_sequence([t.segments for t in batch], batch_first=True)
-        inputs = {name: values.to(self.W.device) for name, values in inputs.items()}
-        states = self.body(**inputs, return_dict=True)[0]
-        mask = inputs["attention_mask"][..., None]
-        mean_state = (states * mask).sum(dim=1) / mask.sum(dim=1)
-        return torch.addmm(self.b, mean_state, self.W)
+        return torch.addmm(self.b, self._vectors(batch), self.W)
 
     @torch.no_grad()
     def logits(self, texts: Sequence[str], batch_size: int) -> Array:
@@ -116,26 +109,42 @@ class EncoderNet(nn.Module):
             logits[batch] = self([tokens[i] for i in batch]).cpu().numpy()
         return logits
 
+    def to_onnx(self, name: str) -> OnnxEncoder:
+        """Return an encoder of 8 bits that makes about the vectors that the head reads."""
+        return to_onnx(
+            name,
+            self.body,
+            lambda body, ids, segments: _mean_state(body, ids, segments, torch.ones_like(ids)),
+            lambda texts: self._vectors(self.tokenize(texts)).detach().cpu().numpy(),
+            tokenizer=self.tokenizer.to_str(),
+            prompt="",
+            empty_ids=[self._pad_id],
+            splits_pairs=False,
+        )
+
+    def _vectors(self, batch: Sequence[Tokens]) -> Tensor:
+        ids = pad_sequence([t.ids for t in batch], batch_first=True, padding_value=self._pad_id)
+        segments = pad_sequence([t.segments for t in batch], batch_first=True)
+        lengths = torch.tensor([len(t) for t in batch])[:, None]
+        mask = (torch.arange(ids.shape[1]) < lengths).long()
+        device = self.W.device
+        return _mean_state(self.body, ids.to(device), segments.to(device), mask.to(device))
+
     def _tokens_of(self, text: str) -> Tokens:
-        if isinstance(text, Pair):
-            # Uncut, each overflowing piece of one text would be paired with each of the other.
-            encoding = self.tokenizer.encode(
-                self._start_of(text.first), self._start_of(text.second)
-            )
-        else:
-            encoding = self.tokenizer.encode(text)
+        encoding = subwords(self.tokenizer, text)
         # GPT-2 and its kin give an empty text no token at all.
         ids = torch.tensor(encoding.ids or [self._pad_id])
         segments = torch.tensor(encoding.type_ids or [0])
         return Tokens(ids, segments, is_truncated=bool(encoding.overflowing))
 
-    def _start_of(self, text: str) -> str:
-        """Return as much of a text as fits within the token limit."""
-        encoding = self.tokenizer.encode(text, add_special_tokens=False)
-        if not encoding.overflowing:
-            return text
-        _, end = encoding.offsets[-1]
-        return text[:end]
+
+def _mean_state(body: Any, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
+    inputs = {"input_ids": ids, "attention_mask": mask}
+    if getattr(body.config, "type_vocab_size", 0) > 1:
+        inputs["token_type_ids"] = segments
+    states = body(**inputs, return_dict=True)[0]
+    mask = mask[..., None]
+    return (states * mask).sum(dim=1) / mask.sum(dim=1)
 
 
 class FineTuningSettings(EpochSettings):

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from nnexp.data.examples import Examples
 from nnexp.models.classifier import TrainingSet
+from nnexp.models.compact import Compact
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.pytorch import trainer
 from nnexp.models.pytorch.trainer import BatchLoss, Net, TorchParts, TorchSettings
@@ -50,6 +51,12 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
         rows = self.features(texts)
         batches = (rows[chunk] for chunk in trainer.chunks(rows.shape[0]))
         return torch.cat([outputs for outputs, _ in map(self._forward, batches)]).cpu().numpy()
+
+    def compact(self) -> Compact:
+        layers, activation = trainer.layers_in(self.weights()), self.settings.numpy_activation
+        squash = activation if self._squashes_outputs else None
+        featurizer = self.featurizer.compact()
+        return Compact.of(self, featurizer, layers, activation=activation, squash=squash)
 
     def requirements(self) -> set[str]:
         return super().requirements() | {"torch"}

@@ -80,6 +80,11 @@ class TorchSettings(NetworkSettings):
             )
         return self
 
+    @property
+    def numpy_activation(self) -> str:
+        """The activation's name where no gradient is taken, so that `clamp` is just ReLU."""
+        return "relu" if self.activation == "clamp" else self.activation
+
     def penalty(self, weights: Iterable[Tensor]) -> Tensor | float:
         return self.l2 / 2 * sum(W.square().sum() for W in weights) if self.l2 else 0.0
 

@@ -17,6 +17,7 @@ from nnexp.features.encoder import (
 )
 from nnexp.features.sources import Checkpoint, PretrainedSource
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
+from nnexp.models.compact import Compact
 from nnexp.models.pytorch.fine_tuning import EncoderNet, FineTuner, FineTuningSettings, Tokens
 from nnexp.models.pytorch.trainer import Device, choose_device, seeded, snapshot_of_net, weights_of
 from nnexp.training.loop import Supervision, train_epochs
@@ -54,6 +55,11 @@ class Transformer(Classifier[TransformerSettings]):
 
     def scores(self, texts: Sequence[str]) -> Array:
         return self.to_scores(self.net.logits(texts, self.settings.batch_size))
+
+    def compact(self) -> Compact:
+        weights = self.weights()
+        head = weights["W"], weights["b"]
+        return Compact.of(self, self.net.to_onnx(self.settings.encoder), [head])
 
     def facts(self) -> dict[str, float]:
         return super().facts() | {"truncated_texts": self.truncated}
