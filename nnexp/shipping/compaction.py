@@ -1,7 +1,7 @@
 """This module chooses, on dev, how much of a model can go: which members, terms and bits.
 
-The compact model is held to the whole one's answers, and not to dev's labels, since a refitted
-model has learnt those.
+A score on dev is too noisy to choose by alone. So the compact model must also stay near the whole
+one's probabilities, which shows small harm long before a score does.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 
 from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
+from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.models.compact import Compact
 from nnexp.models.ensemble import Ensemble
@@ -21,8 +22,8 @@ from nnexp.models.spec import ModelSpec
 from nnexp.utils.arrays import Array
 from nnexp.utils.progress import progress_bar
 
-# The share by which the loss may grow, beyond what rounding to 8 bits adds to it.
-_TOLERANCE = 0.005
+# The share by which the loss and the score may worsen, beyond what rounding to 8 bits does.
+_TOLERANCE = 0.002
 _COARSENESS = (2.8, 2, 1.4, 1, 0.7, 0.5, 0.35, 0.25, 0.18, 0.12, 0.06, 0.03)
 _FEWEST_EXAMPLES, _MOST_EXAMPLES = 50, 3000
 
@@ -33,8 +34,18 @@ class _Member(NamedTuple):
     logits: Array  # for the dev examples that choices are made on
 
 
+class _Mix(NamedTuple):
+    weights: Array
+    shift: float
+    cost: float  # the share of the allowance by which it strays from the whole model
+    score: float  # on dev, signed so that more is better
+
+    def is_within(self, most_cost: float, least_score: float) -> bool:
+        return self.cost <= most_cost and self.score >= least_score
+
+
 def compacted(
-    model: Predictor[Any], dev: LabelledPredictions | None
+    model: Predictor[Any], dev: LabelledPredictions | None, metric: Metric | None = None
 ) -> tuple[Ensemble, LabelledPredictions | None]:
     """Return the compact form of a model, and its predictions for dev.
 
@@ -42,6 +53,7 @@ def compacted(
         model: A trained model, which is left as it is.
         dev: Its predictions for dev, with scores, from before it learnt from dev. With few or
             none, the weights are only rounded to 8 bits.
+        metric: The score that must hold on dev. The default is the task's own.
     """
     if isinstance(model, Ensemble):
         specs, originals = model.settings.members, model.members
@@ -56,14 +68,15 @@ def compacted(
         names, members = [spec.name for spec in specs], [member.compact() for member in originals]
         if dev is None:
             return _ensemble(model, names, members, mix, shift), None
-        reference = _Reference(model, dev)
+        reference = _Reference(model, dev, model.task.metric(metric))
         if len(dev) >= _FEWEST_EXAMPLES:
             kept = [reference.member(*named) for named in zip(names, members, strict=True)]
-            rounding = reference.cost(kept)
-            kept = _without_needless(kept, reference, most_cost=rounding + 0.5)
-            kept = _pruned(kept, reference, most_cost=rounding + 1)
+            rounded = reference.fit(kept)
+            least_score = rounded.score - _TOLERANCE * abs(rounded.score)
+            kept = _without_needless(kept, reference, rounded.cost + 0.5, least_score)
+            kept = _pruned(kept, reference, rounded.cost + 1, least_score)
             names, members = [member.name for member in kept], [member.model for member in kept]
-            mix, shift, _ = reference.fit(kept)
+            mix, shift, _, _ = reference.fit(kept)
         compact = _ensemble(model, names, members, mix, shift)
         return compact, reference.predictions_of(compact)
 
@@ -101,8 +114,9 @@ class _Reference:
     logits is added to those that dev had before the refit, where it does what it would to new text.
     """
 
-    def __init__(self, whole: Predictor[Any], dev: LabelledPredictions) -> None:
-        self.task = task = whole.task
+    def __init__(self, whole: Predictor[Any], dev: LabelledPredictions, metric: Metric) -> None:
+        task = whole.task
+        self.whole, self.task, self.metric = whole, task, metric
         self.dev = examples_in(dev, whole)
         scores = dev.model_scores()
         if list(dev.classes) != whole.classes:  # The refit met a class that only dev has.
@@ -112,7 +126,7 @@ class _Reference:
         self.offsets = task.to_logits(scores) - whole_logits
 
         self.rows = np.random.default_rng(0).permutation(len(dev))[:_MOST_EXAMPLES]
-        self.inputs = self.dev.take(self.rows).inputs
+        self.sample = self.dev.take(self.rows)
         self.scores, self.whole_logits = scores[self.rows], whole_logits[self.rows]
         # A weak model is mostly noise, so what it may lose is a share of what it gains.
         loss = task.losses(scores, task.gold_scores(dev.gold, whole.classes)).mean()
@@ -121,10 +135,10 @@ class _Reference:
         self.allowance = _TOLERANCE * max(min(loss, gain), 1e-30)
 
     def member(self, name: str, model: Predictor[Any]) -> _Member:
-        return _Member(name, model, self.task.to_logits(model.final_scores(self.inputs)))
+        return _Member(name, model, self.task.to_logits(model.final_scores(self.sample.inputs)))
 
-    def fit(self, members: Sequence[_Member]) -> tuple[Array, float, float]:
-        """Return the mix and shift nearest to the whole model, and the allowance that they use."""
+    def fit(self, members: Sequence[_Member]) -> _Mix:
+        """Return the mix of these members that comes nearest to the whole model."""
         task, offsets = self.task, self.offsets[self.rows]
         logits = np.stack([member.logits for member in members], axis=-1)
         # Centred, and with the shift in the logits' own unit, all unknowns are of one size.
@@ -141,49 +155,55 @@ class _Reference:
         start = [1 / len(members)] * len(members) + [0]
         bounds = [(0, None)] * len(members) + [(None, None)]
         best = minimize(loss_and_slope, start, jac=True, bounds=bounds, tol=1e-4)
-        mix = best.x[:-1]
-        return mix, float(best.x[-1] * unit + centre * (1 - mix.sum())), float(best.fun)
-
-    def cost(self, members: Sequence[_Member]) -> float:
-        """Return the share of the allowance that a mix of these members uses."""
-        return self.fit(members)[-1]
+        weights = best.x[:-1]
+        shift = float(best.x[-1] * unit + centre * (1 - weights.sum()))
+        graded = self._graded(self.sample, logits @ weights + shift + offsets)
+        return _Mix(weights, shift, best.fun, self.metric.signed(self.metric.value(graded)))
 
     def predictions_of(self, compact: Predictor[Any]) -> LabelledPredictions:
         """Return what a compact model would predict for dev, had it not learnt from dev."""
         logits = self.task.to_logits(compact.final_scores(self.dev.inputs))
-        scores = self.task.to_scores(logits + self.offsets)
-        return self.task.graded(self.dev, compact.classes, scores, compact.labels_for(scores))
+        return self._graded(self.dev, logits + self.offsets)
+
+    def _graded(self, examples: Examples, logits: Array) -> LabelledPredictions:
+        scores = self.task.to_scores(logits)
+        return self.task.graded(examples, self.whole.classes, scores, self.whole.labels_for(scores))
 
 
 def _without_needless(
-    members: list[_Member], reference: _Reference, most_cost: float
+    members: list[_Member], reference: _Reference, most_cost: float, least_score: float
 ) -> list[_Member]:
     """Drop members while the rest can stand in, first the one that does the least for its size."""
-    sizes = {id(m): sum(block.nbytes for block in m.model.weights().values()) for m in members}
+    members = list(members)
+    sizes = [sum(block.nbytes for block in member.model.weights().values()) for member in members]
     while len(members) > 1:
-        cost_now, options = reference.cost(members), []
-        for member in members:
-            others = [other for other in members if other is not member]
-            cost = reference.cost(others)
-            if cost <= most_cost:
-                options.append(((cost - cost_now) / sizes[id(member)], others))
-        if not options:
+        cost_now, harm_per_byte = reference.fit(members).cost, {}
+        for i, size in enumerate(sizes):
+            mix = reference.fit(members[:i] + members[i + 1 :])
+            if mix.is_within(most_cost, least_score):
+                harm_per_byte[i] = (mix.cost - cost_now) / size
+        if not harm_per_byte:
             break
-        _, members = min(options, key=lambda option: option[0])
+        least_needed = min(harm_per_byte, key=harm_per_byte.__getitem__)
+        del members[least_needed], sizes[least_needed]
     return members
 
 
-def _pruned(members: list[_Member], reference: _Reference, most_cost: float) -> list[_Member]:
+def _pruned(
+    members: list[_Member], reference: _Reference, most_cost: float, least_score: float
+) -> list[_Member]:
     """Prune each member as far as it can be with an equal part of the allowance that is left."""
     members = list(members)
     for i, (name, model, _) in enumerate(members):
+        # Beside an encoder, its head is too small to matter.
         if not (isinstance(model, Compact) and model.settings.features):
             continue
-        cost_now = reference.cost(members)
+        cost_now = reference.fit(members).cost
         limit = cost_now + (most_cost - cost_now) / (len(members) - i)
         for coarseness in _COARSENESS:
             candidate = reference.member(name, model.pruned(coarseness))
-            if reference.cost([*members[:i], candidate, *members[i + 1 :]]) <= limit:
+            mix = reference.fit([*members[:i], candidate, *members[i + 1 :]])
+            if mix.is_within(limit, least_score):
                 members[i] = candidate
                 break
     return members
