@@ -9,6 +9,14 @@ import fasttext
 
 from benchmarks.common import seconds
 from nnexp.data.examples import Examples
+from nnexp.features.tokens import Tokenizer
+
+USUAL_OPTIONS = {"wordNgrams": 2, "lr": 0.5, "epoch": 25}
+
+
+def tokenized(examples: Examples) -> Examples:
+    tokenize = Tokenizer("words", lowercase=True)
+    return Examples(tuple(" ".join(tokenize(text)) for text in examples.texts), examples.labels)
 
 
 def write_training_file(file: Path, train: Examples) -> None:
@@ -30,6 +38,13 @@ def train_and_predict(
     except RuntimeError:  # it diverged
         return None
     return [best[0].removeprefix("__label__") for best in labels]
+
+
+def save_quantized(file: Path, options: dict[str, Any], model_file: Path) -> None:
+    """Train, and then keep the 100,000 largest vectors, train those again and quantize them."""
+    model = _train(file, options)
+    model.quantize(str(file), qnorm=True, retrain=True, cutoff=100_000, thread=1, verbose=0)
+    model.save_model(str(model_file))
 
 
 def _train(file: Path, options: dict[str, Any]) -> Any:
