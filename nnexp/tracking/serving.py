@@ -13,6 +13,7 @@ from mlflow.pyfunc import scoring_server
 
 from nnexp.data.cells import plain
 from nnexp.data.examples import Examples
+from nnexp.data.formats.columns import refuse_other_input
 from nnexp.data.formats.delimited import header_names
 from nnexp.data.options import ReadOptions
 from nnexp.data.reading import stream_batches
@@ -35,10 +36,10 @@ class ServedModel:
         try:
             if with_scores:
                 model.task.require_classes("the parameter scores")
-            scores = model.final_scores(self._inputs(model_input))
+            labels, scores = model.answer(self._inputs(model_input))
         except NnexpError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        labels = plain(model.labels_for(scores))
+        labels = plain(labels)
         if not with_scores:
             return labels
         return [
@@ -62,6 +63,8 @@ class ServedModel:
         model = self.model
         lines = content.lstrip("\ufeff \r\n").splitlines(keepends=True)
         names = header_names(lines[:1], ReadOptions())
+        if len(names) == 1:
+            refuse_other_input(names, "text", model.input_columns, is_only=True)
         options = ReadOptions("csv", text_column=names[0] if len(names) == 1 else None)
         with TemporaryDirectory() as scratch:
             file = Path(scratch, "request")
