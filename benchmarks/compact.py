@@ -1,7 +1,6 @@
 """A sweep's recommended model, whole and compact, beside a quantized fastText model.
 
-Give a sweep and its overrides, or nothing for `strong data=banking77 seed=0`. It runs in the store
-that MLFLOW_TRACKING_URI names, where finished runs are used again, or else in a new one.
+Give the name of the sweep, or nothing for `strong`.
 Each model is timed in a new process, by the processor's clock.
 """
 
@@ -17,7 +16,9 @@ import nnexp
 from benchmarks.common import corpus, in_new_process
 from benchmarks.fasttext_peer import USUAL_OPTIONS, save_quantized, tokenized, write_training_file
 from nnexp.data.examples import Examples
+from nnexp.data.loading import Dataset
 
+CORPUS = "banking77"
 TEXTS_TIMED = 200
 
 NNEXP = "import nnexp; predict = nnexp.load(sys.argv[1]).predict"
@@ -54,21 +55,25 @@ def report(name: str, path: Path, load: str, test: Examples) -> None:
     print(f"| {name} | {figures} | {1000 * latency:.2f} ms |", flush=True)
 
 
-def main() -> None:
-    sweep, *overrides = sys.argv[1:] or ["strong", "data=banking77", "seed=0"]
-    data = corpus(dict(override.split("=", 1) for override in overrides)["data"])
-    with TemporaryDirectory() as scratch:
-        os.environ.setdefault("MLFLOW_TRACKING_URI", f"sqlite:///{scratch}/mlflow.db")
-        study = nnexp.sweep(sweep, *overrides)
-        print("| Model | Size | Accuracy | Start-up | One text |\n|---|---|---|---|---|")
-        for name in "whole", "compact":
-            export = study.export(Path(scratch, name), compact=name == "compact")
-            report(f"`{sweep}`, {name}", export.folder, NNEXP, data.test)
+def compare(data: Dataset, scratch: Path) -> None:
+    """Print the table for the model that the store's last sweep recommends."""
+    print("| Model | Size | Accuracy | Start-up | One text |\n|---|---|---|---|---|")
+    for name in "whole", "compact":
+        export = nnexp.export("best", scratch / name, compact=name == "compact")
+        report(name, export.folder, NNEXP, data.test)
 
-        train, model = Path(scratch, "train.txt"), Path(scratch, "model.ftz")
-        write_training_file(train, tokenized(data.train + data.dev))
-        in_new_process(save_quantized, train, USUAL_OPTIONS, model)
-        report("fastText, quantized", model, FASTTEXT, tokenized(data.test))
+    train, model = scratch / "train.txt", scratch / "model.ftz"
+    write_training_file(train, tokenized(data.train + data.dev))
+    in_new_process(save_quantized, train, USUAL_OPTIONS, model)
+    report("fastText, quantized", model, FASTTEXT, tokenized(data.test))
+
+
+def main() -> None:
+    sweep = sys.argv[1] if len(sys.argv) > 1 else "strong"
+    with TemporaryDirectory() as scratch:
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
+        nnexp.sweep(sweep, f"data={CORPUS}", "seed=0")
+        compare(corpus(CORPUS), Path(scratch))
 
 
 if __name__ == "__main__":

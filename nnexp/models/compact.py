@@ -105,7 +105,7 @@ class Compact(Classifier[CompactSettings]):
         rounded = RoundedLayer.of(first.W, first.b, coarseness * typical / np.sqrt(shares))
 
         pruned, keep = copy(self), np.ones(len(shares), bool)
-        is_used = rounded.codes[: len(text_shares)].any(axis=1)
+        is_used = np.count_nonzero(rounded.codes[: len(text_shares)], axis=1) > 0
         pruned.featurizer, keep[: len(text_shares)] = self.featurizer.pruned(is_used)
         pruned.layers = [RoundedLayer(rounded.codes[keep], rounded.steps[keep], first.b), *others]
         return pruned

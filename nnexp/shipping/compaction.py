@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from nnexp.data.examples import Examples, Pair
 from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import LabelledPredictions
+from nnexp.evaluation.predictions import LabelledPredictions, Predictions
 from nnexp.models.compact import Compact
 from nnexp.models.ensemble import Ensemble
 from nnexp.models.predictor import Predictor
@@ -45,7 +45,7 @@ class _Mix(NamedTuple):
 
 
 def compacted(
-    model: Predictor[Any], dev: LabelledPredictions | None, metric: Metric | None = None
+    model: Predictor[Any], dev: Predictions | None, metric: Metric | None = None
 ) -> tuple[Ensemble, LabelledPredictions | None]:
     """Return the compact form of a model, and its predictions for dev.
 
@@ -68,6 +68,7 @@ def compacted(
         names, members = [spec.name for spec in specs], [member.compact() for member in originals]
         if dev is None:
             return _ensemble(model, names, members, mix, shift), None
+        assert isinstance(dev, LabelledPredictions)
         reference = _Reference(model, dev, model.task.metric(metric))
         if len(dev) >= _FEWEST_EXAMPLES:
             kept = [reference.member(*named) for named in zip(names, members, strict=True)]
@@ -81,8 +82,9 @@ def compacted(
         return compact, reference.predictions_of(compact)
 
 
-def examples_in(predictions: LabelledPredictions, model: Predictor[Any]) -> Examples:
+def examples_in(predictions: Predictions, model: Predictor[Any]) -> Examples:
     """Return the examples that a model's stored predictions are for."""
+    assert isinstance(predictions, LabelledPredictions)
     texts = predictions.text
     if model.takes_pairs and not predictions.inputs.are_pairs:  # Format 2 may have joined them.
         texts = [Pair(*text.split(Pair.JOINT, maxsplit=1)) for text in texts]
