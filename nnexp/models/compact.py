@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, diags
 
 from nnexp.errors import NnexpError
-from nnexp.features.choice import FeatureSettings, make_featurizer
+from nnexp.features.choice import FeatureSettings, featurize, make_featurizer
 from nnexp.features.columns import ColumnFeatures
 from nnexp.features.featurizer import Featurizer
 from nnexp.features.onnx_encoder import OnnxEncoder
@@ -118,8 +118,8 @@ class Compact(Classifier[CompactSettings]):
         if settings.pooling:
             values, layers = self._embeddings(inputs), self.layers[1:]
         else:
-            values = self.column_features.beside(self.featurizer.transform(inputs), inputs.features)
-            layers = self.layers
+            rows = featurize(self.featurizer, inputs)
+            values, layers = self.column_features.beside(rows, inputs.features), self.layers
         for layer in layers[:-1]:
             values = FUNCTIONS[settings.activation](values @ layer.W + layer.b)
         outputs = values @ layers[-1].W + layers[-1].b

@@ -127,7 +127,7 @@ class _Reference:
         whole_logits = task.to_logits(whole.final_scores(self.dev.inputs))
         self.offsets = task.to_logits(scores) - whole_logits
 
-        self.rows = np.random.default_rng(0).permutation(len(dev))[:_MOST_EXAMPLES]
+        self.rows = np.sort(np.random.default_rng(0).permutation(len(dev))[:_MOST_EXAMPLES])
         self.sample = self.dev.take(self.rows)
         self.scores, self.whole_logits = scores[self.rows], whole_logits[self.rows]
         # A weak model is mostly noise, so what it may lose is a share of what it gains.
