@@ -25,11 +25,12 @@ CORPUS = "corpus:"
 SPLIT_KEYS = ("train", "dev", "test")
 _PATHS = (*SPLIT_KEYS, "train_labels", "dev_labels", "test_labels", "label_names")
 _COLUMNS = (*(f"{role}_column" for role in ROLES), "feature_columns")
-_SIGNS = ("delimiter", "quote_char", "label_separator")
+_SIGNS = ("delimiter", "quote_char", "label_separator", "group_pattern")
 
 # The keys whose values are paths, or text to be taken as it is typed.
 PATH_KEYS = {f"data.{key}" for key in _PATHS}
 LITERAL_KEYS = {f"data.{key}" for key in ("name", "metric", "columns", *_COLUMNS, *_SIGNS)}
+LITERAL_KEYS.add("data.unknown_label")
 # The keys that describe one data set's files and layout, and so fit no other.
 ABOUT_ONE_DATA_SET = (PATH_KEYS | LITERAL_KEYS) - {"data.metric"} | {
     f"data.{key}" for key in ("downloads", "format", "encoding", "multi_label", "relabel")
@@ -107,6 +108,8 @@ class DataSettings(Settings):
     label_column: Name | Names | None = None
     id_column: Name | None = None
     group_column: Name | None = None
+    group_pattern: Name | None = None
+    group_similar: bool = False
     time_column: Name | None = None
     split_column: Name | None = None
     slice_column: Name | None = None
@@ -114,6 +117,7 @@ class DataSettings(Settings):
     multi_label: bool = False
     label_separator: Name | None = None
     relabel: dict[str, Name | None] | None = None
+    unknown_label: Name | None = None
     phrases: bool = False
     numeric: bool = False
 
