@@ -117,6 +117,19 @@ def test_a_model_that_ignores_the_text_stays_as_it_is(data):
     assert compact.final_scores(["a"]) == pytest.approx(whole.final_scores(["a"]), abs=1e-5)
 
 
+@pytest.mark.parametrize("in_train", [0, 10])
+def test_a_compact_model_still_answers_the_unknown_label(in_train):
+    def with_others(examples, count):
+        return examples + Examples([f"odd{i} w{i}" for i in range(count)], ["other"] * count)
+
+    whole, dev = Logreg(), with_others(topics(60, 3, seed=1), 15)
+    whole.unknown_label = "other"
+    whole.fit(with_others(topics(90, 3), in_train), dev)
+    compact, _ = compacted(whole, whole.grade_dev(dev))
+    texts = ["strange w3", "c1x0 c1x1 w3"]
+    assert compact.predict(texts) == whole.predict(texts) == ["other", "c1"]
+
+
 class Mine(Svm):
     pass
 
