@@ -174,6 +174,7 @@ def test_a_threshold_holds_for_a_compact_model_wherever_it_is_used(all_data, her
         ("bert", paired, ["model=frozen"]),
         ("static", topics, ["model=frozen"]),
         ("with_recipe", rated, ["model=frozen", "model.prompt='query: '"]),
+        ("bert", topics, ["model=few_shot"]),
         ("gpt2", tagged, ["model=frozen"]),
         ("bert", paired, ["model=transformer", "model.epochs=12", "model.lr=0.003"]),
         ("t5", rated, ["model=transformer", "model.epochs=12", "model.lr=0.003"]),
@@ -181,7 +182,8 @@ def test_a_threshold_holds_for_a_compact_model_wherever_it_is_used(all_data, her
 )
 def test_a_compact_encoder_is_whole_and_answers_alike(family, data, overrides, tmp_path):
     encoder = getattr(tiny_encoders, family)(tmp_path / "encoder")
-    whole = configured(*overrides, f"model.encoder={encoder}").fit(data(100))
+    key = f"encoders=[{encoder}]" if "model=few_shot" in overrides else f"encoder={encoder}"
+    whole = configured(*overrides, f"model.{key}").fit(data(100))
     save_model(compacted(whole, None)[0], tmp_path / "out")
     test = data(20, seed=2).texts
     odd = [("", "w1 " * 500), ("w2 " * 500, "")] if data is paired else ["", "w1 " * 500]
