@@ -26,6 +26,7 @@ lint: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.leaks
+	$(BIN)/python -m benchmarks.compact
 	$(BIN)/python -m benchmarks.model_speed
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.sweep_speed

@@ -10,13 +10,16 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from benchmarks.fasttext_peer import train_and_predict, write_training_file
-from nnexp.data.examples import Examples
+from benchmarks.fasttext_peer import (
+    USUAL_OPTIONS,
+    tokenized,
+    train_and_predict,
+    write_training_file,
+)
 from nnexp.data.loading import load_dataset
 from nnexp.data.settings import DataSettings
 from nnexp.evaluation.metric import Metric
 from nnexp.evaluation.uncertainty import Fold
-from nnexp.features.tokens import Tokenizer
 from nnexp.runs.scores import p_value_between, read_folds
 from nnexp.tables.cell import Cell
 from nnexp.tables.shape import TableShape
@@ -26,15 +29,8 @@ from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
 from nnexp.utils.grouping import group_by
 
-USUAL_OPTIONS = {"wordNgrams": 2, "lr": 0.5, "epoch": 25}
-
 # Forked from a server that has imported everything, a new process starts at once.
 PROCESSES = multiprocessing.get_context("forkserver")
-
-
-def tokenized(examples: Examples) -> Examples:
-    tokenize = Tokenizer("words", lowercase=True)
-    return Examples(tuple(" ".join(tokenize(text)) for text in examples.texts), examples.labels)
 
 
 def fasttext_on(store: Store, runs: Sequence[Run], metric: Metric) -> Fold:

@@ -185,6 +185,7 @@ def export(
     folder: str | Path,
     *,
     all_data: bool = False,
+    compact: bool = False,
     precision: Mapping[Any, float] | None = None,
     trust_code: bool = False,
 ) -> "Export":
@@ -194,6 +195,7 @@ def export(
         run: A run's id or the start of it, `latest` or `best`.
         folder: A new folder, or an earlier export to replace.
         all_data: Whether to train the model again on train, dev and test together.
+        compact: Whether to prune the model and round it to 8 bits, so that it needs no torch.
         precision: The precision that some classes must reach, such as `{"spam": 0.95}`. Each of
             them gets a threshold, which is set on dev.
         trust_code: Whether to import a model class from outside nnexp, which runs its code.
@@ -210,5 +212,11 @@ def export(
     store = Store.open()
     stored_run = find_run(store, run)
     return export_run(
-        store, stored_run, Path(folder), precision or {}, all_data=all_data, trust_code=trust_code
+        store,
+        stored_run,
+        Path(folder),
+        precision or {},
+        all_data=all_data,
+        compact=compact,
+        trust_code=trust_code,
     )

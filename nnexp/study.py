@@ -97,6 +97,7 @@ class Study:
         folder: str | Path,
         *,
         all_data: bool = False,
+        compact: bool = False,
         precision: Mapping[Any, float] | None = None,
     ) -> Export:
         """Write the recommended model to a folder to ship, as `nnexp.export` does.
@@ -104,6 +105,7 @@ class Study:
         Args:
             folder: A new folder, or an earlier export to replace.
             all_data: Whether to train the model again on train, dev and test together.
+            compact: Whether to prune the model and round it to 8 bits, so that it needs no torch.
             precision: The precision that some classes must reach, such as `{"spam": 0.95}`. Each
                 of them gets a threshold, which is set on dev.
 
@@ -112,8 +114,10 @@ class Study:
         """
         run, folder, goals = self._best_run, Path(folder), precision or {}
         if all_data:
-            return export_retrained(run, self._best_spec, self._maker, folder, goals)
-        return export_stored(self._store, run, self._restore_best(), folder, goals)
+            return export_retrained(
+                run, self._best_spec, self._maker, folder, goals, compact=compact
+            )
+        return export_stored(self._store, run, self._restore_best(), folder, goals, compact=compact)
 
     def __repr__(self) -> str:
         return render(self._table, "text").rstrip()

@@ -13,6 +13,7 @@ def configure_export(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="new, or an earlier export")
     add("--all-data", action="store_true", help="train again on train, dev and test together")
+    add("--compact", action="store_true", help="pruned and in 8 bits, to run without torch")
     add(
         "--precision",
         type=_goal,
@@ -44,6 +45,7 @@ def run_export(args: argparse.Namespace) -> None:
         args.output,
         dict(args.precision),
         all_data=args.all_data,
+        compact=args.compact,
         moved=moved,
         trust_code=args.trust_code,
     )

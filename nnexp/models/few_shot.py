@@ -5,8 +5,9 @@ Both are kernel ridge regression, in which a class's name or description is one 
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -15,6 +16,8 @@ from nnexp.data.descriptions import class_text
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
+from nnexp.features.featurizer import Featurizer
+from nnexp.features.onnx_encoder import OnnxEncoder
 from nnexp.features.sources import PretrainedSource
 from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.training.loop import Supervision
@@ -61,6 +64,7 @@ class FewShot(Classifier[FewShotSettings]):
     schema = FewShotSettings
     tasks: ClassVar[tuple[str, ...]] = ("classification", "multi_label")
     ignores_seed = True
+    encoders: Sequence[Featurizer] = ()
 
     @classmethod
     def effort(cls, settings: FewShotSettings, train: Examples) -> float:
@@ -93,23 +97,39 @@ class FewShot(Classifier[FewShotSettings]):
         outputs = np.vstack([self._kernel(vectors[rows]) @ self.W + self.b for rows in batches])
         return self.to_scores(_SHARPNESS * (outputs - 0.5))
 
+    def compact(self) -> Self:
+        """Return a copy that holds its encoders, in 8 bits."""
+        compact = copy(self)
+        compact.encoders = [encoder.compact() for encoder in self.encoders]
+        return compact
+
     def requirements(self) -> set[str]:
+        if self._graphs():
+            return {"onnxruntime", "tokenizers"}
         return {"torch", "transformers", "sentence-transformers"}
 
     def weights(self) -> dict[str, Array]:
         scaling = {"centre": self.centre, "spread": self.spread}
-        return {"points": self.points, "W": self.W, "b": self.b, **scaling}
+        return {"points": self.points, "W": self.W, "b": self.b, **scaling, **self._graphs()}
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"features": [encoder.state() for encoder in self.encoders]}
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
-        self.encoders = [Encoder(settings) for settings in self.settings.each_encoder]
-        for encoder, encoder_state in zip(self.encoders, state["features"], strict=True):
-            encoder.restore(encoder_state)
+        states = state["features"]
+        if "graph0" in weights:
+            self.encoders = [OnnxEncoder(weights[f"graph{i}"], **s) for i, s in enumerate(states)]
+        else:
+            self.encoders = [Encoder(settings) for settings in self.settings.each_encoder]
+            for encoder, encoder_state in zip(self.encoders, states, strict=True):
+                encoder.restore(encoder_state)
         self.points, self.W, self.b = weights["points"], weights["W"], weights["b"]
         self.centre, self.spread = weights["centre"], weights["spread"]
+
+    def _graphs(self) -> dict[str, Array]:
+        held = [encoder for encoder in self.encoders if isinstance(encoder, OnnxEncoder)]
+        return {f"graph{i}": encoder.graph for i, encoder in enumerate(held)}
 
     def _fit_encoders(self, texts: Sequence[str]) -> None:
         """Find the texts' centre, and their spread in each encoder, so that all weigh the same."""

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from nnexp.models.compact import Compact
 from nnexp.models.featured import F, FeaturedClassifier, FeaturedModel
 from nnexp.utils.arrays import Array
 
@@ -17,6 +18,9 @@ class LinearModel(FeaturedModel[F]):
 
     def scores(self, texts: Sequence[str]) -> Array:
         return self.to_scores(self.features(texts) @ self.W + self.b)
+
+    def compact(self) -> Compact:
+        return Compact.of(self, self.featurizer.compact(), [(self.W, self.b)])
 
     def weights(self) -> dict[str, Array]:
         return {"W": self.W, "b": self.b}

@@ -42,6 +42,9 @@ class Majority(Classifier[Settings]):
             return first.repeated_for(examples)
         return super().grade(examples)
 
+    def compact(self) -> "Majority":
+        return self
+
     def weights(self) -> dict[str, Array]:
         return {"shares": self.shares}
 

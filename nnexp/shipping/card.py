@@ -19,6 +19,7 @@ from nnexp.models.predictor import Predictor
 from nnexp.models.spec import ModelSpec
 from nnexp.runs.config import as_text, dotted
 from nnexp.shipping.precision import Threshold
+from nnexp.tracking.packaging import PREDICT_REQUIREMENTS
 from nnexp.tracking.run import Run
 from nnexp.utils.text_tables import aligned, markdown_table
 from nnexp.utils.wording import listing, markdown_text, printable
@@ -47,6 +48,7 @@ class Export:
         scores: Its test scores, by the metric's name. A model of all the data has none.
         thresholds: Those that were set for a precision, by class.
         warnings: What to know before relying on it.
+        is_compact: Whether it is the compact form of the run's model.
     """
 
     folder: Path
@@ -55,6 +57,7 @@ class Export:
     scores: Mapping[str, Score]
     thresholds: Mapping[str, Threshold]
     warnings: Sequence[str]
+    is_compact: bool = False
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -120,8 +123,10 @@ def _split_pair(joined: str) -> Pair:
     return Pair(first, second)
 
 
-def card(export: Export, model: Predictor[Any], folder: Path, speed: Speed) -> str:
-    """Return the README of the model whose files are now in `folder`."""
+def card(
+    export: Export, model: Predictor[Any], setting: ModelSpec, folder: Path, speed: Speed
+) -> str:
+    """Return the README of the model whose files are now in `folder`, trained by `setting`."""
     run = export.run
     takes = "a pair of texts" if model.takes_pairs else "a text"
     about = [f"It gives {takes} {model.task.describe_answers(model.classes)}."]
@@ -133,7 +138,7 @@ def card(export: Export, model: Predictor[Any], folder: Path, speed: Speed) -> s
 
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     facts = {
-        "Setting": f"{_describe_setting(run.model, ModelSpec.of(model))}, seed {run.seed}",
+        "Setting": f"{_describe_setting(run.model, setting)}, seed {run.seed}",
         "Run": f"{run.id}, in the experiment {run.experiment}",
         "Size": f"{size / 1e6:,.2f} MB",
         "Latency": (
@@ -149,6 +154,8 @@ def card(export: Export, model: Predictor[Any], folder: Path, speed: Speed) -> s
     if export.scores:
         parts.append(markdown_table(map(markdown_text, row) for row in export.score_rows()))
     parts.append("\n".join(f"- **{name}:** {markdown_text(fact)}." for name, fact in facts.items()))
+    if export.is_compact:
+        parts.append(_how_to_run_alone(model))
     parts += [_how_to_load(model, folder), _how_to_serve(model)]
     return "\n\n".join(parts) + "\n"
 
@@ -160,6 +167,17 @@ def _describe_setting(name: str, spec: ModelSpec) -> str:
         return f"{name} of {'; '.join(members)}"
     changed = dotted(spec.settings.model_dump(mode="json", exclude_defaults=True))
     return " ".join([name, *(f"{key}={shorten(as_text(value), 200)}" for key, value in changed)])
+
+
+def _how_to_run_alone(model: Predictor[Any]) -> str:
+    inputs = json.dumps([_sample_input(model)])
+    python = f'import nnexp; print(nnexp.load(".").predict({inputs}))'
+    commands = (
+        f"pip install -r {PREDICT_REQUIREMENTS}\n"
+        f"PYTHONPATH=code/source.zip python -c {shlex.quote(python)}"
+    )
+    about = "In this folder, with neither nnexp, torch nor MLflow installed:"
+    return f"## Run it\n\n{about}\n\n{indent(commands, '    ')}"
 
 
 def _how_to_load(model: Predictor[Any], folder: Path) -> str:

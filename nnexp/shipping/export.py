@@ -30,9 +30,10 @@ from nnexp.models.spec import ModelSpec
 from nnexp.runs.runner import fit_again, spec_of
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import Export, Score, card, measure_speed
+from nnexp.shipping.compaction import compacted, describe_compaction, examples_in
 from nnexp.shipping.precision import Goals, Threshold, checked_goals, fit_threshold
 from nnexp.tasks.task import LabelTask
-from nnexp.tracking.packaging import add_mlflow_flavor
+from nnexp.tracking.packaging import add_mlflow_flavor, add_predict_requirements
 from nnexp.tracking.run import Artifact, Run, Tag
 from nnexp.tracking.store import Store
 from nnexp.utils.progress import progress_bar
@@ -58,6 +59,7 @@ def export_run(
     goals: Goals,
     *,
     all_data: bool = False,
+    compact: bool = False,
     moved: Mapping[str, Any] | None = None,
     trust_code: bool = False,
 ) -> Export:
@@ -65,11 +67,14 @@ def export_run(
     if all_data:
         maker = SpecMaker()
         spec = spec_of(store, run, moved or {}, maker, trust_code=trust_code)
-        return export_retrained(run, spec, maker, folder, goals)
-    return export_stored(store, run, model_of(store, run, trust_code=trust_code), folder, goals)
+        return export_retrained(run, spec, maker, folder, goals, compact=compact)
+    model = model_of(store, run, trust_code=trust_code)
+    return export_stored(store, run, model, folder, goals, compact=compact)
 
 
-def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals: Goals) -> Export:
+def export_stored(
+    store: Store, run: Run, model: Model[Any], folder: Path, goals: Goals, *, compact: bool = False
+) -> Export:
     """Export `model`, which is the run's own, after giving it the thresholds that `goals` need."""
     if not isinstance(model, Predictor):
         raise NnexpError(_NO_LABELS)
@@ -90,25 +95,34 @@ def export_stored(store: Store, run: Run, model: Model[Any], folder: Path, goals
 
     with _drafting(folder) as draft:
         dev = None
-        if goals and "dev" in splits:
+        has_scores = run.has_class_scores or not model.classes
+        if (goals or compact) and "dev" in splits and has_scores:
             dev = store.predictions(run, "dev", with_scores=True)
+        setting, compaction = ModelSpec.of(model), ""
+        if compact:
+            model, dev = compacted(model, dev, run.metric)
+            compaction = f" {describe_compaction(setting, model)}"
         thresholds = _set_thresholds(model, dev, goals)
         with store.artifact(run, Artifact.MODEL) as stored:
             sources = logged_sources(stored)
         if not splits["test"]["examples"]:
-            export = Export(folder, run, _UNTESTED, {}, thresholds, warnings)
-            return _write(draft, export, model, sources, Inputs(model.classes))
+            export = Export(folder, run, _UNTESTED + compaction, {}, thresholds, warnings, compact)
+            return _write(draft, export, model, setting, sources, Inputs(model.classes))
         test = store.predictions(run, "test", with_scores=run.has_class_scores)
+        sizes = {split: described["examples"] for split, described in splits.items()}
+        data = _describe_data(run, sizes)
+        if compact:
+            data += f"{compaction} {_describe_whole(run, test)}"
+            test = model.grade(examples_in(test, model))
         if goals:
             test = _with_thresholds(test, model)
-        sizes = {split: described["examples"] for split, described in splits.items()}
         scores = _test_scores(run, test, goals)
-        export = Export(folder, run, _describe_data(run, sizes), scores, thresholds, warnings)
-        return _write(draft, export, model, sources, test.inputs)
+        export = Export(folder, run, data, scores, thresholds, warnings, compact)
+        return _write(draft, export, model, setting, sources, test.inputs)
 
 
 def export_retrained(
-    run: Run, spec: RunSpec, maker: SpecMaker, folder: Path, goals: Goals
+    run: Run, spec: RunSpec, maker: SpecMaker, folder: Path, goals: Goals, *, compact: bool = False
 ) -> Export:
     """Export the run's setting, trained again on every labelled example.
 
@@ -136,7 +150,6 @@ def export_retrained(
         fitted = fit_again(run, replace(spec, dataset=dataset), may_refit=False)
         model = fitted.model
         assert isinstance(model, Predictor)
-        thresholds = _set_thresholds(model, fitted.predictions.get("dev"), goals)
         everything = _every_example(dataset)
         with progress_bar(f"{run.model} on all the data", None):
             model.refit(everything)
@@ -147,8 +160,13 @@ def export_retrained(
             f"It learnt from all {len(everything):,} labelled examples of {run.data}. {caveat}. "
             "The run's scores are the best guide to how it will do."
         )
-        export = Export(folder, run, data, {}, thresholds, warnings)
-        return _write(draft, export, model, spec.code.sources, everything.inputs)
+        dev, setting = fitted.predictions.get("dev"), ModelSpec.of(model)
+        if compact:
+            model, dev = compacted(model, dev, run.metric)
+            data += f" {describe_compaction(setting, model)}"
+        thresholds = _set_thresholds(model, dev, goals)
+        export = Export(folder, run, data, {}, thresholds, warnings, compact)
+        return _write(draft, export, model, setting, spec.code.sources, everything.inputs)
 
 
 def _every_example(dataset: Dataset) -> Examples:
@@ -169,6 +187,11 @@ def _describe_data(run: Run, sizes: Mapping[str, int]) -> str:
         f"It learnt from {train}{dev} examples of {run.data}, "
         f"and was tested on {sizes['test']:,} others."
     )
+
+
+def _describe_whole(run: Run, test: Predictions) -> str:
+    score = run.metric.text(run.metric.value(test))
+    return f"The whole model has a test {run.metric.title} of {score}."
 
 
 def _set_thresholds(
@@ -203,11 +226,18 @@ def _test_scores(run: Run, test: Predictions, goals: Goals) -> dict[str, Score]:
 
 
 def _write(
-    draft: Path, export: Export, model: Predictor[Any], sources: Sources, inputs: Inputs
+    draft: Path,
+    export: Export,
+    model: Predictor[Any],
+    setting: ModelSpec,
+    sources: Sources,
+    inputs: Inputs,
 ) -> Export:
     """Write every file, and return the export with all its warnings. `inputs` are for timing."""
     save_model(model, draft, sources)
     add_mlflow_flavor(draft, model)
+    if export.is_compact:
+        add_predict_requirements(draft, model)
     warnings = list(export.warnings)
     warnings += [threshold.warning for threshold in export.thresholds.values() if threshold.warning]
     if names := _definitions_left_out(model):
@@ -221,7 +251,7 @@ def _write(
     # Time it as whoever loads it will find it: with no features or encodings left from training.
     loaded = restore_model(ModelSpec.of(model).build(model.seed), draft)
     speed = measure_speed(loaded, inputs)
-    (draft / _CARD).write_text(card(export, model, draft, speed), encoding="utf-8")
+    (draft / _CARD).write_text(card(export, model, setting, draft, speed), encoding="utf-8")
     # The record comes last, since it lists the other files.
     record = {**export.record(), "files": sorted(_files_in(draft))}
     (draft / _RECORD).write_text(json.dumps(record, indent=2), encoding="utf-8")

@@ -14,9 +14,12 @@ import yaml
 from nnexp.models.predictor import Predictor
 from nnexp.utils.bundled import PACKAGE
 
+PREDICT_REQUIREMENTS = "requirements-predict.txt"
+
 _LOADER = Path(__file__).with_name("nnexp_loader_3.py")
 _NEEDED_TO_PREDICT = ("utils", "data", "features", "training", "evaluation", "tasks", "models")
 _NEEDED_TO_SERVE = ("tracking/__init__.py", "tracking/serving.py")
+_NEEDED_TO_LOAD = ("config/__init__.py", "config/workspace.py", "tracking/run.py")  # by nnexp.load
 _ALWAYS_REQUIRED = frozenset(
     {
         "filelock",
@@ -38,6 +41,12 @@ def add_mlflow_flavor(folder: Path, model: Predictor[Any]) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
+
+
+def add_predict_requirements(folder: Path, model: Predictor[Any]) -> None:
+    """List the packages that the folder's own code needs to predict, without serving."""
+    packages = sorted((_ALWAYS_REQUIRED | model.requirements()) - {"mlflow"})
+    (folder / PREDICT_REQUIREMENTS).write_text("".join(f"{_pin(name)}\n" for name in packages))
 
 
 @cache
@@ -100,7 +109,7 @@ def _zip_source() -> bytes:
     files = list(PACKAGE.glob("*.py"))
     for package in _NEEDED_TO_PREDICT:
         files += (PACKAGE / package).rglob("*.py")
-    files += [PACKAGE / name for name in _NEEDED_TO_SERVE]
+    files += [PACKAGE / name for name in _NEEDED_TO_SERVE + _NEEDED_TO_LOAD]
     content = io.BytesIO()
     with zipfile.ZipFile(
         content, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
