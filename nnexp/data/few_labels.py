@@ -11,6 +11,7 @@ from typing import Any
 
 from nnexp.data.descriptions import class_text, read_descriptions
 from nnexp.data.examples import Examples
+from nnexp.data.label_cells import LabelColumn
 from nnexp.data.labels import LabelRules
 from nnexp.data.loading import Dataset, load_dataset, sampled, source_of
 from nnexp.data.settings import DataSettings
@@ -118,7 +119,7 @@ def _with_descriptions(
 
 def _as_examples(descriptions: Mapping[str, str], task: LabelRules) -> Examples:
     texts = [class_text(name, description) or name for name, description in descriptions.items()]
-    labels = [task.read_label((name,), ",", (), ()) for name in descriptions]
+    labels = task.read_labels(LabelColumn([(name,) for name in descriptions], place=str))
     ids = [f"description-{name}" for name in descriptions]
     return Examples.from_clean(texts, labels, {"id": ids}, task.name)
 
