@@ -186,6 +186,7 @@ def export(
     *,
     all_data: bool = False,
     accuracy: float | None = None,
+    compact: bool = False,
     precision: Mapping[Any, float] | None = None,
     trust_code: bool = False,
 ) -> "Export":
@@ -197,6 +198,7 @@ def export(
         all_data: Whether to train the model again on train, dev and test together.
         accuracy: The share of its answers that must be right, such as 0.98. The model then says
             `unsure` for the texts of which it is not sure enough.
+        compact: Whether to prune the model and round it to 8 bits, so that it needs no torch.
         precision: The precision that some classes must reach, such as `{"spam": 0.95}`. Each of
             them gets a threshold, which is set on dev.
         trust_code: Whether to import a model class from outside nnexp, which runs its code.
@@ -215,5 +217,11 @@ def export(
     stored_run = find_run(store, run)
     goals = Goals(precision or {}, accuracy)
     return export_run(
-        store, stored_run, Path(folder), goals, all_data=all_data, trust_code=trust_code
+        store,
+        stored_run,
+        Path(folder),
+        goals,
+        all_data=all_data,
+        compact=compact,
+        trust_code=trust_code,
     )
