@@ -108,7 +108,9 @@ def export_stored(
             dev = store.predictions(run, "dev", with_scores=True)
         setting, compaction = ModelSpec.of(model), ""
         if compact:
-            model, dev = compacted(model, dev, run.metric)
+            model, compact_dev = compacted(model, dev, run.metric)
+            # What a model recalls of dev after a refit would flatter a threshold.
+            dev = dev if run.is_refitted else compact_dev
             compaction = f" {describe_compaction(setting, model)}"
         with store.artifact(run, Artifact.MODEL) as stored:
             sources = logged_sources(stored)
@@ -164,7 +166,6 @@ def export_retrained(
         before = model.grade(sample) if goals else None
         with progress_bar(f"{run.model} on all the data", None):
             model.refit(everything)
-        refit = (before, model.grade(sample)) if goals else None
         caveat = "None was held out, so this model has no test score"
         if goals:
             caveat += ", and nothing has checked its thresholds since it learnt from dev"
@@ -174,8 +175,9 @@ def export_retrained(
         )
         dev, setting = fitted.predictions.get("dev"), ModelSpec.of(model)
         if compact:
-            model, dev = compacted(model, dev, run.metric)
+            model, _ = compacted(model, dev, run.metric)
             data += f" {describe_compaction(setting, model)}"
+        refit = (before, model.grade(sample)) if goals else None
         thresholds = _set_thresholds(model, dev, goals, refit)
         export = Export(folder, run, data, {}, thresholds, warnings, compact)
         return _write(draft, export, model, setting, spec.code.sources, everything.inputs)
