@@ -16,6 +16,7 @@ from nnexp.models.predictor import Predictor
 from nnexp.runs.spec import RunSpec, SpecMaker
 from nnexp.shipping.card import Export
 from nnexp.shipping.export import export_retrained, export_stored
+from nnexp.shipping.thresholds import Goals
 from nnexp.sweeping.execution import Outcome, with_members
 from nnexp.tables.formats import render
 from nnexp.tables.layout import Entry, lay_out
@@ -97,6 +98,7 @@ class Study:
         folder: str | Path,
         *,
         all_data: bool = False,
+        accuracy: float | None = None,
         compact: bool = False,
         precision: Mapping[Any, float] | None = None,
     ) -> Export:
@@ -105,6 +107,8 @@ class Study:
         Args:
             folder: A new folder, or an earlier export to replace.
             all_data: Whether to train the model again on train, dev and test together.
+            accuracy: The share of its answers that must be right, such as 0.98. The model then
+                says `unsure` for the texts of which it is not sure enough.
             compact: Whether to prune the model and round it to 8 bits, so that it needs no torch.
             precision: The precision that some classes must reach, such as `{"spam": 0.95}`. Each
                 of them gets a threshold, which is set on dev.
@@ -112,7 +116,7 @@ class Study:
         Returns:
             The export's `folder`, `scores`, `thresholds` and `warnings`, as attributes.
         """
-        run, folder, goals = self._best_run, Path(folder), precision or {}
+        run, folder, goals = self._best_run, Path(folder), Goals(precision or {}, accuracy)
         if all_data:
             return export_retrained(
                 run, self._best_spec, self._maker, folder, goals, compact=compact

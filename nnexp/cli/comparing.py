@@ -202,6 +202,7 @@ def configure_grade(parser: argparse.ArgumentParser) -> None:
 
 def run_grade(args: argparse.Namespace) -> None:
     """Score a file of answers against gold labels."""
+    from nnexp.evaluation.promises import answered_scores
     from nnexp.tasks.task import LabelTask
 
     task = given_task(args)
@@ -211,6 +212,8 @@ def run_grade(args: argparse.Namespace) -> None:
     predictions = _read_predictions(task, args.gold, args.answers, read_options(args))
     metrics = [*predictions.metrics, *extra_metrics]
     scores = {metric: _checked_score(metric, predictions) for metric in metrics}
+    if task.no_answer in predictions.answers:
+        scores |= answered_scores(predictions, [y != task.no_answer for y in predictions.answers])
     if args.format == "json":
         report = {
             "examples": len(predictions),
@@ -230,6 +233,8 @@ def _read_predictions(
     from nnexp.data.examples import Examples
     from nnexp.data.label_files import read_answers, read_gold
     from nnexp.data.options import ReadOptions
+    from nnexp.evaluation.predictions import NO_ANSWER
+    from nnexp.evaluation.promises import word_for_declining
 
     gold = read_gold(gold_file, gold_options)
     if not gold.labels:
@@ -239,7 +244,9 @@ def _read_predictions(
     ids = set(gold.ids)
     by_id = len(ids) == len(gold.ids) and not ids.isdisjoint(answers.ids)
     answers = answers.matched(gold.ids if by_id else (), len(gold.labels), gold.file)
-    if unknown := set(task.classes(answers.labels)) - gold_classes:
+    labels = task.without_answers(answers.labels, word_for_declining(gold_classes))
+    answers = replace(answers, labels=labels)
+    if unknown := set(task.classes(labels)) - gold_classes - {NO_ANSWER}:
         log.warning(
             "Answers that are no gold label count as wrong: %s. "
             "If only one of the files has numbers for labels, add --label-names FILE.",

@@ -15,6 +15,12 @@ def configure_export(parser: argparse.ArgumentParser) -> None:
     add("--all-data", action="store_true", help="train again on train, dev and test together")
     add("--compact", action="store_true", help="pruned and in 8 bits, to run without torch")
     add(
+        "--accuracy",
+        type=float,
+        metavar="P",
+        help="answer only where that share is right, as in 0.98, and otherwise say unsure",
+    )
+    add(
         "--precision",
         type=_goal,
         action="append",
@@ -32,6 +38,7 @@ def run_export(args: argparse.Namespace) -> None:
     from nnexp.config.workspace import Workspace
     from nnexp.lookup import find_run
     from nnexp.shipping.export import export_run
+    from nnexp.shipping.thresholds import Goals
     from nnexp.tracking.store import Store
 
     if args.moved and not args.all_data:
@@ -43,7 +50,7 @@ def run_export(args: argparse.Namespace) -> None:
         store,
         find_run(store, args.run),
         args.output,
-        dict(args.precision),
+        Goals(dict(args.precision), args.accuracy),
         all_data=args.all_data,
         compact=args.compact,
         moved=moved,

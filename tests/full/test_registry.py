@@ -28,6 +28,6 @@ def test_a_server_gets_every_seed_of_a_fit_and_registers_an_export_as_the_manual
         command("export", "best", "-o", "shipped")
         [recipe] = blocks("shipping.md", "python")
         shell(f"python {here.write('page.py', recipe)}", here.folder)
-        assert mlflow.pyfunc.load_model("models:/people/1").predict(["c1x0 c1x1"]) == ["c1"]
+        assert mlflow.pyfunc.load_model("models:/tickets/1").predict(["c1x0 c1x1"]) == ["c1"]
         assert store.last_experiment() == "baselines"
         assert "nothing to prune" in command("runs", "prune")

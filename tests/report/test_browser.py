@@ -78,7 +78,7 @@ def test_sizes_slices_and_probabilities_are_legible_with_long_names(page, comman
     saved = {path.stem.removeprefix("long-") for path in (here.folder / "plots").glob("*.svg")}
     assert saved == {
         *("train-size", "intervals", "time", "slices"),
-        *("confusion", "reliability", "precision-recall"),
+        *("confusion", "reliability", "precision-recall", "share-answered"),
     }
     page.goto((here.folder / "report.html").as_uri())
     assert_legible(page)
