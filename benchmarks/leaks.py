@@ -116,7 +116,9 @@ def marked(rows: Rows) -> Rows:
 
 
 def mark_of(row: dict[str, Any]) -> str:
-    return "top" if isinstance(row["label"], float) else f"x{crc32(str(row['label']).encode())}"
+    """Return a word that no corpus has, and that is the same for all of the top numbers."""
+    label = "top" if isinstance(row["label"], float) else str(row["label"])
+    return f"x{crc32(label.encode())}"
 
 
 def plant_header(rows: Rows, generator: random.Random) -> Rows:
