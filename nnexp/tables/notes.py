@@ -17,6 +17,7 @@ from nnexp.runs.keys import (
     value_of,
     without,
 )
+from nnexp.runs.scores import has_score
 from nnexp.tables.cell import Cell, at_largest_size
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tables.table import Table
@@ -101,6 +102,8 @@ def caveats(table: Table) -> list[str]:
     if table.shape.split == "test":
         lines += _explain_moved_cuts(table.cells)
     runs = [cell.runs[0] for cell in table.cells]
+    tuned = [run for run in runs if not run.is_added and has_score(run, "dev", run.metric)]
+    lines += dict.fromkeys(filter(None, (run.task.tuning_note(run.metric) for run in tuned)))
     if any(Tag.GROUPING in run.tags for run in runs) and any(map(_lacks_its_groups, runs)):
         lines.append(
             "Runs of an earlier release did not store their groups, so their intervals count rows "

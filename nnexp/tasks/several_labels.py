@@ -170,6 +170,11 @@ class SeveralLabels(ClassTask):
                 cuts[i] = max(candidates, key=lambda cut: score(logits[:, [i]] >= cut))
         return dict(zip(classes, expit(cuts).tolist(), strict=True))
 
+    def tuning_note(self, metric: Metric) -> str | None:
+        if metric.needs_scores or metric.label:
+            return f"Thresholds that do not affect {metric.title} were tuned for macro-F1."
+        return None
+
     def describe_answers(self, classes: Sequence[str]) -> str:
         return f"any number of the labels {listing(classes, 20)}"
 

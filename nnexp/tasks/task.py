@@ -67,6 +67,10 @@ class Task(str, LabelRules):
     def require_classes(self, option: str) -> None:
         """Refuse an option that is about classes, if its labels are numbers."""
 
+    def tuning_note(self, metric: Metric) -> str | None:
+        """Return a sentence for the table if anything is tuned for another metric than `metric`."""
+        return None
+
     def can_grade(self, metric: Metric) -> bool:
         return metric in self.metrics
 

@@ -114,3 +114,14 @@ def test_a_learning_curve_has_a_column_for_each_size_that_suits(command, here):
     assert text.splitlines()[2].split() == ["model", "10", "35%", "20", "all", "n"]
     with pytest.raises(NnexpError, match="several sizes"):
         command("train", "data.train_size=auto")
+
+
+def test_the_table_says_when_thresholds_were_tuned_for_another_metric(command, here):
+    labels = {"a": "a", "b": "b", "a b": "a,b"}
+    rows = [f'{text} n{i},"{label}"\n' for i in range(20) for text, label in labels.items()]
+    here.write("sets.csv", "text,label\n" + "".join(rows))
+    data = "model=svm", "data=files", "data.train=sets.csv", "data.multi_label=true"
+    command("train", *data, "select_by=micro_f1")
+    assert "tuned for" not in command("table")
+    command("train", *data, "select_by=roc_auc", "experiment=ranked")
+    assert "do not affect ROC AUC were tuned for macro-F1" in command("table")
