@@ -69,8 +69,8 @@ def read_folds(store: Store, runs: Sequence[Run], split: str, metric: Metric) ->
         read = fold_runs[:_MOST_SEEDS_READ]
         if split == "dev" and read[0].params.get("data.dev_folds", "null") != "null":
             # Dev is then each seed's own sample of train, and only those of one size line up.
-            size = read[0].metrics["train/examples"]
-            read = [run for run in read if run.metrics["train/examples"] == size]
+            size = read[0].metrics.get("train/examples")  # An added run has none.
+            read = [run for run in read if run.metrics.get("train/examples") == size]
         predictions = (
             store.predictions(run, split, with_scores=metric.needs_scores) for run in read
         )

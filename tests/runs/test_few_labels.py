@@ -225,3 +225,14 @@ def test_shots_give_a_column_each_and_a_model_to_export(command, here):
     assert "Dev is the training examples" in table
     assert "data.shots=5" in command("export", "best", "-o", "shipped")
     assert "all 60 labelled" in command("export", "best", "-o", "shipped", "--all-data")
+
+
+def test_an_added_row_is_compared_on_cross_validated_dev(command, here):
+    here.write("a.labeled", as_labeled(TRAIN))
+    here.write("b.labeled", as_labeled(TEST))
+    here.write("dev.txt", "\n".join(TRAIN.labels))
+    here.write("test.txt", "\n".join(TEST.labels))
+    data = "data=files", "data.train=a.labeled", "data.test=b.labeled", "data.dev_folds=2"
+    command("train", "model=majority", *data)
+    command("add", "oracle", "test.txt", *data, "--dev", "dev.txt")
+    assert "use oracle" in command("table")
