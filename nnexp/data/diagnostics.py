@@ -101,6 +101,9 @@ def for_run(diagnostics: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
         known = set(keys[earlier])
         positions = [i for i, key in enumerate(keys[later]) if key in known]
         stored["copied"].setdefault(later, {})[earlier] = positions
+    if dataset.dev_folds:  # Dev is train, where a text is no copy of itself.
+        counts = Counter(keys["train"])
+        stored["copied"]["dev"]["train"] = [i for i, k in enumerate(keys["dev"]) if counts[k] > 1]
     return stored
 
 

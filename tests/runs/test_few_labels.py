@@ -10,6 +10,7 @@ from nnexp.config import request
 from nnexp.config.composer import single_config
 from nnexp.config.request import Request
 from nnexp.data.descriptions import class_text, read_descriptions
+from nnexp.data.diagnostics import for_run
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.models.majority import Majority
@@ -236,3 +237,9 @@ def test_an_added_row_is_compared_on_cross_validated_dev(command, here):
     command("train", "model=majority", *data)
     command("add", "oracle", "test.txt", *data, "--dev", "dev.txt")
     assert "use oracle" in command("table")
+
+
+def test_a_cross_validated_text_is_no_copy_of_itself():
+    train = Examples(["red", "green", "blue", "red", "pink"], ["a", "b", "b", "a", "a"])
+    spec = planned("data.dev_folds=2", train=train)
+    assert for_run(spec.diagnostics, spec.dataset)["copied"]["dev"]["train"] == [0, 3]
