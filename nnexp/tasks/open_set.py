@@ -50,10 +50,10 @@ class OpenSet(OneLabel):
 
     def check_settings(self, settings: DataSettings) -> None:
         super().check_settings(settings)
-        if not settings.dev_fraction:
+        if not (settings.dev_fraction or settings.dev_folds):
             raise NnexpError(
                 "data.unknown_label needs a dev split to set its threshold on. "
-                "Set data.dev_fraction above 0."
+                "Set data.dev_fraction above 0, or data.dev_folds=5."
             )
 
     def check_splits(self, counts: Mapping[str, Mapping[str, int]]) -> Iterator[str]:

@@ -243,3 +243,8 @@ def test_a_cross_validated_text_is_no_copy_of_itself():
     train = Examples(["red", "green", "blue", "red", "pink"], ["a", "b", "b", "a", "a"])
     spec = planned("data.dev_folds=2", train=train)
     assert for_run(spec.diagnostics, spec.dataset)["copied"]["dev"]["train"] == [0, 3]
+
+
+def test_an_unknown_label_takes_its_threshold_from_cross_validation():
+    keys = "data.unknown_label=other", "data.dev_folds=2", "data.dev_fraction=0"
+    assert 0 < trained("model=naive_bayes", *keys).model.calibration.thresholds["other"] < 1
