@@ -160,18 +160,20 @@ def export_retrained(
         model = fitted.model
         assert isinstance(model, Predictor)
         everything = _every_example(dataset)
+        learnt = task.to_relearn(everything, task.class_counts(dataset.train.labels))
         # No text will be new to the model, so its confidence is compared on training texts.
         step = 1 + len(dataset.train) // _MOST_TEXTS_COMPARED
         sample = dataset.train.take(range(0, len(dataset.train), step))
         before = model.grade(sample) if goals else None
         with progress_bar(f"{run.model} on all the data", None):
-            model.refit(everything)
+            model.refit(learnt)
         caveat = "None was held out, so this model has no test score"
         if goals:
             caveat += ", and nothing has checked its thresholds since it learnt from dev"
+        share = "all" if len(learnt) == len(everything) else f"{len(learnt):,} of the"
         data = (
-            f"It learnt from all {len(everything):,} labelled examples of {run.data}. {caveat}. "
-            "The run's scores are the best guide to how it will do."
+            f"It learnt from {share} {len(everything):,} labelled examples of {run.data}. "
+            f"{caveat}. The run's scores are the best guide to how it will do."
         )
         dev, setting = fitted.predictions.get("dev"), ModelSpec.of(model)
         if compact:

@@ -27,7 +27,7 @@ _LEAST_ON_DEV = 5
 _FIXED_SHARE = 0.05
 # The threshold gives up at most this much of in-scope accuracy plus recall, to decline less.
 _MOST_SLACK = 0.05
-# A refit may learn from up to this many times the share of the label that the first fit did.
+# A refit may learn from up to this many times the odds of the label that the first fit had.
 _MOST_GROWTH = 2
 _SIMILARITY_OF_A_SLIP = 0.8
 
@@ -80,8 +80,10 @@ class OpenSet(OneLabel):
         """Leave out the unknown examples that would make the label much likelier than it was."""
         label = self.unknown_label
         unknown = [i for i, name in enumerate(examples.labels) if name == label]
-        share = first_counts.get(label, 0) / max(sum(first_counts.values()), 1)
-        surplus = set(unknown[round(_MOST_GROWTH * share * len(examples)) :])
+        first_known = sum(count for name, count in first_counts.items() if name != label)
+        odds = first_counts.get(label, 0) / max(first_known, 1)
+        # The limit goes by the other examples, so a second call leaves out no more.
+        surplus = set(unknown[round(_MOST_GROWTH * odds * (len(examples) - len(unknown))) :])
         if not surplus:
             return examples
         log.warning(

@@ -210,3 +210,12 @@ def test_every_row_of_a_sweep_answers_it_and_so_does_the_export(here, command, i
     assert "if none fits" in (here.folder / "shipped" / "README.md").read_text()
     model = nnexp.load("shipped")
     assert (model.unknown_label, model.predict(PROBES)) == ("other", ["bill", "ship", "other"])
+
+
+def test_the_card_counts_only_the_examples_that_a_refit_learnt_from(here, caplog):
+    data = {"train": tickets(10, 2, 0), "dev": tickets(5, 40, 1), "test": tickets(5, 5, 2)}
+    keys = "model=naive_bayes", "seed=0", "data.unknown_label=other"
+    export = nnexp.sweep("baselines", *keys, **data, jobs=1).export("out", all_data=True)
+    assert "It learnt from 68 of the 107 labelled examples" in repr(export)
+    assert caplog.text.count("The refit leaves out") == 1
+    assert "leaves out 39 examples" in caplog.text
