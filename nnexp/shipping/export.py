@@ -195,9 +195,9 @@ def _describe_data(run: Run, sizes: Mapping[str, int]) -> str:
     train = f"{sizes['train']:,} training"
     train_size = run.params.get("data.train_size", "null")
     if train_size != "null":
-        train = f"a sample (data.train_size={train_size}) of {train}"
+        train = f"a sample (data.train_size={train_size}) of the {train}"
     if run.params.get("data.shots", "null") != "null":
-        train = f"a sample (data.shots={run.params['data.shots']}) of {train}"
+        train = f"a sample (data.shots={run.params['data.shots']}) of the {train}"
     dev = f" and {sizes['dev']:,} dev" if run.is_refitted and "dev" in sizes else ""
     return (
         f"It learnt from {train}{dev} examples of {run.data}, "

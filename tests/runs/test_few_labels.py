@@ -224,7 +224,9 @@ def test_shots_give_a_column_each_and_a_model_to_export(command, here):
     assert all(f"shots={shots}" in table for shots in (1, 5))
     assert table.count("†") == 3  # one in each column, and its note
     assert "Dev is the training examples" in table
-    assert "data.shots=5" in command("export", "best", "-o", "shipped")
+    assert "a sample (data.shots=5) of the 48 training" in command(
+        "export", "best", "-o", "shipped"
+    )
     assert "all 60 labelled" in command("export", "best", "-o", "shipped", "--all-data")
 
 
