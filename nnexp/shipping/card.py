@@ -87,7 +87,9 @@ class Export:
                 yield f"No test example gets such an answer, so test cannot check {threshold.aim}."
             elif score and score.value < threshold.goal:
                 cause = "That is within what chance explains."
-                if score.high < threshold.goal:
+                if threshold.warning:
+                    cause = "Dev did not promise it."
+                elif score.high < threshold.goal:
                     cause = "That is more than chance explains: test's texts may be unlike dev's."
                 yield f"Test misses the goal of {threshold.aim}, with {score.value:.2%}. {cause}"
 

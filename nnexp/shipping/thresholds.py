@@ -98,7 +98,8 @@ class Threshold:
         if self.labels_needed:
             fix = (
                 f"About {self.labels_needed:,} more labelled texts in dev would do, if they were "
-                "answered as well: label more, raise data.dev_fraction, or ask for less."
+                "answered as well: label more, raise data.dev_fraction if dev is cut from train, "
+                "or ask for less."
             )
         return f"Dev is too small to promise {self.aim}. {fix}"
 

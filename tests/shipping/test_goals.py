@@ -153,6 +153,7 @@ def test_the_card_says_what_dev_cannot_promise_and_what_test_misses(here):
     assert "more than chance explains" in warning
     done = nnexp.export("latest", "out", accuracy=0.999)
     assert "That promises nothing" in repr(done)
+    assert done.warnings[-1].endswith("Dev did not promise it.")
     assert "more labelled texts in dev" in (done.folder / "README.md").read_text("utf-8")
     nnexp.train("model=majority", train=skewed(200, 100))
     with pytest.raises(NnexpError, match="No threshold gives an accuracy of 90%"):
