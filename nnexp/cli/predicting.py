@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nnexp.cli.flags import add_reading_flags, add_run, positive, read_options
-from nnexp.errors import NnexpError
+from nnexp.errors import NnexpError, collected_warnings
 from nnexp.utils.wording import counted, csv_cell, csv_text, listing, printable, printable_lines
 
 if TYPE_CHECKING:
@@ -198,7 +198,13 @@ def _print_least_sure(
     from nnexp.models.least_sure import least_sure
 
     pool = Batch.joined(batches)
-    labelled = [*pool.labelled_texts, *_texts_of_run(args.run, trust_code=args.trust_code)]
+    # The run and its data are opened again, and what there is to say of them has been said.
+    with (
+        collected_warnings("nnexp.lookup"),
+        collected_warnings("nnexp.runs"),
+        collected_warnings("nnexp.data"),
+    ):
+        labelled = [*pool.labelled_texts, *_texts_of_run(args.run, trust_code=args.trust_code)]
     chosen = least_sure(model, pool.examples, args.least_sure, labelled)
     if not chosen:
         raise NnexpError(

@@ -250,3 +250,13 @@ def test_a_cross_validated_text_is_no_copy_of_itself():
 def test_an_unknown_label_takes_its_threshold_from_cross_validation():
     keys = "data.unknown_label=other", "data.dev_folds=2", "data.dev_fraction=0"
     assert 0 < trained("model=naive_bayes", *keys).model.calibration.thresholds["other"] < 1
+
+
+def test_least_sure_repeats_no_warning_about_the_training_data(command, here, caplog):
+    here.write("a.labeled", as_labeled(TRAIN + TRAIN))
+    command("train", "model=naive_bayes", "data=files", "data.train=a.labeled")
+    assert "duplicates" in caplog.text
+    caplog.clear()
+    pile = here.write("pile.txt", "\n".join(TEST.texts))
+    assert len(command("predict", "latest", pile, "--least-sure", 2).splitlines()) == 3
+    assert not caplog.text
