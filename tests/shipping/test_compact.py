@@ -195,3 +195,20 @@ def test_a_compact_encoder_is_whole_and_answers_alike(family, data, overrides, t
     assert np.abs(scores - expected).mean() < expected.std(axis=0).mean() / 5
     assert loaded.final_scores(test[:1]) == pytest.approx(scores[:1], abs=1e-5)
     assert loaded.requirements() == {"onnxruntime", "tokenizers"}
+
+
+def test_a_refitted_compact_models_goals_go_by_dev_as_it_was_unseen(here):
+    data = {"train": noisy(300, 0), "dev": noisy(300, 1), "test": noisy(200, 2)}
+    nnexp.train("model=naive_bayes", "refit=true", **data)
+    goals = {"accuracy": 0.8, "precision": {"a": 0.75}}
+    whole = nnexp.export("latest", "whole", **goals)
+    compact = nnexp.export("latest", "compact", compact=True, **goals)
+    ours, theirs = compact.thresholds["a"], whole.thresholds["a"]
+    assert (ours.chosen, ours.right) == (theirs.chosen, theirs.right)
+    assert all(
+        one.is_carried_over and one.right < one.chosen for one in compact.thresholds.values()
+    )
+    answers = nnexp.load("compact").predict(data["test"].texts)
+    answered = 1 - answers.count("unsure") / len(answers)
+    assert 0 < answered < 1
+    assert compact.scores["answered"].value == pytest.approx(answered)
