@@ -16,7 +16,7 @@ from nnexp.evaluation.catalogue import metric_named
 from nnexp.models.scikit import Logreg
 from nnexp.tasks import ONE_LABEL, task_for
 from nnexp.tasks.open_set import OpenSet
-from tests.support import load_dataset
+from tests.support import as_labeled, load_dataset
 
 TASK = OpenSet("other")
 CLASSES = ["bill", "login", "ship"]
@@ -214,8 +214,9 @@ def test_every_row_of_a_sweep_answers_it_and_so_does_the_export(here, command, i
 
 def test_the_card_counts_only_the_examples_that_a_refit_learnt_from(here, caplog):
     data = {"train": tickets(10, 2, 0), "dev": tickets(5, 40, 1), "test": tickets(5, 5, 2)}
-    keys = "model=naive_bayes", "seed=0", "data.unknown_label=other"
-    export = nnexp.sweep("baselines", *keys, **data, jobs=1).export("out", all_data=True)
+    files = {split: here.write(f"{split}.labeled", as_labeled(data[split])) for split in data}
+    nnexp.train("model=naive_bayes", "data.unknown_label=other", **files)
+    export = nnexp.export("latest", "out", all_data=True)
     assert "It learnt from 68 of the 107 labelled examples" in repr(export)
     assert caplog.text.count("The refit leaves out") == 1
     assert "leaves out 39 examples" in caplog.text
