@@ -25,7 +25,7 @@ _ID_LIKE = re.compile(r"(?i)(.*[ _])?(id|idx|index|uid|guid|date|time|url)|unnam
 def diagnose(dataset: Dataset) -> dict[str, Any]:
     """Return the report of `compare`, with the `columns` that were read and those `guessed`."""
     splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
-    present = {name: split for name, split in splits.items() if split is not None}
+    present = {name: split for name, split in splits.items() if split}
     report = compare(present, dataset.task, dataset.uncut)
     columns = {
         key.removesuffix("_column"): name

@@ -114,7 +114,7 @@ def export_stored(
             compaction = f" {describe_compaction(setting, model)}"
         with store.artifact(run, Artifact.MODEL) as stored:
             sources = logged_sources(stored)
-        if not splits["test"]["examples"]:
+        if "test" not in splits:
             thresholds = _set_thresholds(model, dev, goals, None)
             export = Export(folder, run, _UNTESTED + compaction, {}, thresholds, warnings, compact)
             return _write(draft, export, model, setting, sources, Inputs(model.classes))
