@@ -13,7 +13,7 @@ from nnexp.data.cells import MISSING, is_number
 from nnexp.data.examples import Examples, Label
 from nnexp.data.findings import Splits, find
 from nnexp.data.formats.columns import is_second_text, name_key
-from nnexp.data.labels import LabelRules
+from nnexp.data.labels import SWAPPED, LabelRules
 from nnexp.data.loading import Dataset
 from nnexp.data.unread import Uncut
 from nnexp.errors import how_to_set
@@ -36,6 +36,8 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
         columns["features"] = list(dataset.train.features)
     of_columns = column_warnings(columns, dataset.guessed, dataset.unread_columns)
     report["warnings"] = [*of_columns, *report["warnings"]]
+    if dataset.label_descriptions:  # These confirm the labels, even if each has just one example.
+        report["warnings"] = [text for text in report["warnings"] if SWAPPED not in text]
     return report | {"columns": columns, "guessed": list(dataset.guessed)}
 
 

@@ -260,3 +260,12 @@ def test_least_sure_repeats_no_warning_about_the_training_data(command, here, ca
     pile = here.write("pile.txt", "\n".join(TEST.texts))
     assert len(command("predict", "latest", pile, "--least-sure", 2).splitlines()) == 3
     assert not caplog.text
+
+
+def described_alone(here, *overrides):
+    here.write("labels.tsv", "refund\tmoney back\nlost\tcard gone\nlate\nbroken")
+    return planned("data.label_descriptions=labels.tsv", *overrides, train=None, test=None)
+
+
+def test_descriptions_alone_are_not_taken_for_swapped_columns(here):
+    assert described_alone(here).diagnostics["warnings"] == []
