@@ -44,7 +44,7 @@ def load_described(
         dataset = load_dataset(uncut, task, {**given, "train": train})
     else:
         dataset = Dataset(settings.name, task, train, None, Examples([]), _digest(descriptions))
-    return replace(dataset, label_descriptions=descriptions)
+    return replace(dataset, label_descriptions=descriptions, has_only_descriptions=True)
 
 
 def cross_validated(dataset: Dataset, settings: DataSettings) -> Dataset:

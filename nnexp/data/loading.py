@@ -68,6 +68,7 @@ class Dataset:
     uncut: Uncut = field(default_factory=Uncut, compare=False, repr=False)
     dev_folds: int | None = None  # if set, dev is train, which is cross-validated in so many folds
     label_descriptions: Mapping[str, str] = field(default_factory=dict)
+    has_only_descriptions: bool = False  # whether they are all that train holds
 
 
 def load_dataset(

@@ -91,6 +91,11 @@ class RunConfig(Settings):
         """Return a copy with values for the keys that depend on the data, such as `refit`."""
         unknown = [self.data.unknown_label] if self.data.unknown_label else []
         self.metric.check(self.task.classes(dataset.train.labels) + unknown)
+        if unknown and dataset.has_only_descriptions and (dataset.dev_folds or not dataset.dev):
+            raise NnexpError(
+                "data.unknown_label needs labelled examples to set its threshold on. Give "
+                "data.train=FILE, or leave the key out and describe that label as a class."
+            )
         refit = self.refit
         if refit == "auto":
             refit = dataset.dev_from_train and not (self.data.train_size or self.data.shots)

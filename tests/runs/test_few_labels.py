@@ -269,3 +269,9 @@ def described_alone(here, *overrides):
 
 def test_descriptions_alone_are_not_taken_for_swapped_columns(here):
     assert described_alone(here).diagnostics["warnings"] == []
+
+
+@pytest.mark.parametrize("folds", ["null", 5])
+def test_descriptions_alone_can_set_no_threshold_for_an_unknown_label(folds, here):
+    with pytest.raises(NnexpError, match="needs labelled examples to set its threshold"):
+        described_alone(here, "data.unknown_label=other", f"data.dev_folds={folds}")
