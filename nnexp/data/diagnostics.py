@@ -98,6 +98,7 @@ def for_run(diagnostics: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
         for name, split in splits.items()
         if split
     }
+    stored["has_only_descriptions"] = dataset.has_only_descriptions
     stored["copied"] = {}
     for earlier, later in combinations(keys, 2):
         known = set(keys[earlier])

@@ -338,7 +338,7 @@ def spec_of(
         refuse_foreign_code(values, f"The config of run {run.id}")
     for key, path in moved.items():
         set_key(values, key, path)
-    if values["data"]["train"] is None and not values["data"].get("label_descriptions"):
+    if values["data"]["train"] is None and store.learnt_from_memory(run):
         raise NnexpError(
             f"Run {run.id} learnt from a table in memory. Save that as a file, and add "
             "data.train=FILE."

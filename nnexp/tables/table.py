@@ -244,8 +244,9 @@ def _data_sources(store: Store, cells: Sequence[Cell]) -> dict[str, str]:
 def _origins(store: Store, run: Run) -> list[str]:
     """Return the files or the address that the run's data came from."""
     train = run.params["data.train"]
-    if train == "null":
-        return ["a table in memory"]
+    with suppress(NnexpError):  # Its artifacts may be lost.
+        if store.learnt_from_memory(run):
+            return ["a table in memory"]
     if train.startswith(BUNDLED):
         return ["nnexp's bundled files"]
     if train.startswith(CORPUS):
@@ -253,7 +254,7 @@ def _origins(store: Store, run: Run) -> list[str]:
             for download in store.read_json(run, Artifact.CONFIG)["data"]["downloads"]:
                 if f"{CORPUS}{download['file']}".startswith(train.partition("::")[0]):
                     return [download["url"]]
-    files = [run.params.get(f"data.{split}", "null") for split in SPLIT_KEYS]
+    files = [run.params.get(f"data.{key}", "null") for key in (*SPLIT_KEYS, "label_descriptions")]
     here = f"{Path.cwd()}{os.sep}"  # left out, since tables and reports are passed on
     return [file.removeprefix(here) for file in files if file != "null"]
 

@@ -222,6 +222,14 @@ class Store:
             probabilities = repeat_row(probabilities, len(stored))
         return replace(stored, classes=classes, probabilities=probabilities)
 
+    def learnt_from_memory(self, run: Run) -> bool:
+        """Tell whether a run's training examples were a table in memory, which no key names."""
+        if run.params.get("data.train") != "null":
+            return False
+        if run.params.get("data.label_descriptions", "null") == "null":
+            return True
+        return not self.read_json(run, Artifact.DIAGNOSTICS).get("has_only_descriptions")
+
     def read_json(self, run: Run, name: str) -> Any:
         with self.artifact(run, name) as path:
             try:

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+import nnexp
 from nnexp.config import request
 from nnexp.config.composer import single_config
 from nnexp.config.request import Request
@@ -275,3 +276,10 @@ def test_descriptions_alone_are_not_taken_for_swapped_columns(here):
 def test_descriptions_alone_can_set_no_threshold_for_an_unknown_label(folds, here):
     with pytest.raises(NnexpError, match="needs labelled examples to set its threshold"):
         described_alone(here, "data.unknown_label=other", f"data.dev_folds={folds}")
+
+
+def test_descriptions_never_stand_in_for_a_table_that_was_in_memory(here):
+    here.write("labels.tsv", "\n".join(sorted(set(TRAIN.labels))))
+    nnexp.train("model=majority", "data.label_descriptions=labels.tsv", train=TRAIN)
+    with pytest.raises(NnexpError, match="learnt from a table in memory"):
+        nnexp.export("latest", "out", all_data=True)
