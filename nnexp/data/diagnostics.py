@@ -13,7 +13,7 @@ from nnexp.data.cells import MISSING, is_number
 from nnexp.data.examples import Examples, Label
 from nnexp.data.findings import Splits, find
 from nnexp.data.formats.columns import is_second_text, name_key
-from nnexp.data.labels import LabelRules
+from nnexp.data.labels import SWAPPED, LabelRules
 from nnexp.data.loading import Dataset
 from nnexp.data.unread import Uncut
 from nnexp.errors import how_to_set
@@ -25,7 +25,7 @@ _ID_LIKE = re.compile(r"(?i)(.*[ _])?(id|idx|index|uid|guid|date|time|url)|unnam
 def diagnose(dataset: Dataset) -> dict[str, Any]:
     """Return the report of `compare`, with the `columns` that were read and those `guessed`."""
     splits = {"train": dataset.train, "dev": dataset.dev, "test": dataset.test}
-    present = {name: split for name, split in splits.items() if split is not None}
+    present = {name: split for name, split in splits.items() if split}
     report = compare(present, dataset.task, dataset.uncut)
     columns = {
         key.removesuffix("_column"): name
@@ -36,6 +36,8 @@ def diagnose(dataset: Dataset) -> dict[str, Any]:
         columns["features"] = list(dataset.train.features)
     of_columns = column_warnings(columns, dataset.guessed, dataset.unread_columns)
     report["warnings"] = [*of_columns, *report["warnings"]]
+    if dataset.label_descriptions:  # These confirm the labels, even if each has just one example.
+        report["warnings"] = [text for text in report["warnings"] if SWAPPED not in text]
     return report | {"columns": columns, "guessed": list(dataset.guessed)}
 
 
@@ -96,11 +98,15 @@ def for_run(diagnostics: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
         for name, split in splits.items()
         if split
     }
+    stored["has_only_descriptions"] = dataset.has_only_descriptions
     stored["copied"] = {}
     for earlier, later in combinations(keys, 2):
         known = set(keys[earlier])
         positions = [i for i, key in enumerate(keys[later]) if key in known]
         stored["copied"].setdefault(later, {})[earlier] = positions
+    if dataset.dev_folds:  # Dev is train, where a text is no copy of itself.
+        counts = Counter(keys["train"])
+        stored["copied"]["dev"]["train"] = [i for i, k in enumerate(keys["dev"]) if counts[k] > 1]
     return stored
 
 

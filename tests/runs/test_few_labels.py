@@ -6,10 +6,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
+import nnexp
 from nnexp.config import request
 from nnexp.config.composer import single_config
 from nnexp.config.request import Request
 from nnexp.data.descriptions import class_text, read_descriptions
+from nnexp.data.diagnostics import for_run
 from nnexp.data.examples import Examples
 from nnexp.errors import NnexpError
 from nnexp.models.majority import Majority
@@ -223,5 +225,61 @@ def test_shots_give_a_column_each_and_a_model_to_export(command, here):
     assert all(f"shots={shots}" in table for shots in (1, 5))
     assert table.count("†") == 3  # one in each column, and its note
     assert "Dev is the training examples" in table
-    assert "data.shots=5" in command("export", "best", "-o", "shipped")
+    assert "a sample (data.shots=5) of the 48 training" in command(
+        "export", "best", "-o", "shipped"
+    )
     assert "all 60 labelled" in command("export", "best", "-o", "shipped", "--all-data")
+
+
+def test_an_added_row_is_compared_on_cross_validated_dev(command, here):
+    here.write("a.labeled", as_labeled(TRAIN))
+    here.write("b.labeled", as_labeled(TEST))
+    here.write("dev.txt", "\n".join(TRAIN.labels))
+    here.write("test.txt", "\n".join(TEST.labels))
+    data = "data=files", "data.train=a.labeled", "data.test=b.labeled", "data.dev_folds=2"
+    command("train", "model=majority", *data)
+    command("add", "oracle", "test.txt", *data, "--dev", "dev.txt")
+    assert "use oracle" in command("table")
+
+
+def test_a_cross_validated_text_is_no_copy_of_itself():
+    train = Examples(["red", "green", "blue", "red", "pink"], ["a", "b", "b", "a", "a"])
+    spec = planned("data.dev_folds=2", train=train)
+    assert for_run(spec.diagnostics, spec.dataset)["copied"]["dev"]["train"] == [0, 3]
+
+
+def test_an_unknown_label_takes_its_threshold_from_cross_validation():
+    keys = "data.unknown_label=other", "data.dev_folds=2", "data.dev_fraction=0"
+    assert 0 < trained("model=naive_bayes", *keys).model.calibration.thresholds["other"] < 1
+
+
+def test_least_sure_repeats_no_warning_about_the_training_data(command, here, caplog):
+    here.write("a.labeled", as_labeled(TRAIN + TRAIN))
+    command("train", "model=naive_bayes", "data=files", "data.train=a.labeled")
+    assert "duplicates" in caplog.text
+    caplog.clear()
+    pile = here.write("pile.txt", "\n".join(TEST.texts))
+    assert len(command("predict", "latest", pile, "--least-sure", 2).splitlines()) == 3
+    assert not caplog.text
+
+
+def described_alone(here, *overrides):
+    here.write("labels.tsv", "refund\tmoney back\nlost\tcard gone\nlate\nbroken")
+    return planned("data.label_descriptions=labels.tsv", *overrides, train=None, test=None)
+
+
+def test_descriptions_alone_are_not_taken_for_swapped_columns(here):
+    assert described_alone(here).diagnostics["warnings"] == []
+
+
+@pytest.mark.parametrize("folds", ["null", 5])
+def test_descriptions_alone_can_set_no_threshold_for_an_unknown_label(folds, here):
+    with pytest.raises(NnexpError, match="needs labelled examples to set its threshold"):
+        described_alone(here, "data.unknown_label=other", f"data.dev_folds={folds}")
+
+
+def test_descriptions_never_stand_in_for_a_table_that_was_in_memory(here):
+    here.write("labels.tsv", "\n".join(sorted(set(TRAIN.labels))))
+    nnexp.train("model=majority", "data.label_descriptions=labels.tsv", train=TRAIN)
+    with pytest.raises(NnexpError, match="learnt from a table in memory"):
+        nnexp.export("latest", "out", all_data=True)
