@@ -82,7 +82,8 @@ def run_check(args: argparse.Namespace) -> None:
         title, first = next(iter(files.items()))
         inputs = [*args.files, *(args.labels or []), *filter(None, [args.label_names])]
         count = list_suspects(first.examples, args.suspects, inputs)
-        log.info("%s has %s of %s.", args.suspects, counted(count, "suspect label"), title)
+        listed = counted(count, "label")
+        log.info("%s lists %s of %s, the most suspect first.", args.suspects, listed, title)
 
 
 def _read_files(
