@@ -5,6 +5,7 @@ For a subcommand NAME, that module has `configure_NAME(parser)`, which adds the 
 `run_NAME`, so that help is quick.
 """
 
+import _thread
 import argparse
 import io
 import logging
@@ -73,6 +74,7 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, _interrupt)
+    sys.unraisablehook = _repeat_lost_interrupt
     try:
         with _interrupts_unmasked():
             status = run_command(sys.argv[1:])
@@ -157,3 +159,12 @@ def _interrupts_unmasked() -> Iterator[None]:
 
 def _interrupt(_signal: int, _frame: object) -> NoReturn:
     raise KeyboardInterrupt
+
+
+def _repeat_lost_interrupt(ignored: "sys.UnraisableHookArgs") -> None:
+    """Interrupt again if an interrupt arrived in a finalizer, where Python ignores exceptions."""
+    if isinstance(ignored.exc_value, KeyboardInterrupt):
+        # From this thread it would arrive at once, and be lost again. `threading` takes locks.
+        _thread.start_new_thread(_thread.interrupt_main, (signal.SIGTERM,))
+    else:
+        sys.__unraisablehook__(ignored)

@@ -1,4 +1,5 @@
 import gc
+import subprocess
 import sys
 
 import pytest
@@ -33,3 +34,23 @@ def test_the_collector_comes_back_after_a_failed_import():
 def test_a_loaded_module_makes_no_garbage_permanent():
     preload("json")
     assert gc.get_freeze_count() == 0
+
+
+def test_a_sigterm_that_arrives_in_a_finalizer_still_stops_the_command():
+    program = """
+import signal, sys, time
+from nnexp.cli import main
+
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def command(arguments):
+    Finalized()
+    for _ in range(500):
+        time.sleep(0.01)
+
+main.run_command = command
+sys.exit(main.main())
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 130
