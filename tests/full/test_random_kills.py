@@ -2,8 +2,9 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -21,6 +22,10 @@ SWEEP = """
       - {model: perceptron, model.epochs: [1, 2, 3, 4, 5]}
       - {model: ensemble}
 """
+COUNT_RUNS = """
+    SELECT count(*) FROM runs JOIN experiments USING (experiment_id)
+    WHERE experiments.name = 'killed' AND runs.name NOT LIKE 'sweep %'
+"""
 SAME = ["model", "n", "mean", "std", "ci_low", "p_value", "dev", "setting", "bold", "recommended"]
 
 
@@ -35,7 +40,9 @@ def test_a_sweep_killed_at_random_moments_ends_with_the_same_table(project):
     whole, chance = table(project), random.Random(0)
 
     def stored():
-        return sum(run.experiment == "killed" for run in project.runs())
+        # One short query: MLflow's many could wait on the writers until the sweep was over.
+        with closing(sqlite3.connect(project.folder / "mlflow.db", timeout=60)) as database:
+            return database.execute(COUNT_RUNS).fetchone()[0]
 
     for _ in range(KILLS):
         goal = stored() + chance.choice([0, 1, 1, 2, 3])

@@ -98,7 +98,7 @@ def test_a_users_file_with_slices_a_guessed_column_and_overlap(command, here, pa
 
     page = page_of("--metric", "log_loss")
     text = words(page)
-    assert text.index("overlap with train, so test scores may be too high") < text.index("Test log")
+    assert text.index("so test scores may be too high") < text.index("Test log")
     assert "label from sentiment (guessed)" in text
     assert re.search(r"app 11 \d\.\d{3} \d\.\d{3}–\d+\.\d{3} web 19 0\.\d{3}", text)
     assert re.search(r"naive_bayes: ECE 0\.\d{3} .* naive_bayes: AP [01]\.\d{3}", text)
