@@ -103,4 +103,6 @@ def test_a_table_says_when_test_is_train(command, here, format):
     here.write("all.labeled", as_labeled(topics(100)))
     command("train", "model=svm", *FILES, "data.test=all.labeled")
     [leak] = here.store.read_json(here.runs()[0], "data.json")["leaks"][:1]
-    assert " ".join(leak.split()[-4:]) in " ".join(command("table", "--format", format).split())
+    effect = "so test scores may be too high"
+    assert effect in leak
+    assert effect in " ".join(command("table", "--format", format).split())
