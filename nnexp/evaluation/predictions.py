@@ -18,6 +18,8 @@ from nnexp.utils.arrays import Array, is_repeated_row, repeat_row
 
 NO_ANSWER = ""
 """NO_ANSWER is a prediction that is no class, and so always counts as wrong."""
+NEVER = -np.inf
+"""An example with this confidence reaches no threshold."""
 
 
 @dataclass(frozen=True)

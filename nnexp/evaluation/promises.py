@@ -17,14 +17,12 @@ from scipy.special import betainc, betaincinv
 
 from nnexp.evaluation.label_metrics import ACCURACY
 from nnexp.evaluation.metric import Metric, mean_metric
-from nnexp.evaluation.predictions import Predictions
+from nnexp.evaluation.predictions import NEVER, Predictions
 from nnexp.evaluation.uncertainty import score_with_interval
 from nnexp.utils.arrays import Array
 
 RISK = 0.05
 """A promise is false with at most this chance."""
-NEVER = -np.inf
-"""An example with this confidence reaches no threshold."""
 ANSWERED_ACCURACY = replace(ACCURACY, name="answered_accuracy", title="accuracy of the answers")
 
 Scores = dict[Metric, tuple[float, float, float]]

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nnexp.errors import NnexpError
-from nnexp.evaluation.predictions import ClassPredictions
-from nnexp.evaluation.promises import NEVER, RISK, after_refit, answered_scores, find_cut
+from nnexp.evaluation.predictions import NEVER, ClassPredictions
+from nnexp.evaluation.promises import RISK, after_refit, answered_scores, find_cut
 from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import MUTED, Panel, Plot
 from nnexp.tables.cell import Cell

@@ -11,10 +11,9 @@ import numpy as np
 from nnexp.data.cells import as_text, one_line, plain
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.catalogue import metric_named
-from nnexp.evaluation.predictions import ClassPredictions
+from nnexp.evaluation.predictions import NEVER, ClassPredictions
 from nnexp.evaluation.promises import (
     ANSWERED_ACCURACY,
-    NEVER,
     RISK,
     Scores,
     after_refit,

@@ -14,8 +14,7 @@ from nnexp.errors import NnexpError, how_to_set
 from nnexp.evaluation.catalogue import METRICS
 from nnexp.evaluation.label_metrics import MACRO_F1
 from nnexp.evaluation.metric import Metric
-from nnexp.evaluation.predictions import ClassPredictions
-from nnexp.evaluation.promises import NEVER
+from nnexp.evaluation.predictions import NEVER, ClassPredictions
 from nnexp.tasks.task import Calibration, Declining, LabelTask
 from nnexp.utils.arrays import Array
 from nnexp.utils.wording import listing, quote

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from nnexp.evaluation.promises import NEVER, RISK, after_refit, find_cut
+from nnexp.evaluation.predictions import NEVER
+from nnexp.evaluation.promises import RISK, after_refit, find_cut
 
 GRID = np.linspace(0, 1, 10_001)
 # Each world gives the chance that an answer is right, by its confidence, which is even from 0 to 1.
