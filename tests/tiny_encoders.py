@@ -84,11 +84,10 @@ def with_recipe(folder, **options):
     from sentence_transformers.sentence_transformer import modules
 
     body = bert(folder.with_name("body"), initializer_range=0.2)
-    layers = [
-        modules.Transformer(body, max_seq_length=8),
-        modules.Pooling(32, "cls"),
-        modules.Dense(32, 12),
-    ]
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        dense = modules.Dense(32, 12)
+    layers = [modules.Transformer(body, max_seq_length=8), modules.Pooling(32, "cls"), dense]
     SentenceTransformer(modules=layers, **options).save(str(folder), create_model_card=False)
     return str(folder)
 
