@@ -39,6 +39,7 @@ class OpenSet(OneLabel):
     """
 
     unknown_label: str
+    fits_thresholds = True
 
     def __init__(self, unknown_label: str) -> None:
         self.unknown_label = unknown_label

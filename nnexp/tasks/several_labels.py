@@ -69,6 +69,7 @@ class SeveralLabels(ClassTask):
     )
     loss = "binary_cross_entropy"
     needs_dev = True
+    fits_thresholds = True
     no_answer = (NO_ANSWER,)
 
     @property

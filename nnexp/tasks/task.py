@@ -141,6 +141,8 @@ class LabelTask(Task, ABC):
     """A run stores scores in this precision."""
     needs_dev: ClassVar[bool] = False
     """Without a dev split to set its thresholds on, its models would answer poorly."""
+    fits_thresholds: ClassVar[bool] = False
+    """If true, `fit_thresholds` fits some, so dev's own labels must be chosen without them."""
     served_type: ClassVar[str]
     """This is MLflow's name for the type of an answer."""
     no_answer: ClassVar[Label] = None
@@ -274,6 +276,8 @@ class LabelTask(Task, ABC):
         self, scores: Array, gold: Sequence[Label], classes: Sequence[str], metric: Metric
     ) -> list[Label]:
         """Choose each dev example's label by thresholds that were fitted without that example."""
+        if not self.fits_thresholds:
+            return self.choose(scores, classes, {})
         chosen: dict[int, Label] = {}
         for held, kept in dev_parts(len(gold)):
             thresholds = self.fit_thresholds(scores[kept], [gold[i] for i in kept], classes, metric)
