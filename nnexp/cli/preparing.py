@@ -137,7 +137,7 @@ def _check_report(
     from nnexp.data.diagnostics import column_warnings, compare
     from nnexp.data.files import guessed_roles, unread_columns
     from nnexp.data.findings import LOOKED_FOR
-    from nnexp.data.splits import parse_times
+    from nnexp.data.times import parse_times
     from nnexp.data.unread import uncut
 
     with_paths = {title: (file, paths[title]) for title, file in files.items()}

@@ -17,7 +17,8 @@ from nnexp.data.clues import Clue, Labels, at_most, edges_of, runs_of, terms_of
 from nnexp.data.examples import Examples, Label
 from nnexp.data.labels import LabelRules
 from nnexp.data.near_copies import NearCopies, near_copies_among, words_of
-from nnexp.data.splits import parse_times, text_key
+from nnexp.data.splits import text_key
+from nnexp.data.times import parse_times
 from nnexp.data.unread import Uncut
 from nnexp.errors import NnexpError
 from nnexp.utils.grouping import group_by

@@ -30,9 +30,9 @@ from nnexp.data.splits import (
     Timeline,
     clusters_by_time,
     in_file_order,
-    parse_times,
     shuffled_clusters,
 )
+from nnexp.data.times import parse_times
 from nnexp.data.unread import Uncut, uncut
 from nnexp.errors import NnexpError
 from nnexp.utils.wording import counted

@@ -9,8 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate
 
-from nnexp.data.times import parse_times as parse_times
-
 Cluster = list[int]
 """A cluster holds the indices of examples that must stay together."""
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnexp.data.examples import Examples, Label
+from nnexp.data.splits import text_key
 from nnexp.features.tokens import Vocabulary, character_ngrams
 from nnexp.models.predictor import Predictor
 
@@ -76,4 +77,4 @@ def _varied(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
 
 def _plain(text: str) -> str:
     """Return a text in a form in which case and spacing do not count."""
-    return " ".join(text.casefold().split())
+    return text_key(text.casefold())
