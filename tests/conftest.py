@@ -1,10 +1,14 @@
 import os
 import shutil
 import signal
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
+import sqlalchemy
 import yaml
+from sqlalchemy.orm import Session
 
 import nnexp.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
 from nnexp.cli.main import run_command
@@ -73,6 +77,30 @@ def command(here, monkeypatch, capsys):
         except SystemExit as stop:
             raise NnexpError(stop.code) from stop
         return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def after_each_write(command, here, tmp_path_factory):
+    """Runs a command, and returns copies of the project taken after each write to its database."""
+
+    def run(*arguments):
+        copies = {}
+
+        def copy_if_changed(_session):
+            with closing(sqlite3.connect(here.folder / "mlflow.db")) as database:
+                content = database.serialize()
+            if content not in copies:
+                copies[content] = tmp_path_factory.mktemp("moment")
+                shutil.copytree(here.folder, copies[content], dirs_exist_ok=True)
+
+        sqlalchemy.event.listen(Session, "after_commit", copy_if_changed)
+        try:
+            command(*arguments)
+        finally:
+            sqlalchemy.event.remove(Session, "after_commit", copy_if_changed)
+        return list(copies.values())
 
     return run
 

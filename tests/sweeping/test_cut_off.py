@@ -1,14 +1,9 @@
 """A kill can come between any two writes, and so can another command's read."""
 
 import json
-import shutil
-import sqlite3
-from contextlib import closing
 from unittest.mock import patch
 
 import pytest
-import sqlalchemy
-from sqlalchemy.orm import Session
 
 from nnexp.tracking.recording import record
 from nnexp.tracking.run import Tag
@@ -18,24 +13,10 @@ SWEEP = ["sweep", "baselines", "model=majority", "seed=1", "hydra/launcher=basic
 
 
 @pytest.fixture
-def moments(command, here, tmp_path_factory):
+def moments(command, after_each_write):
     """Copies of a project with one finished run, taken after each write of a further sweep."""
     command("train", "model=majority", "experiment=baselines")
-    copies = {}
-
-    def copy_if_changed(_session):
-        with closing(sqlite3.connect(here.folder / "mlflow.db")) as database:
-            content = database.serialize()
-        if content not in copies:
-            copies[content] = tmp_path_factory.mktemp("moment")
-            shutil.copytree(here.folder, copies[content], dirs_exist_ok=True)
-
-    sqlalchemy.event.listen(Session, "after_commit", copy_if_changed)
-    try:
-        command(*SWEEP)
-    finally:
-        sqlalchemy.event.remove(Session, "after_commit", copy_if_changed)
-    return list(map(Project, copies.values()))
+    return list(map(Project, after_each_write(*SWEEP)))
 
 
 @pytest.mark.full

@@ -3,16 +3,12 @@
 import json
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-import sqlalchemy
 from mlflow.entities import ViewType
-from sqlalchemy.orm import Session
 
 from nnexp.errors import NnexpError
 from nnexp.tracking.store import Store
@@ -61,24 +57,11 @@ def test_add_leaves_another_users_row_alone(command, answers, monkeypatch):
 
 @pytest.mark.full
 def test_after_any_write_of_add_the_row_is_all_old_or_all_new(
-    command, here, answers, tmp_path_factory, monkeypatch
+    command, here, answers, after_each_write, monkeypatch
 ):
     command("add", "ours", *["right.txt"] * 3, *DATA)
-    copies = {}
-
-    def copy_if_changed(_session):
-        with closing(sqlite3.connect(here.folder / "mlflow.db")) as database:
-            content = database.serialize()
-        if content not in copies:
-            copies[content] = tmp_path_factory.mktemp("moment")
-            shutil.copytree(here.folder, copies[content], dirs_exist_ok=True)
-
-    sqlalchemy.event.listen(Session, "after_commit", copy_if_changed)
-    try:
-        command("add", "ours", *["wrong.txt"] * 2, *DATA)
-    finally:
-        sqlalchemy.event.remove(Session, "after_commit", copy_if_changed)
-    folders, rows = list(copies.values()), []
+    folders = after_each_write("add", "ours", *["wrong.txt"] * 2, *DATA)
+    rows = []
     for folder in folders:
         monkeypatch.chdir(folder)
         rows.append(row(command))
