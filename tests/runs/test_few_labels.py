@@ -149,9 +149,16 @@ def test_a_name_counts_only_if_it_says_something(name, description, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["label\tdescription\r\na b\tone, two\r\n\r\nc\r\n", '{"a b": "one, two", "c": ""}']
+    "text",
+    [
+        "a b\tone, two\nc",
+        '"a b"\t"one, two"\t\n"c"\t""\t\n',
+        "name\tDescription\r\na b\tone, two\r\n\r\nc\r\n",
+        "Our classes\n\nid;Description;Label\n1;one, two;a b\n2;;c\n",
+        '{"a b": "one, two", "c": ""}',
+    ],
 )
-def test_descriptions_are_lines_or_json(text, tmp_path):
+def test_descriptions_are_lines_a_table_or_json(text, tmp_path):
     (tmp_path / "labels").write_text(text)
     assert read_descriptions(str(tmp_path / "labels"), "utf-8") == {"a b": "one, two", "c": ""}
 
@@ -161,6 +168,12 @@ def test_descriptions_are_lines_or_json(text, tmp_path):
     [
         ("", "needs from 1"),
         ("a\tone\na\ttwo", "twice"),
+        ('{"a": "one", "a": "two"}', "twice"),
+        ("a,one\nb,two", "other than tabs"),
+        ("1\ta\tone\n2\tb\ttwo", "line 1 has a third column"),
+        ('a\t"one\nb\ttwo', "line 1 has a third column or an open quote"),
+        ("it is late\ta\nit is lost\tb\nit is broken\tc", "descriptions come before"),
+        ("```tsv\na\tone\n```", "is no label"),
         ('{"a": 1}', "each label a text"),
         ('{"a"', "not valid JSON"),
         ("x\tone\ny\ttwo", "but the classes are"),

@@ -154,7 +154,7 @@ def read_delimited(
 ) -> Parsed:
     """Read all `lines`, of which `head` has the first."""
     sample = _best_sample(head, options, usual_delimiter="\t" if format == "tsv" else ",")
-    rows = _rows(lines, sample.delimiter, options)
+    rows = numbered_rows(lines, sample.delimiter, options)
     if sample.start is None:
         # No row was found so far. A faulty one raises its own error here.
         ahead = islice(rows, 2 * MAX_LINES_AHEAD)
@@ -233,7 +233,7 @@ def _best_sample(head: list[str], options: ReadOptions, usual_delimiter: str = "
     for delimiter in delimiters:
         rows = []
         with suppress(NnexpError):  # The rows before a faulty one still count.
-            for _, row in _rows(head, delimiter, options, strict=False):
+            for _, row in numbered_rows(head, delimiter, options, strict=False):
                 rows.append(row)
         start = find_header(rows, options)
         samples.append(_Sample(delimiter, start, [[]] if start is None else rows[start:]))
@@ -263,7 +263,7 @@ def _sample_columns(
         raise NnexpError(f"{error} {fix}") from None
 
 
-def _rows(
+def numbered_rows(
     lines: Iterable[str], delimiter: str, options: ReadOptions, strict: bool = True
 ) -> _NumberedRows:
     """Yield each row, after the number of the line on which it starts."""
