@@ -8,8 +8,8 @@ grids:
   - {model: svm, model/features: words_chars, model.features.min_count: 1, model.C: 1, model.tol: 0.3}
   - only_if: extra=pretrained
     model: frozen
-    model.name: frozen_e5
-    model.encoder: intfloat/e5-base-v2
+    model.name: frozen_t5
+    model.encoder: sentence-transformers/sentence-t5-base
   - only_if: extra=pretrained
     model: frozen
     model.name: frozen_mpnet

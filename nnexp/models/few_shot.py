@@ -27,7 +27,7 @@ from nnexp.utils.wording import listing
 
 log = logging.getLogger(__name__)
 
-_ENCODERS = ("sentence-transformers/all-mpnet-base-v2", "intfloat/e5-base-v2")
+_ENCODERS = ("sentence-transformers/all-mpnet-base-v2", "sentence-transformers/sentence-t5-base")
 # A class's vector is the mean over these wordings, since encoders know sentences better than words.
 _TEMPLATES = ("{}", "This is about {}.")
 # This turns outputs, which aim at 0 and 1, into logits. Calibration on dev corrects it.
@@ -50,8 +50,8 @@ class FewShotSettings(Settings):
 
     encoders: Annotated[tuple[PretrainedSource, ...], Field(min_length=1)] = _ENCODERS
     max_tokens: PositiveInt | None = None
-    gamma: PositiveFloat = 3.0
-    alpha: PositiveFloat = 0.3
+    gamma: PositiveFloat = 2.0
+    alpha: PositiveFloat = 0.2
 
     @property
     def each_encoder(self) -> list[EncoderSettings]:

@@ -218,7 +218,7 @@ def test_without_the_extra_the_sweep_keeps_its_other_rows(monkeypatch):
     sweep = Request.of_sweep("few_shot", ["seed=0"], None)
     assert {point.config.model.name for point in sweep.points()} == {"svm", "ensemble"}
     [note] = sweep.notes()
-    assert "frozen_e5, frozen_mpnet, zero_shot, few_shot" in note
+    assert "frozen_t5, frozen_mpnet, zero_shot, few_shot" in note
     assert "pip install '.[pretrained]'" in note
 
 
