@@ -38,6 +38,10 @@ class FfnnSettings(TextSettings, TorchSettings):
     batch_size: PositiveInt = 512
     optimizer: Optimizer = AdamW()
 
+    @property
+    def is_large(self) -> bool:
+        return True  # since it scores every word of the vocabulary
+
 
 class FfnnLm(TorchParts, LanguageModel[FfnnSettings]):
     schema = FfnnSettings

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from nnexp.data.examples import Examples
+from nnexp.features.encoder import EncoderSettings
 from nnexp.models.classifier import TrainingSet
 from nnexp.models.compact import Compact
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
@@ -30,6 +31,10 @@ class TorchMlp(TorchParts, FeaturedClassifier[TorchMlpSettings]):
     tasks = "classification", "regression"
     standardizes_targets = True
     settings: TorchMlpSettings
+
+    @classmethod
+    def uses_gpu(cls, settings: TorchMlpSettings) -> bool:
+        return isinstance(settings.features, EncoderSettings) or super().uses_gpu(settings)
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.train_net(self._initialize(train), len(train.texts), supervision)

@@ -16,7 +16,7 @@ from nnexp.errors import NnexpError
 from nnexp.models.pytorch.optimizers import Adagrad, Lbfgs, Optimizer, takes_sparse_gradients
 from nnexp.tasks.task import Loss
 from nnexp.training.gradcheck import GradientProblem
-from nnexp.training.layers import Layer, NetworkSettings
+from nnexp.training.layers import Layer, NetworkSettings, count_parameters
 from nnexp.training.loop import Epoch, Restore, Supervision, train_epochs
 from nnexp.utils.arrays import Array, in_batches
 from nnexp.utils.settings import Fraction
@@ -38,6 +38,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 _CHUNK_SIZE = 1024
+# With fewer multiplications in a batch than this, a step is mostly overhead, which a GPU has too.
+_LARGE_STEP = 50_000_000
+_USUAL_INPUTS = 100  # features of a text, or numbers in an embedding
 
 
 class TorchSettings(NetworkSettings):
@@ -85,6 +88,12 @@ class TorchSettings(NetworkSettings):
         """The activation's name where no gradient is taken, so that `clamp` is just ReLU."""
         return "relu" if self.activation == "clamp" else self.activation
 
+    @property
+    def is_large(self) -> bool:
+        """Whether the net is worth a GPU. With `device=auto`, a smaller one stays on the CPU."""
+        inputs = getattr(self, "embedding_size", _USUAL_INPUTS)
+        return self.batch_size * count_parameters([inputs, *self.hidden_sizes]) >= _LARGE_STEP
+
     def penalty(self, weights: Iterable[Tensor]) -> Tensor | float:
         return self.l2 / 2 * sum(W.square().sum() for W in weights) if self.l2 else 0.0
 
@@ -129,6 +138,10 @@ class TorchParts:
     device: str
     kept_epochs: list[Epoch]
 
+    @classmethod
+    def uses_gpu(cls, settings: Any) -> bool:
+        return settings.device == "cuda" or (settings.device == "auto" and settings.is_large)
+
     def weights(self) -> dict[str, Array]:
         return weights_of(self.net)
 
@@ -140,7 +153,8 @@ class TorchParts:
 
     def train_net(self, loss: BatchLoss, examples: int, supervision: Supervision) -> None:
         """Train `net` to minimize `loss` over this number of `examples`."""
-        self.device = choose_device(self.settings.device)
+        is_small = self.settings.device == "auto" and not self.settings.is_large
+        self.device = choose_device("cpu" if is_small else self.settings.device)
         self.net.to(self.device)
         parameters = list(_trainable(self.net).values())
         with paused():  # a process's first optimizer imports much of torch
