@@ -29,22 +29,17 @@ def configure_sweep(parser: argparse.ArgumentParser) -> None:
 
 def run_sweep(args: argparse.Namespace) -> None:
     """Run a sweep on every core, skipping what is done, then print its table."""
-    from nnexp.sweeping.process import WorkerProcess
+    from nnexp.sweeping.process import fork_server
 
     if args.dry_run:
         _print_jobs(_plan_sweep(args), force=args.force)
         return
     deadline = time.monotonic() + 60 * args.minutes
-    # A worker takes longer to import its libraries than this process takes to plan, so one starts
-    # now. Hydra's launchers bring their own.
+    # The server imports the workers' libraries while this process plans. A launcher has no need.
     uses_launcher = any(word.lstrip("+~").startswith("hydra") for word in args.overrides)
-    with nullcontext() if uses_launcher else WorkerProcess() as first_process:
+    with nullcontext(False) if uses_launcher else fork_server() as fork:
         table, outcome = _plan_sweep(args).run(
-            jobs=args.jobs,
-            force=args.force,
-            deadline=deadline,
-            first_process=first_process,
-            use_preload=True,
+            jobs=args.jobs, force=args.force, deadline=deadline, fork=fork, use_preload=True
         )
     print_outcome(table, outcome)
 

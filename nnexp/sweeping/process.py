@@ -1,22 +1,23 @@
 """This module starts a worker process. Both ends import it first, so it imports nothing heavy."""
 
+import multiprocessing.forkserver
 import multiprocessing.resource_tracker
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, Self
 
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 from joblib.externals.loky.backend import resource_tracker
 
-from nnexp.utils.startup import collect_garbage_rarely, preload, show_log
+from nnexp.utils.startup import collect_garbage_rarely, environment, preload, show_log
 
 # Each job then raises the count to its own `threads`, except in macOS's vecLib, which cannot.
 _ONE_THREAD = dict.fromkeys(
@@ -27,16 +28,27 @@ _ONE_THREAD = dict.fromkeys(
 class WorkerProcess:
     """A WorkerProcess runs one call at a time, and keeps its imports and features between calls.
 
-    `future` is the result of the latest call.
+    With `fork`, it is a copy of the running `fork_server`, made at the first call. Otherwise it
+    starts at once, and imports for itself. `future` is the result of the latest call.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, fork: bool = False) -> None:
+        self.is_forked = fork
         self._pool = ProcessPoolExecutor(
-            1, initializer=set_up_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+            1,
+            context=multiprocessing.get_context("forkserver") if fork else None,
+            initializer=_set_up_local_worker,
+            initargs=(os.getpid(), os.environ | _ONE_THREAD),
+            env=_ONE_THREAD,
         )
-        with _interrupts_blocked():
-            # The pool starts its process at the first call. This one does nothing.
-            self.call(int)
+        if fork:
+            _start_fork_server()  # again, if it was killed
+            self.future: Future[Any] = Future()
+            self.future.set_result(None)
+        else:
+            with _interrupts_blocked():
+                # The pool starts its process at the first call. This one does nothing.
+                self.call(int)
 
     def __enter__(self) -> Self:
         return self
@@ -45,7 +57,11 @@ class WorkerProcess:
         self.kill()
 
     def call(self, function: Callable[..., object], *arguments: object) -> None:
-        self.future: Future[Any] = self._pool.submit(function, *arguments)
+        try:
+            self.future = self._pool.submit(function, *arguments)
+        except (BrokenProcessPool, EOFError, ConnectionError) as death:  # its own, or the server's
+            self.future = Future()
+            self.future.set_exception(BrokenProcessPool(death))
 
     def kill(self) -> None:
         calls = self._pool._call_queue
@@ -54,6 +70,42 @@ class WorkerProcess:
         # semaphores last. If Python exits in the middle of that, loky reports them as leaked.
         if calls and calls._thread:
             calls._thread.join(timeout=1)
+
+
+@contextmanager
+def fork_server() -> Iterator[bool]:
+    """Run a process that imports the workers' libraries once for all. Yield whether there is one.
+
+    It is a new Python that never opens a store or a GPU, so it is safe to fork, except on macOS.
+    A forked worker imports the main script again, so this does not suit a user's own program.
+    """
+    server: Any = multiprocessing.forkserver._forkserver  # type: ignore[attr-defined]
+    try:
+        if sys.platform == "linux":
+            with suppress(OSError):  # TMPDIR may be too long a path for its socket
+                _start_fork_server()
+        yield server._forkserver_pid is not None
+    finally:
+        if server._forkserver_pid:
+            os.kill(server._forkserver_pid, signal.SIGKILL)  # it would first finish its imports
+            server._stop()
+
+
+def _start_fork_server() -> None:
+    multiprocessing.set_forkserver_preload(["nnexp.sweeping.preloaded"])
+    # By itself it would import from the working folder first, and not from this process's path.
+    import_path = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    with _interrupts_blocked(), environment(_ONE_THREAD | import_path):
+        multiprocessing.forkserver.ensure_running()
+
+
+def _set_up_local_worker(parent_pid: int, variables: Mapping[str, str]) -> None:
+    """Undo what a forked worker has inherited from the server, and prepare it for jobs."""
+    for name in "PYTHONSAFEPATH", "PYTHONPATH":
+        os.environ.pop(name, None)
+    os.environ.update(variables)
+    import_module("numpy").random.seed()
+    set_up_worker(parent_pid)
 
 
 def set_up_worker(parent_pid: int) -> None:

@@ -20,7 +20,6 @@ from nnexp.errors import NnexpError
 from nnexp.runs.spec import RunSpec, as_jobs
 from nnexp.sweeping.advice import few_label_notes
 from nnexp.sweeping.job_queue import Executor
-from nnexp.sweeping.process import WorkerProcess
 from nnexp.sweeping.workers import LocalWorkers, visible_gpus
 from nnexp.tables.shape import TableShape
 from nnexp.tracking.run import Run, Tag
@@ -67,7 +66,7 @@ class Sweep:
         force: bool = False,
         deadline: float = math.inf,
         launcher_config: DictConfig | None = None,
-        first_process: WorkerProcess | None = None,
+        fork: bool = False,
         use_preload: bool = False,
     ) -> "tuple[Table | None, Outcome]":
         """Train the runs, and return their table and outcome. There is no table if none finished.
@@ -78,22 +77,19 @@ class Sweep:
             deadline: When to stop, on the monotonic clock.
             launcher_config: Hydra's config, whose launcher runs the jobs. By default the request's
                 overrides choose one, and if they do not, local workers run the jobs.
-            first_process: A local worker that was started early.
+            fork: Whether local workers are copies of a `fork_server`, which must be running.
             use_preload: Whether to import MLflow with `preload`. That is faster, but it changes
                 the garbage collector's state, so it does not suit a user's own program.
         """
         if launcher_config is None:
             launcher_config = self.request.launcher_config(jobs)
-        with self._executor(launcher_config, jobs, first_process) as executor:
+        with self._executor(launcher_config, jobs, fork=fork) as executor:
             if use_preload:
                 preload("nnexp.sweeping.publishing")
             return self._train_and_tabulate(executor, force=force, deadline=deadline)
 
     def _executor(
-        self,
-        launcher_config: DictConfig | None,
-        jobs: int | None,
-        first_process: WorkerProcess | None,
+        self, launcher_config: DictConfig | None, jobs: int | None, *, fork: bool
     ) -> AbstractContextManager[Executor]:
         if launcher_config is not None:
             from nnexp.sweeping.launchers import HydraLauncher
@@ -101,7 +97,7 @@ class Sweep:
             return nullcontext(HydraLauncher(launcher_config))
         count = min(jobs or joblib.cpu_count(), len(as_jobs(self.specs)))
         gpus = visible_gpus() if any(spec.uses_gpu for spec in self.specs) else []
-        return LocalWorkers(count, gpus, first_process)
+        return LocalWorkers(count, gpus, fork=fork)
 
     def _train_and_tabulate(
         self, executor: Executor, *, force: bool, deadline: float

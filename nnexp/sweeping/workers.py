@@ -33,20 +33,17 @@ class LocalWorkers:
     """LocalWorkers is an executor with `count` processes, which live as long as its `with` block.
 
     Each of `gpus` belongs to one worker, and jobs that would use a GPU go only to those workers.
-    `first_process` is a process that was started early, and becomes the first worker.
+    With `fork`, the processes are copies of the running `fork_server`.
     """
 
-    def __init__(
-        self, count: int, gpus: Sequence[str] = (), first_process: WorkerProcess | None = None
-    ) -> None:
+    def __init__(self, count: int, gpus: Sequence[str] = (), *, fork: bool = False) -> None:
         self._gpus: list[str | None] = list(gpus[:count])
         while len(self._gpus) < count:
             self._gpus.append(_NO_GPU if gpus else None)
-        self._first_process = first_process
+        self._fork = fork
 
     def __enter__(self) -> Self:
-        self._workers = [_Worker(self._first_process or WorkerProcess(), self._gpus[0])]
-        self._workers += [_Worker(WorkerProcess(), gpu) for gpu in self._gpus[1:]]
+        self._workers = [_Worker(WorkerProcess(fork=self._fork), gpu) for gpu in self._gpus]
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -128,7 +125,7 @@ class _Worker:
 
     def restart(self, status: Status, reason: str) -> None:
         self.stop(status, reason)
-        self.process = WorkerProcess()
+        self.process = WorkerProcess(fork=self.process.is_forked)
 
     def _take_from(self, queue: JobQueue) -> Job | None:
         if self.gpu is None:

@@ -1,10 +1,11 @@
-"""This module sets up logging and garbage collection in the processes that nnexp runs in."""
+"""This module sets up logging, the environment and garbage collection in the processes of nnexp."""
 
 import atexit
 import gc
 import logging
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 
@@ -47,6 +48,19 @@ def log_shown() -> Iterator[None]:
         log.propagate = True
         log.setLevel(logging.NOTSET)
         log.removeHandler(handler)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for as long as the block."""
+    old_values = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(old_values)
 
 
 def collect_garbage_rarely() -> None:
