@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from nnexp.errors import OUT_OF_MEMORY, NnexpError, suggest
-from nnexp.utils.startup import collect_garbage_rarely, show_log
+from nnexp.utils.startup import collect_garbage_rarely, preload, show_log
 
 
 class _Command(NamedTuple):
@@ -63,6 +63,7 @@ _SECTIONS = {
     },
 }
 COMMANDS = {name: command for section in _SECTIONS.values() for name, command in section.items()}
+_ALWAYS_OPEN_THE_STORE = "table", "report", "add", "runs", "reproduce"
 
 log = logging.getLogger("nnexp")
 
@@ -111,7 +112,10 @@ def run_command(arguments: list[str]) -> int | None:
     configure(parser)
     if parser.get_default("takes_keys_as_flags"):
         _refuse_keys(name, rest)
-    return run(parser.parse_intermixed_args(rest))
+    args = parser.parse_intermixed_args(rest)
+    if name in _ALWAYS_OPEN_THE_STORE:
+        preload("nnexp.tracking.store")
+    return run(args)
 
 
 def _refuse_keys(name: str, words: list[str]) -> None:

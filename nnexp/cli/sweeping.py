@@ -81,6 +81,7 @@ def configure_search(parser: argparse.ArgumentParser) -> None:
 def run_search(args: argparse.Namespace) -> None:
     """Search a sweep file's ranges on the dev score, then train the winner over its seeds."""
     require_extra("optuna", "search")
+    preload("nnexp.sweeping.search")
     from nnexp.config.request import Request
     from nnexp.sweeping.search import search
 

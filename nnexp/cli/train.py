@@ -17,6 +17,7 @@ from nnexp.config.overrides import for_hydra, is_hydra_key, is_sweep
 from nnexp.config.workspace import Workspace
 from nnexp.errors import OUT_OF_MEMORY, NnexpError
 from nnexp.utils import bundled
+from nnexp.utils.startup import preload
 from nnexp.utils.wording import command_line, printable, printable_lines
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ def _unchecked_by_hydra(override: str, multirun: bool) -> str:
 
 def train_one(_: DictConfig) -> None:
     """Train the config that the user asked for, in this process, and print its scores."""
+    preload("nnexp.sweeping.execution")
     from nnexp.sweeping.execution import train
 
     try:
@@ -100,7 +102,7 @@ def train_many(
     request = _request(loader, hydra_config.hydra.job.config_name, sweeper_overrides)
     shape = TableShape(rows=[EVERY_SETTING])
     sweep = Sweep(request, request.specs(), shape, _invocation.get().command, has_parent_run=False)
-    table, outcome = sweep.run(force=True, launcher_config=hydra_config)
+    table, outcome = sweep.run(force=True, launcher_config=hydra_config, use_preload=True)
     print_outcome(table, outcome)
 
 

@@ -76,6 +76,8 @@ def preload(module: str) -> None:
     """Import a heavy module. Its objects never die, so the collector need never look at them."""
     if module in sys.modules:
         return
+    # MLflow would import all of Polars for a reader that nnexp never calls, and does without it.
+    sys.modules.setdefault("mlflow.data.polars_dataset", None)  # type: ignore[arg-type]
     gc.disable()
     try:
         import_module(module)
