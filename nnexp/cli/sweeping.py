@@ -4,6 +4,7 @@ import argparse
 import math
 import time
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 from nnexp.cli.flags import above_zero, add_overrides, positive
@@ -38,22 +39,27 @@ def run_sweep(args: argparse.Namespace) -> None:
     # The server imports the workers' libraries while this process plans. A launcher has no need.
     uses_launcher = any(word.lstrip("+~").startswith("hydra") for word in args.overrides)
     with nullcontext(False) if uses_launcher else fork_server() as fork:
-        table, outcome = _plan_sweep(args).run(
+        table, outcome = _plan_sweep(args, fork=fork).run(
             jobs=args.jobs, force=args.force, deadline=deadline, fork=fork, use_preload=True
         )
     print_outcome(table, outcome)
 
 
-def _plan_sweep(args: argparse.Namespace) -> "Sweep":
+def _plan_sweep(args: argparse.Namespace, *, fork: bool = False) -> "Sweep":
     preload("nnexp.sweeping.sweep")
     from nnexp.config.request import Request
-    from nnexp.sweeping.sweep import Sweep
+    from nnexp.sweeping.process import WorkerProcess
+    from nnexp.sweeping.sweep import Sweep, diagnose_in
 
-    request = Request.of_sweep(args.name, args.overrides, args.config_dir)
     command = command_line(["sweep", args.name, *args.overrides], args.config_dir)
     if args.split:
         command += f" --split {args.split}"
-    return Sweep.plan(request, command, args.split)
+    # This process is safe to fork only now, before it has run any of the user's code.
+    with WorkerProcess("fork") if fork else nullcontext() as helper:
+        request = Request.of_sweep(args.name, args.overrides, args.config_dir)
+        if helper:
+            request.maker.diagnose = partial(diagnose_in, helper)
+        return Sweep.plan(request, command, args.split)
 
 
 def _print_jobs(sweep: "Sweep", *, force: bool) -> None:

@@ -11,7 +11,7 @@ import logging
 import platform
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -182,10 +182,12 @@ def as_jobs(specs: Sequence[RunSpec]) -> list[Job]:
 class SpecMaker:
     """A SpecMaker reads each data set and each model's code once, and warns once of the data.
 
-    `given` has tables in memory, by split, in place of the data's files.
+    `given` has tables in memory, by split, in place of the data's files. `diagnose` may be
+    replaced by a function that does the same in another process.
     """
 
     def __init__(self, given: Mapping[str, Any] | None = None) -> None:
+        self.diagnose: Callable[[Dataset], dict[str, Any]] = diagnose
         self._given = given
         self._loaded: dict[DataSettings, tuple[Dataset, dict[str, Any]]] = {}
         self._samples: dict[tuple[DataSettings, int], Dataset] = {}
@@ -229,7 +231,8 @@ class SpecMaker:
         settings = settings.model_copy(update={"train_size": None, "shots": None})
         if settings not in self._loaded:
             dataset = load_described(settings, task_for(settings), self._given)
-            diagnostics = diagnose(dataset)
+            # Where the cuts have just found the near copies, this process still remembers them.
+            diagnostics = diagnose(dataset) if settings.group_similar else self.diagnose(dataset)
             if settings.dev_folds and not dataset.dev:
                 dataset = cross_validated(dataset, settings)
                 diagnostics["splits"]["dev"] = diagnostics["splits"]["train"]

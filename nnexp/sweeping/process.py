@@ -11,13 +11,15 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import psutil
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 from joblib.externals.loky.backend import resource_tracker
 
 from nnexp.utils.startup import collect_garbage_rarely, environment, preload, show_log
+
+StartMethod = Literal["loky", "forkserver", "fork"]
 
 # Each job then raises the count to its own `threads`, except in macOS's vecLib, which cannot.
 _ONE_THREAD = dict.fromkeys(
@@ -28,27 +30,28 @@ _ONE_THREAD = dict.fromkeys(
 class WorkerProcess:
     """A WorkerProcess runs one call at a time, and keeps its imports and features between calls.
 
-    With `fork`, it is a copy of the running `fork_server`, made at the first call. Otherwise it
-    starts at once, and imports for itself. `future` is the result of the latest call.
+    By default it is a new Python, which starts at once. With the `method` "forkserver" it is a copy
+    of the running `fork_server`, made at the first call, and with "fork" it is a copy of this
+    process, to help it plan. `future` is the result of the latest call.
     """
 
-    def __init__(self, *, fork: bool = False) -> None:
-        self.is_forked = fork
+    def __init__(self, method: StartMethod = "loky") -> None:
+        self.method: StartMethod = method
         self._pool = ProcessPoolExecutor(
             1,
-            context=multiprocessing.get_context("forkserver") if fork else None,
+            context=multiprocessing.get_context(method),
             initializer=_set_up_local_worker,
-            initargs=(os.getpid(), os.environ | _ONE_THREAD),
+            initargs=(os.getpid(), os.environ | _ONE_THREAD, method),
             env=_ONE_THREAD,
         )
-        if fork:
+        if method == "forkserver":
             _start_fork_server()  # again, if it was killed
             self.future: Future[Any] = Future()
             self.future.set_result(None)
-        else:
-            with _interrupts_blocked():
-                # The pool starts its process at the first call. This one does nothing.
-                self.call(int)
+            return
+        with _interrupts_blocked():
+            # The pool starts its process at the first call. This one does nothing.
+            self.call(int)
 
     def __enter__(self) -> Self:
         return self
@@ -99,16 +102,17 @@ def _start_fork_server() -> None:
         multiprocessing.forkserver.ensure_running()
 
 
-def _set_up_local_worker(parent_pid: int, variables: Mapping[str, str]) -> None:
-    """Undo what a forked worker has inherited from the server, and prepare it for jobs."""
+def _set_up_local_worker(parent_pid: int, variables: Mapping[str, str], method: str) -> None:
+    """Undo what a forked worker has inherited, and prepare it for jobs."""
     for name in "PYTHONSAFEPATH", "PYTHONPATH":
         os.environ.pop(name, None)
     os.environ.update(variables)
     import_module("numpy").random.seed()
-    set_up_worker(parent_pid)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    set_up_worker(parent_pid, runs_jobs=method != "fork")
 
 
-def set_up_worker(parent_pid: int) -> None:
+def set_up_worker(parent_pid: int, *, runs_jobs: bool = True) -> None:
     """Prepare a new worker for jobs. It leaves Ctrl-C to its parent, and ends when that does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     collect_garbage_rarely()
@@ -119,7 +123,8 @@ def set_up_worker(parent_pid: int) -> None:
     with suppress(ImportError):
         import_module("tqdm").tqdm.set_lock(threading.RLock())
     threading.Thread(target=_exit_with_parent, args=(parent_pid,), daemon=True).start()
-    preload("nnexp.sweeping.execution")
+    if runs_jobs:
+        preload("nnexp.sweeping.execution")
 
 
 def _exit_with_parent(parent_pid: int) -> None:

@@ -10,16 +10,20 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import joblib
+from joblib.externals.loky import BrokenProcessPool
 from omegaconf import DictConfig
 
 from nnexp.config.request import Request
-from nnexp.errors import NnexpError
+from nnexp.data.diagnostics import diagnose
+from nnexp.data.loading import Dataset
+from nnexp.errors import OUT_OF_MEMORY, NnexpError
 from nnexp.runs.spec import RunSpec, as_jobs
 from nnexp.sweeping.advice import few_label_notes
 from nnexp.sweeping.job_queue import Executor
+from nnexp.sweeping.process import WorkerProcess
 from nnexp.sweeping.workers import LocalWorkers, visible_gpus
 from nnexp.tables.shape import TableShape
 from nnexp.tracking.run import Run, Tag
@@ -148,3 +152,13 @@ class Sweep:
             runs = ", ".join(f"{count} of {model}" for model, count in counts.items())
             notes.append(f"Runs that there was no time for: {runs}. Run the sweep again to go on.")
         return notes
+
+
+def diagnose_in(helper: WorkerProcess, dataset: Dataset) -> dict[str, Any]:
+    """Diagnose a data set in another process, while this one imports MLflow."""
+    helper.call(diagnose, dataset)
+    preload("nnexp.sweeping.publishing")
+    try:
+        return helper.future.result()
+    except BrokenProcessPool as death:
+        raise NnexpError(OUT_OF_MEMORY) from death

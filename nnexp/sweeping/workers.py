@@ -19,7 +19,7 @@ from joblib.externals.loky import BrokenProcessPool
 from nnexp.errors import NnexpError
 from nnexp.runs.spec import Job
 from nnexp.sweeping.job_queue import TRIED_AGAIN, WORKER_DIED, JobQueue
-from nnexp.sweeping.process import WorkerProcess
+from nnexp.sweeping.process import StartMethod, WorkerProcess
 from nnexp.tracking.run import Status, Tag
 from nnexp.utils.progress import ShowProgress
 
@@ -40,10 +40,10 @@ class LocalWorkers:
         self._gpus: list[str | None] = list(gpus[:count])
         while len(self._gpus) < count:
             self._gpus.append(_NO_GPU if gpus else None)
-        self._fork = fork
+        self._method: StartMethod = "forkserver" if fork else "loky"
 
     def __enter__(self) -> Self:
-        self._workers = [_Worker(WorkerProcess(fork=self._fork), gpu) for gpu in self._gpus]
+        self._workers = [_Worker(WorkerProcess(self._method), gpu) for gpu in self._gpus]
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -125,7 +125,7 @@ class _Worker:
 
     def restart(self, status: Status, reason: str) -> None:
         self.stop(status, reason)
-        self.process = WorkerProcess(fork=self.process.is_forked)
+        self.process = WorkerProcess(self.process.method)
 
     def _take_from(self, queue: JobQueue) -> Job | None:
         if self.gpu is None:

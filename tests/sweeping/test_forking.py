@@ -41,7 +41,7 @@ def test_forked_workers_share_the_imports_and_nothing_else(here, monkeypatch):
     sys.path[:] = filter(None, sys.path)
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    with fork_server(), WorkerProcess(fork=True) as one, WorkerProcess(fork=True) as other:
+    with fork_server(), WorkerProcess("forkserver") as one, WorkerProcess("forkserver") as other:
         modules = answer(one, "set(__import__('sys').modules)")
         assert "sklearn.linear_model" in modules
         assert "torch" not in modules
