@@ -60,7 +60,7 @@ def against_plain(what: str, target: float | None, ours: list[str], plain: list[
 
 def against_the_plain_script() -> None:
     linear = [f"model={LINEAR}", "seed=range(10)"]
-    against_plain("30 linear runs", 4, linear, linear)
+    against_plain("30 linear runs", 6, linear, linear)
     distinct, values = (
         ["model=svm,logreg", "seed=0"],
         ",".join(f"{1.5**i / 50:.3g}" for i in range(15)),

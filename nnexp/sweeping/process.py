@@ -82,7 +82,7 @@ def fork_server() -> Iterator[bool]:
     It is a new Python that never opens a store or a GPU, so it is safe to fork, except on macOS.
     A forked worker imports the main script again, so this does not suit a user's own program.
     """
-    server: Any = multiprocessing.forkserver._forkserver  # type: ignore[attr-defined]
+    server: Any = multiprocessing.forkserver._forkserver
     try:
         if sys.platform == "linux":
             with suppress(OSError):  # TMPDIR may be too long a path for its socket
@@ -91,7 +91,8 @@ def fork_server() -> Iterator[bool]:
     finally:
         if server._forkserver_pid:
             os.kill(server._forkserver_pid, signal.SIGKILL)  # it would first finish its imports
-            server._stop()
+            with suppress(FileNotFoundError):  # a cleaner of TMPDIR may have taken its socket
+                server._stop()
 
 
 def _start_fork_server() -> None:

@@ -6,8 +6,11 @@ import sys
 import psutil
 import pytest
 
+from nnexp.data.diagnostics import diagnose
+from nnexp.errors import NnexpError
 from nnexp.sweeping.process import WorkerProcess, fork_server
-from tests.support import wait_for
+from nnexp.sweeping.sweep import diagnose_in
+from tests.support import data_settings, load_dataset, topics, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks its workers.")
 
@@ -74,3 +77,12 @@ def test_a_temporary_folder_too_deep_for_a_socket_does_no_harm(project):
     deep.mkdir()
     project.run("sweep", "baselines", "model=majority", env={"TMPDIR": str(deep)})
     assert len(project.runs("FINISHED")) == 3
+
+
+def test_a_helper_diagnoses_as_this_process_would():
+    dataset = load_dataset(data_settings("files"), {"train": topics(60)})
+    with WorkerProcess("fork") as helper:
+        assert diagnose_in(helper, dataset) == diagnose(dataset)
+        helper.call(os._exit, 1)
+        with pytest.raises(NnexpError, match="memory"):
+            diagnose_in(helper, dataset)
