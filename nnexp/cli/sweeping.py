@@ -4,6 +4,7 @@ import argparse
 import math
 import time
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 from nnexp.cli.flags import above_zero, add_overrides, positive
@@ -29,36 +30,36 @@ def configure_sweep(parser: argparse.ArgumentParser) -> None:
 
 def run_sweep(args: argparse.Namespace) -> None:
     """Run a sweep on every core, skipping what is done, then print its table."""
-    from nnexp.sweeping.process import WorkerProcess
+    from nnexp.sweeping.process import fork_server
 
     if args.dry_run:
         _print_jobs(_plan_sweep(args), force=args.force)
         return
     deadline = time.monotonic() + 60 * args.minutes
-    # A worker takes longer to import its libraries than this process takes to plan, so one starts
-    # now. Hydra's launchers bring their own.
+    # The server imports the workers' libraries while this process plans. A launcher has no need.
     uses_launcher = any(word.lstrip("+~").startswith("hydra") for word in args.overrides)
-    with nullcontext() if uses_launcher else WorkerProcess() as first_process:
-        table, outcome = _plan_sweep(args).run(
-            jobs=args.jobs,
-            force=args.force,
-            deadline=deadline,
-            first_process=first_process,
-            use_preload=True,
+    with nullcontext(False) if uses_launcher else fork_server() as fork:
+        table, outcome = _plan_sweep(args, fork=fork).run(
+            jobs=args.jobs, force=args.force, deadline=deadline, fork=fork, use_preload=True
         )
     print_outcome(table, outcome)
 
 
-def _plan_sweep(args: argparse.Namespace) -> "Sweep":
+def _plan_sweep(args: argparse.Namespace, *, fork: bool = False) -> "Sweep":
     preload("nnexp.sweeping.sweep")
     from nnexp.config.request import Request
-    from nnexp.sweeping.sweep import Sweep
+    from nnexp.sweeping.process import WorkerProcess
+    from nnexp.sweeping.sweep import Sweep, diagnose_in
 
-    request = Request.of_sweep(args.name, args.overrides, args.config_dir)
     command = command_line(["sweep", args.name, *args.overrides], args.config_dir)
     if args.split:
         command += f" --split {args.split}"
-    return Sweep.plan(request, command, args.split)
+    # This process is safe to fork only now, before it has run any of the user's code.
+    with WorkerProcess("fork") if fork else nullcontext() as helper:
+        request = Request.of_sweep(args.name, args.overrides, args.config_dir)
+        if helper:
+            request.maker.diagnose = partial(diagnose_in, helper)
+        return Sweep.plan(request, command, args.split)
 
 
 def _print_jobs(sweep: "Sweep", *, force: bool) -> None:
@@ -86,6 +87,7 @@ def configure_search(parser: argparse.ArgumentParser) -> None:
 def run_search(args: argparse.Namespace) -> None:
     """Search a sweep file's ranges on the dev score, then train the winner over its seeds."""
     require_extra("optuna", "search")
+    preload("nnexp.sweeping.search")
     from nnexp.config.request import Request
     from nnexp.sweeping.search import search
 

@@ -1,10 +1,11 @@
-"""This module sets up logging and garbage collection in the processes that nnexp runs in."""
+"""This module sets up logging, the environment and garbage collection in the processes of nnexp."""
 
 import atexit
 import gc
 import logging
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 
@@ -49,6 +50,19 @@ def log_shown() -> Iterator[None]:
         log.removeHandler(handler)
 
 
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for as long as the block."""
+    old_values = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(old_values)
+
+
 def collect_garbage_rarely() -> None:
     """Make Python's garbage collector run seldom, and not at all on exit.
 
@@ -62,6 +76,8 @@ def preload(module: str) -> None:
     """Import a heavy module. Its objects never die, so the collector need never look at them."""
     if module in sys.modules:
         return
+    # MLflow would import all of Polars for a reader that nnexp never calls, and does without it.
+    sys.modules.setdefault("mlflow.data.polars_dataset", None)  # type: ignore[arg-type]
     gc.disable()
     try:
         import_module(module)
