@@ -32,7 +32,7 @@ from nnexp.tasks import task_for
 from nnexp.tracking.run import Run, RunKey, Tag
 from nnexp.utils.bundled import IMPORTED_AT, PACKAGE
 from nnexp.utils.grouping import group_by
-from nnexp.utils.syntax import syntax_hash
+from nnexp.utils.syntax import statements_in, syntax_hash, syntax_tree
 
 log = logging.getLogger(__name__)
 
@@ -319,7 +319,7 @@ def _gather(file: Path, root: Path, files: dict[str, bytes]) -> None:
 def _imports(source: bytes, package: tuple[str, ...]) -> set[tuple[str, ...]]:
     """Return every dotted path that may name a module that this source loads, or its package."""
     paths = [package]
-    for node in ast.walk(ast.parse(source)):
+    for node in statements_in(syntax_tree(source)):
         if isinstance(node, ast.Import):
             paths += [tuple(alias.name.split(".")) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

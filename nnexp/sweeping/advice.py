@@ -15,6 +15,8 @@ def few_label_notes(specs: Sequence[RunSpec]) -> list[str]:
     notes = []
     for spec in specs:
         dataset, data = spec.dataset, spec.values["data"]
+        if not (dataset.dev_folds or spec.awaits_members):
+            continue
         counts = dataset.task.class_counts(dataset.train.labels).values()
         if dataset.dev_folds:
             if 1 in counts:
@@ -25,7 +27,7 @@ def few_label_notes(specs: Sequence[RunSpec]) -> list[str]:
             is_test_cut = not any(data[key] for key in ("test", "split_column", "folds"))
             if data["train"] and is_test_cut and not data["shots"]:
                 notes.append(_cut_note(dataset))
-        elif spec.awaits_members and counts and median(counts) <= _FEW_EXAMPLES:
+        elif counts and median(counts) <= _FEW_EXAMPLES:
             notes.append(
                 f"{dataset.name} has few examples of each class. `nnexp sweep few_shot` spends "
                 "none on dev, and reads the labels' names too."
