@@ -20,12 +20,14 @@ TANH, RELU, SIGMOID, SOFTMAX, IDENTITY = range(5)
 _CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID, "softmax": SOFTMAX, "identity": IDENTITY}
 
 Function = TypeVar("Function")
+Rows = Array | range  # of a W: those of an example's features, or all
 
 
 def _compiled(function: Function) -> Function:
     # These fast-math flags allow vectorizing, but do not assume that numbers stay finite.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
-    compiled = njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    # Without numba's runtime (nrt), no array can be made, but none has its references counted.
+    compiled = njit(function, nogil=True, error_model="numpy", fastmath=fastmath, _nrt=False)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles anew
         compiled.enable_caching()
     return compiled
@@ -35,9 +37,11 @@ def take_steps(
     network: Network, rows: csr_matrix, train: TrainingSet, order: Array, lr: float, l2: float
 ) -> float:
     """Update the network after each example in `order`, and return their summed loss."""
+    # phi[i] and delta[i] belong to layer i's units: they are φᵢ₊₁ and δ'ᵢ₊₁.
+    phi = tuple(np.empty_like(b) for b in network.b)
+    delta = tuple(np.empty_like(b) for b in network.b)
     return _take_steps(
-        network.parameters,
-        np.array(network.sizes),
+        (tuple(network.W), tuple(network.b), phi, delta),
         (_CODES[network.activation], _CODES[network.output]),
         (rows.indptr, rows.indices, rows.data),
         (train.targets.reshape(len(train.targets), -1).astype(np.float32), train.sample_weight),
@@ -49,8 +53,7 @@ def take_steps(
 
 @_compiled
 def _take_steps(
-    parameters: Array,
-    sizes: Array,
+    layers: tuple[tuple[Array, ...], ...],
     functions: tuple[int, int],
     rows: tuple[Array, Array, Array],
     labels: tuple[Array, Array],
@@ -58,51 +61,37 @@ def _take_steps(
     lr: Any,
     decay: Any,
 ) -> float:
+    W, b, phi, delta = layers
     activation, output = functions
     indptr, indices, values = rows
     targets, sample_weight = labels
-    J = len(sizes) - 1
-    W, b = _layers(parameters, sizes)
-    # phi[i] and delta[i] belong to layer i's units: they are φᵢ₊₁ and δ'ᵢ₊₁.
-    phi = [np.empty(units, np.float32) for units in sizes[1:]]
-    delta = [np.empty(units, np.float32) for units in sizes[1:]]
-    every_unit = np.arange(sizes[1:].max()).astype(indices.dtype)
+    J = len(W)
     loss = 0.0
     for example in order:
         features = indices[indptr[example] : indptr[example + 1]]
         phi_0 = values[indptr[example] : indptr[example + 1]]
-        for i in range(J):
-            inputs = phi[i - 1] if i else phi_0
-            _weighted_sum(W[i], b[i], every_unit if i else features, inputs, phi[i])
-            _activate(phi[i], output if i == J - 1 else activation)
+        _weighted_sum(W[0], b[0], features, phi_0, phi[0])
+        for i in range(1, J):
+            _activate(phi[i - 1], activation)
+            _weighted_sum(W[i], b[i], range(len(W[i])), phi[i - 1], phi[i])
+        _activate(phi[-1], output)
         loss += sample_weight[example] * _output_error(phi[-1], targets[example], output, delta[-1])
         for i in range(J - 1, 0, -1):
-            _pass_back(W[i], delta[i], phi[i - 1], activation, delta[i - 1])
+            _pass_back(W[i], delta[i], delta[i - 1])
+            _multiply_by_slope(delta[i - 1], phi[i - 1], activation)
         step = float32(lr * sample_weight[example])
-        for i in range(J):
-            inputs = phi[i - 1] if i else phi_0
-            _update(W[i], b[i], every_unit if i else features, inputs, delta[i], step, decay)
+        _update(W[0], b[0], features, phi_0, delta[0], step, decay)
+        for i in range(1, J):
+            _update(W[i], b[i], range(len(W[i])), phi[i - 1], delta[i], step, decay)
     return loss
 
 
 @_compiled
-def _layers(parameters: Array, sizes: Array) -> tuple[list[Array], list[Array]]:
-    W, b = [], []
-    start = 0
-    for i in range(len(sizes) - 1):
-        end = start + sizes[i] * sizes[i + 1]
-        W.append(parameters[start:end].reshape(sizes[i], sizes[i + 1]))
-        b.append(parameters[end : end + sizes[i + 1]])
-        start = end + sizes[i + 1]
-    return W, b
-
-
-@_compiled
-def _weighted_sum(W: Array, b: Array, rows: Array, inputs: Array, z: Array) -> None:
+def _weighted_sum(W: Array, b: Array, rows: Rows, inputs: Array, z: Array) -> None:
     for unit in range(len(z)):
         z[unit] = b[unit]
-    for k in range(len(inputs)):
-        row, value = rows[k], inputs[k]
+    for k, row in enumerate(rows):
+        value = inputs[k]
         for unit in range(len(z)):
             z[unit] += value * W[row, unit]
 
@@ -110,8 +99,7 @@ def _weighted_sum(W: Array, b: Array, rows: Array, inputs: Array, z: Array) -> N
 @_compiled
 def _activate(z: Array, function: int) -> None:
     if function == SOFTMAX:
-        z[:] = np.exp(z - z.max())
-        z /= z.sum()
+        _softmax(z)
     elif function == RELU:
         for unit in range(len(z)):
             z[unit] = 0 if z[unit] < 0 else z[unit]
@@ -121,6 +109,17 @@ def _activate(z: Array, function: int) -> None:
     elif function == SIGMOID:
         for unit in range(len(z)):
             z[unit] = (1 + _tanh(z[unit] / 2)) / 2
+
+
+@_compiled
+def _softmax(z: Array) -> None:
+    largest, total = max(z), float32(0)
+    for unit in range(len(z)):
+        z[unit] = np.exp(z[unit] - largest)
+    for unit in range(len(z)):
+        total += z[unit]
+    for unit in range(len(z)):
+        z[unit] /= total
 
 
 @_compiled
@@ -155,27 +154,42 @@ def _output_error(phi: Array, target: Array, output: int, delta: Array) -> float
 
 
 @_compiled
-def _pass_back(W: Array, above: Array, phi: Array, activation: int, delta: Array) -> None:
-    """Fill in a layer's δ', from the δ' of the layer `above` it."""
-    for row in range(len(phi)):
+def _pass_back(W: Array, above: Array, delta: Array) -> None:
+    """Fill in a layer's δ, from the δ' of the layer `above` it."""
+    if len(above) == 1:  # A loop over one unit would cost more than its arithmetic.
+        for row in range(len(delta)):
+            delta[row] = above[0] * W[row, 0]
+        return
+    for row in range(len(delta)):
         total = float32(0)
         for unit in range(len(above)):
             total += above[unit] * W[row, unit]
+        delta[row] = total
+
+
+@_compiled
+def _multiply_by_slope(delta: Array, phi: Array, activation: int) -> None:
+    """Turn a layer's δ into its δ'."""
+    for unit in range(len(phi)):
         if activation == TANH:
-            delta[row] = total * (1 - phi[row] ** 2)
+            delta[unit] = delta[unit] * (1 - phi[unit] ** 2)
         elif activation == RELU:
-            delta[row] = total if phi[row] > 0 else 0
+            delta[unit] = delta[unit] if phi[unit] > 0 else 0
         else:
-            delta[row] = total * phi[row] * (1 - phi[row])
+            delta[unit] = delta[unit] * phi[unit] * (1 - phi[unit])
 
 
 @_compiled
 def _update(
-    W: Array, b: Array, rows: Array, inputs: Array, delta: Array, step: Any, decay: Any
+    W: Array, b: Array, rows: Rows, inputs: Array, delta: Array, step: Any, decay: Any
 ) -> None:
-    for k in range(len(inputs)):
-        row, scale = rows[k], step * inputs[k]
-        for unit in range(len(delta)):
-            W[row, unit] = decay * W[row, unit] + scale * delta[unit]
+    if len(delta) == 1:  # as in _pass_back
+        for k, row in enumerate(rows):
+            W[row, 0] = decay * W[row, 0] + step * inputs[k] * delta[0]
+    else:
+        for k, row in enumerate(rows):
+            scale = step * inputs[k]
+            for unit in range(len(delta)):
+                W[row, unit] = decay * W[row, unit] + scale * delta[unit]
     for unit in range(len(delta)):
         b[unit] += step * delta[unit]

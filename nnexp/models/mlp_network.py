@@ -55,7 +55,7 @@ class Network:
     ) -> None:
         self.activation, self.output = activation, output
         self.sizes = [len(layers[0][0]), *(len(b) for _, b in layers)]
-        # W and b are views of one buffer, which the compiled loop walks.
+        # W and b are views of one buffer, which a snapshot copies at once.
         self.parameters: Array = np.empty(count_parameters(self.sizes), dtype)
         self.W: list[Array] = []
         self.b: list[Array] = []

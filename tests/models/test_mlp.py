@@ -46,7 +46,7 @@ def test_an_update_follows_the_tutorials_equations():
 
 @pytest.mark.parametrize(
     ("hidden_size", "activation", "loss"),
-    list(product([[], [5], [9, 4, 17]], ["tanh", "relu", "sigmoid"], ["squared", "log"])),
+    list(product([[], [1], [5], [9, 4, 17]], ["tanh", "relu", "sigmoid"], ["squared", "log"])),
 )
 @pytest.mark.parametrize("classes", [2, 5])
 @pytest.mark.parametrize("make", [topics, tagged])
