@@ -88,12 +88,24 @@ def _take_steps(
 
 @_compiled
 def _weighted_sum(W: Array, b: Array, rows: Rows, inputs: Array, z: Array) -> None:
+    if len(z) == 1:  # A loop over one unit would cost more than its arithmetic.
+        z[0] = _sum_for_one_unit(W, b, rows, inputs)
+        return
     for unit in range(len(z)):
         z[unit] = b[unit]
     for k, row in enumerate(rows):
         value = inputs[k]
         for unit in range(len(z)):
             z[unit] += value * W[row, unit]
+
+
+@njit(fastmath={"contract"}, _nrt=False)  # type: ignore[untyped-decorator]
+def _sum_for_one_unit(W: Array, b: Array, rows: Rows, inputs: Array) -> float:
+    """Add in order, which `_compiled` would not, so that it rounds as a wider layer does."""
+    total = b[0]
+    for k, row in enumerate(rows):
+        total += inputs[k] * W[row, 0]
+    return total
 
 
 @_compiled
@@ -156,7 +168,7 @@ def _output_error(phi: Array, target: Array, output: int, delta: Array) -> float
 @_compiled
 def _pass_back(W: Array, above: Array, delta: Array) -> None:
     """Fill in a layer's δ, from the δ' of the layer `above` it."""
-    if len(above) == 1:  # A loop over one unit would cost more than its arithmetic.
+    if len(above) == 1:
         for row in range(len(delta)):
             delta[row] = above[0] * W[row, 0]
         return
@@ -183,7 +195,7 @@ def _multiply_by_slope(delta: Array, phi: Array, activation: int) -> None:
 def _update(
     W: Array, b: Array, rows: Rows, inputs: Array, delta: Array, step: Any, decay: Any
 ) -> None:
-    if len(delta) == 1:  # as in _pass_back
+    if len(delta) == 1:
         for k, row in enumerate(rows):
             W[row, 0] = decay * W[row, 0] + step * inputs[k] * delta[0]
     else:
