@@ -1,6 +1,7 @@
-"""What the benchmarks share: the corpus, a clock, and a line that reports a ratio."""
+"""What the benchmarks share: the corpus, two clocks, and a line that reports a ratio."""
 
 import multiprocessing
+import resource
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -19,6 +20,18 @@ def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def processor_seconds(work: Callable[[], object]) -> float:
+    """The time that this process, and the children that it waited for, spent on a processor."""
+
+    def clock() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    start = clock()
+    work()
+    return clock() - start
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:

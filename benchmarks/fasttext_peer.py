@@ -1,17 +1,23 @@
 """fastText as a peer. Call each training in a process of its own: repeats can end in NaN."""
 
+import ctypes
 import random
+import signal
+import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import fasttext
 
-from benchmarks.common import seconds
+from benchmarks.common import processor_seconds
 from nnexp.data.examples import Examples
 from nnexp.features.tokens import Tokenizer
 
 USUAL_OPTIONS = {"wordNgrams": 2, "lr": 0.5, "epoch": 25}
+TUNED_OPTIONS = "lr", "epoch", "dim", "wordNgrams", "minn", "maxn", "bucket"
+M_MMAP_THRESHOLD = -3  # from glibc's malloc.h
 
 
 def tokenized(examples: Examples) -> Examples:
@@ -27,7 +33,35 @@ def write_training_file(file: Path, train: Examples) -> None:
 
 
 def training_seconds(file: Path, width: int, epochs: int) -> float:
-    return seconds(lambda: _train(file, {"dim": width, "epoch": epochs}))
+    return processor_seconds(lambda: _train(file, {"dim": width, "epoch": epochs}))
+
+
+def autotune(
+    train: Path, dev: Path, metric: str, duration: int, limit: float
+) -> tuple[dict[str, Any], float]:
+    """Search for `duration` seconds on the wall's clock, or `limit` on the processor's.
+
+    Returns the best options, and the processor time that it took.
+    """
+    # On one thread, fastText initializes only a tenth of its vectors. The rest must be the zeros of
+    # fresh pages, as in a new process, and not what an earlier trial left in memory.
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 64 * 1024)
+    start = time.process_time()
+    threading.Thread(target=_interrupt_at, args=[start + limit], daemon=True).start()
+    search = {
+        "autotuneValidationFile": str(dev),
+        "autotuneMetric": metric,
+        "autotuneDuration": duration,
+    }
+    model = _train(train, search)
+    return {name: getattr(model, name) for name in TUNED_OPTIONS}, time.process_time() - start
+
+
+def _interrupt_at(processor_time: float) -> None:
+    """At an interrupt, autotune ends with its best so far. Its own timer can fail to start."""
+    while time.process_time() < processor_time:
+        time.sleep(0.1)
+    signal.raise_signal(signal.SIGINT)
 
 
 def train_and_predict(

@@ -1,5 +1,6 @@
-"""Training and predicting on titles_en against peers, on one thread each."""
+"""Training and predicting on titles_en against peers, on one thread and the processor's clock."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -15,14 +16,13 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import corpus, in_new_process, report, seconds
+from benchmarks.common import corpus, in_new_process, processor_seconds, report
 from benchmarks.fasttext_peer import training_seconds, write_training_file
 from nnexp.data.examples import Examples
 from nnexp.data.loading import Dataset
 from nnexp.models.mlp import Mlp
 from nnexp.models.pytorch.dan import Dan
 from nnexp.models.scikit import Logreg
-from nnexp.training.loop import Epoch
 
 SEEDS, WIDTH, PEER_EPOCHS = 3, 64, 5
 DENSE_SAMPLE = 1000
@@ -32,11 +32,18 @@ def counter() -> CountVectorizer:
     return CountVectorizer(analyzer=str.split, dtype=np.float32)
 
 
+def our_epoch(model: Any, train: Examples) -> float:
+    """The median time between the ends of two epochs. With no dev split, all of it is training."""
+    ends: list[float] = []
+    model.fit(train, on_epoch=lambda _: ends.append(time.process_time()))
+    return median(np.diff(ends))
+
+
 def our_epochs(model: Any, data: Dataset) -> tuple[float, float]:
     """The median seconds of an epoch, and the test accuracy of the best one on dev."""
-    epochs: list[Epoch] = []
-    model.fit(data.train, data.dev, on_epoch=epochs.append)
-    return median(e.seconds for e in epochs), model.grade(data.test).scores()["accuracy"]
+    epoch = our_epoch(model, data.train)
+    model.fit(data.train, data.dev)
+    return epoch, model.grade(data.test).scores()["accuracy"]
 
 
 def scikit_epochs(seed: int, data: Dataset) -> tuple[float, float, Pipeline]:
@@ -46,7 +53,9 @@ def scikit_epochs(seed: int, data: Dataset) -> tuple[float, float, Pipeline]:
     pipeline = make_pipeline(counts, net)
     times, scores = [], []
     for _ in range(PEER_EPOCHS):
-        times.append(seconds(lambda: net.partial_fit(rows, labels, classes=sorted(set(labels)))))
+        times.append(
+            processor_seconds(lambda: net.partial_fit(rows, labels, classes=sorted(set(labels))))
+        )
         scores.append(
             [pipeline.score(split.texts, split.labels) for split in (data.dev, data.test)]
         )
@@ -71,7 +80,7 @@ def dense_epoch(train: Examples) -> float:
                 W[i] += np.outer(0.03 * prime, phi[i])
                 b[i] += 0.03 * prime
 
-    return seconds(steps) * len(train) / DENSE_SAMPLE
+    return processor_seconds(steps) * len(train) / DENSE_SAMPLE
 
 
 def fasttext_epoch(train: Examples) -> float:
@@ -102,7 +111,7 @@ def dense_dan_epoch(train: Examples) -> float:
             ).backward()
             optimizer.step()
 
-    return median(seconds(epoch) for _ in range(3))
+    return median(processor_seconds(epoch) for _ in range(3))
 
 
 def compare_predicting(name: str, ours: Any, peer: Pipeline, texts: Sequence[str]) -> None:
@@ -110,7 +119,7 @@ def compare_predicting(name: str, ours: Any, peer: Pipeline, texts: Sequence[str
     for start in range(1, 10):
         # nnexp would take texts that come in the same order again from its feature cache.
         rotated = [*texts[start:], *texts[:start]]
-        times.append([seconds(partial(model.predict, rotated)) for model in (ours, peer)])
+        times.append([processor_seconds(partial(model.predict, rotated)) for model in (ours, peer)])
     report(f"Predicting raw text with {name}", *np.median(times, axis=0), 1)
 
 
@@ -119,21 +128,22 @@ def main() -> None:
     mlps = [Mlp(seed, hidden_size=WIDTH) for seed in range(SEEDS)]
     rounds = [(our_epochs(mlp, data), scikit_epochs(mlp.seed, data)) for mlp in mlps]
     ours, peer = (median(run[0] for run in side) for side in zip(*rounds, strict=True))
-    report("MLP epoch, MLPClassifier", ours, peer, 30)
+    report("MLP epoch, MLPClassifier", ours, peer, 80)
     accuracies = (100 * fmean(run[1] for run in side) for side in zip(*rounds, strict=True))
     print("  test accuracy {:.2f} against {:.2f}".format(*accuracies))
     report("MLP epoch, the tutorial's dense loop", ours, dense_epoch(data.train), 500)
     report("MLP epoch, fastText", ours, fasttext_epoch(data.train), None)
 
     dan = Dan(embedding_size=300, hidden_size=300, layers=2, word_dropout=0, epochs=5, device="cpu")
-    report("DAN epoch, dense gradients", our_epochs(dan, data)[0], dense_dan_epoch(data.train), 8)
+    report("DAN epoch, dense gradients", our_epoch(dan, data.train), dense_dan_epoch(data.train), 8)
 
     logreg = Logreg()
     logreg.fit(data.train)
     pipeline = make_pipeline(counter(), LogisticRegression(max_iter=1000))
     pipeline.fit(data.train.texts, data.train.labels)
     compare_predicting("logreg", logreg, pipeline, data.test.texts * 5)
-    compare_predicting("mlp", mlps[0], rounds[0][1][2], data.test.texts * 5)
+    # Reversed, or the texts that logreg has just read would come from the feature cache.
+    compare_predicting("mlp", mlps[0], rounds[0][1][2], data.test.texts[::-1] * 5)
 
 
 if __name__ == "__main__":
