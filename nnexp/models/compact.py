@@ -1,7 +1,6 @@
 """A compact model holds another's layers in few bits, and predicts with numpy and no torch."""
 
 import json
-import zlib
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from nnexp.features.onnx_encoder import OnnxEncoder
 from nnexp.models.classifier import Classifier, TrainingSet
 from nnexp.models.mlp_network import FUNCTIONS
 from nnexp.models.model import TextSettings
+from nnexp.models.packing import compressed, expanded
 from nnexp.models.predictor import Predictor
 from nnexp.training.layers import Layer
 from nnexp.training.loop import Supervision
@@ -135,10 +135,10 @@ class Compact(Classifier[CompactSettings]):
     def weights(self) -> dict[str, Array]:
         # Most codes are 0 and the rest are small, so compression is what makes the model small.
         features = {"text": self.featurizer.state(), "columns": self.column_features.state()}
-        weights = {"features": _compressed(json.dumps(features, separators=(",", ":")).encode())}
+        weights = {"features": compressed(json.dumps(features, separators=(",", ":")).encode())}
         for i, layer in enumerate(self.layers):
-            weights[f"codes{i}"] = _compressed(layer.codes.tobytes())
-            weights[f"steps{i}"] = _compressed(layer.steps.tobytes())
+            weights[f"codes{i}"] = compressed(layer.codes.tobytes())
+            weights[f"steps{i}"] = compressed(layer.steps.tobytes())
             weights[f"b{i}"] = layer.b
         if isinstance(self.featurizer, OnnxEncoder):
             weights["graph"] = self.featurizer.graph
@@ -149,7 +149,7 @@ class Compact(Classifier[CompactSettings]):
 
     def restore(self, state: dict[str, Any], weights: dict[str, Array]) -> None:
         super().restore(state, weights)
-        settings, features = self.settings, json.loads(_expanded(weights["features"]))
+        settings, features = self.settings, json.loads(expanded(weights["features"]))
         if settings.features:
             pairs = self.takes_pairs
             self.featurizer = make_featurizer(settings.features, settings.tokenize, pairs=pairs)
@@ -160,8 +160,8 @@ class Compact(Classifier[CompactSettings]):
         self.layers = []
         for i in range(state["layers"]):
             b = weights[f"b{i}"]
-            codes = np.frombuffer(_expanded(weights[f"codes{i}"]), np.int8).reshape(-1, len(b))
-            steps = np.frombuffer(_expanded(weights[f"steps{i}"]), np.float32)
+            codes = np.frombuffer(expanded(weights[f"codes{i}"]), np.int8).reshape(-1, len(b))
+            steps = np.frombuffer(expanded(weights[f"steps{i}"]), np.float32)
             self.layers.append(RoundedLayer(codes, steps, b))
 
     def _embeddings(self, texts: Sequence[Any]) -> Array:
@@ -176,11 +176,3 @@ class Compact(Classifier[CompactSettings]):
         if self.settings.pooling == "mean":
             counts = diags(1 / np.maximum(counts.sum(axis=1).A1, 1)) @ counts
         return counts @ self.layers[0].W
-
-
-def _compressed(content: bytes) -> Array:
-    return np.frombuffer(zlib.compress(content), np.uint8)
-
-
-def _expanded(compressed: Array) -> bytes:
-    return zlib.decompress(compressed.tobytes())

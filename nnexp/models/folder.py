@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.numpy
 
 from nnexp.errors import NnexpError
 from nnexp.models import code
 from nnexp.models.model import Model
+from nnexp.models.packing import pack, unpack
 from nnexp.models.spec import ModelSpec, refuse_foreign_code
 
 MODEL_FORMAT = 3
@@ -26,9 +26,9 @@ _SIGNS_OF_DAMAGE = OSError, ValueError, LookupError, TypeError, RecursionError, 
 
 def save_model(model: Model[Any], folder: Path, sources: code.Sources | None = None) -> None:
     """Save a model, with the user's `sources` that define it, from which it will be loaded."""
-    arrays = {name: np.ascontiguousarray(block) for name, block in model.weights().items()}
+    state, arrays = pack(model.state(), model.weights())
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _STATE).write_bytes(json.dumps(model.state(), ensure_ascii=False).encode())
+    (folder / _STATE).write_bytes(state)
     try:
         safetensors.numpy.save_file(arrays, folder / _WEIGHTS)
     except safetensors.SafetensorError as error:
@@ -125,8 +125,9 @@ def _verify(folder: Path, manifest: dict[str, Any]) -> None:
 
 
 def _restore(model: Model[Any], folder: Path) -> Model[Any]:
-    state = json.loads((folder / _STATE).read_bytes())
-    model.restore(state, safetensors.numpy.load_file(folder / _WEIGHTS))
+    arrays = safetensors.numpy.load_file(folder / _WEIGHTS)
+    state, weights = unpack((folder / _STATE).read_bytes(), arrays)
+    model.restore(state, weights)
     return model
 
 

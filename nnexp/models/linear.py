@@ -7,6 +7,7 @@ import numpy as np
 
 from nnexp.models.compact import Compact
 from nnexp.models.featured import F, FeaturedClassifier, FeaturedModel
+from nnexp.models.packing import rounded
 from nnexp.utils.arrays import Array
 
 
@@ -30,8 +31,9 @@ class LinearModel(FeaturedModel[F]):
         self.W, self.b = weights["W"], weights["b"]
 
     def _keep(self, W: Array, b: Array) -> None:
-        """Keep W in single precision, which halves what is stored. A large mean in b needs more."""
-        self.W, self.b = np.ascontiguousarray(W, np.float32), b.astype(self.task.stored_dtype)
+        """Keep W in single precision or less, to store less. A large mean in b needs more."""
+        self.W = rounded(np.ascontiguousarray(W, np.float32))
+        self.b = b.astype(self.task.stored_dtype)
 
 
 class LinearClassifier(LinearModel[F], FeaturedClassifier[F]):

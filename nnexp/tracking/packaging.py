@@ -111,9 +111,7 @@ def _zip_source() -> bytes:
         files += (PACKAGE / package).rglob("*.py")
     files += [PACKAGE / name for name in _NEEDED_TO_SERVE + _NEEDED_TO_LOAD]
     content = io.BytesIO()
-    with zipfile.ZipFile(
-        content, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-    ) as archive:
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in files:
             archive.write(file, file.relative_to(PACKAGE.parent))
     return content.getvalue()
