@@ -30,6 +30,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.model_speed
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.strong_against_fasttext
+	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.sweep_speed
 	$(BIN)/python -m benchmarks.table_speed
 	$(BIN)/python -m benchmarks.transformer_speed

@@ -14,6 +14,7 @@ from nnexp.models.classifier import TrainingSet
 from nnexp.models.compact import Compact
 from nnexp.models.featured import FeaturedClassifier, FeaturedSettings
 from nnexp.models.mlp_network import Batch, Network
+from nnexp.models.packing import rounded
 from nnexp.training.gradcheck import GradientProblem
 from nnexp.training.layers import NetworkSettings
 from nnexp.training.loop import LinearDecay, LrSchedule, Supervision, snapshot_of, train_epochs
@@ -62,6 +63,7 @@ class Mlp(FeaturedClassifier[MlpSettings]):
             run_epoch=lambda lr: self._run_epoch(rows, train, lr),
             snapshot=lambda: snapshot_of(self.network.parameters),
         )
+        self.network.W[0][:] = rounded(self.network.W[0])
 
     def scores(self, texts: Sequence[str]) -> Array:
         output = self.outputs(texts).astype(float)

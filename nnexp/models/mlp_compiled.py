@@ -23,14 +23,15 @@ Function = TypeVar("Function")
 Rows = Array | range  # of a W: those of an example's features, or all
 
 
-def _compiled(function: Function) -> Function:
+def compiled(function: Function) -> Function:
+    """Compile a function that makes no array, and keep its machine code on disk."""
     # These fast-math flags allow vectorizing, but do not assume that numbers stay finite.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
     # Without numba's runtime (nrt), no array can be made, but none has its references counted.
-    compiled = njit(function, nogil=True, error_model="numpy", fastmath=fastmath, _nrt=False)
+    result = njit(function, nogil=True, error_model="numpy", fastmath=fastmath, _nrt=False)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles anew
-        compiled.enable_caching()
-    return compiled
+        result.enable_caching()
+    return result
 
 
 def take_steps(
@@ -51,7 +52,7 @@ def take_steps(
     )
 
 
-@_compiled
+@compiled
 def _take_steps(
     layers: tuple[tuple[Array, ...], ...],
     functions: tuple[int, int],
@@ -86,7 +87,7 @@ def _take_steps(
     return loss
 
 
-@_compiled
+@compiled
 def _weighted_sum(W: Array, b: Array, rows: Rows, inputs: Array, z: Array) -> None:
     if len(z) == 1:  # A loop over one unit would cost more than its arithmetic.
         z[0] = _sum_for_one_unit(W, b, rows, inputs)
@@ -101,14 +102,14 @@ def _weighted_sum(W: Array, b: Array, rows: Rows, inputs: Array, z: Array) -> No
 
 @njit(fastmath={"contract"}, _nrt=False)  # type: ignore[untyped-decorator]
 def _sum_for_one_unit(W: Array, b: Array, rows: Rows, inputs: Array) -> float:
-    """Add in order, which `_compiled` would not, so that it rounds as a wider layer does."""
+    """Add in order, which `compiled` would not, so that it rounds as a wider layer does."""
     total = b[0]
     for k, row in enumerate(rows):
         total += inputs[k] * W[row, 0]
     return total
 
 
-@_compiled
+@compiled
 def _activate(z: Array, function: int) -> None:
     if function == SOFTMAX:
         _softmax(z)
@@ -123,7 +124,7 @@ def _activate(z: Array, function: int) -> None:
             z[unit] = (1 + _tanh(z[unit] / 2)) / 2
 
 
-@_compiled
+@compiled
 def _softmax(z: Array) -> None:
     largest, total = max(z), float32(0)
     for unit in range(len(z)):
@@ -134,7 +135,7 @@ def _softmax(z: Array) -> None:
         z[unit] /= total
 
 
-@_compiled
+@compiled
 def _tanh(z: float) -> float:
     """Use Lambert's continued fraction, which is exact to float32 and, unlike tanh, vectorizes."""
     x = -10.0 if z < -10 else 10.0 if z > 10 else float(z)
@@ -144,7 +145,7 @@ def _tanh(z: float) -> float:
     return x * denominator / numerator
 
 
-@_compiled
+@compiled
 def _output_error(phi: Array, target: Array, output: int, delta: Array) -> float:
     """Fill in the output's δ', and return the loss."""
     loss = 0.0
@@ -165,7 +166,7 @@ def _output_error(phi: Array, target: Array, output: int, delta: Array) -> float
     return loss
 
 
-@_compiled
+@compiled
 def _pass_back(W: Array, above: Array, delta: Array) -> None:
     """Fill in a layer's δ, from the δ' of the layer `above` it."""
     if len(above) == 1:
@@ -179,7 +180,7 @@ def _pass_back(W: Array, above: Array, delta: Array) -> None:
         delta[row] = total
 
 
-@_compiled
+@compiled
 def _multiply_by_slope(delta: Array, phi: Array, activation: int) -> None:
     """Turn a layer's δ into its δ'."""
     for unit in range(len(phi)):
@@ -191,7 +192,7 @@ def _multiply_by_slope(delta: Array, phi: Array, activation: int) -> None:
             delta[unit] = delta[unit] * phi[unit] * (1 - phi[unit])
 
 
-@_compiled
+@compiled
 def _update(
     W: Array, b: Array, rows: Rows, inputs: Array, delta: Array, step: Any, decay: Any
 ) -> None:

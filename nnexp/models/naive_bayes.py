@@ -10,9 +10,12 @@ from nnexp.errors import NnexpError
 from nnexp.features.choice import FeatureSettings
 from nnexp.features.terms import TermSettings
 from nnexp.models.featured import FeaturedSettings
-from nnexp.models.scikit import ScikitClassifier, Solution, SvmSettings, solve_svm
+from nnexp.models.scikit import ScikitClassifier, Solution, SvmClassifier, SvmSettings, solve_svm
 from nnexp.utils.arrays import Array
 from nnexp.utils.renaming import renamed_argument
+
+# The ratios mute the common words, which are what makes a plain SVM need many more passes.
+_ENOUGH_PASSES = 10
 
 
 class NaiveBayesSettings(FeaturedSettings):
@@ -43,7 +46,7 @@ class NaiveBayes(ScikitClassifier[NaiveBayesSettings]):
         return W, b
 
 
-class Nbsvm(ScikitClassifier[NbsvmSettings]):
+class Nbsvm(SvmClassifier[NbsvmSettings]):
     schema = NbsvmSettings
     ignores_seed = True
     solves_many_classes = False
@@ -51,17 +54,25 @@ class Nbsvm(ScikitClassifier[NbsvmSettings]):
     @renamed_argument("importance", "sample_weight")
     def solve(self, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:
         rows, smoothing, beta = _as_counts(rows), self.settings.smoothing, self.settings.beta
-        p = smoothing + (sample_weight * targets) @ rows
-        q = smoothing + (sample_weight * ~targets) @ rows
-        ratio = np.log(p / p.sum()) - np.log(q / q.sum())
-        rows.data *= ratio[rows.indices]
-        w, b = solve_svm(self.settings, rows, targets, sample_weight)
+        ratio = _log_count_ratio(rows, targets.reshape(len(targets), -1), sample_weight, smoothing)
+        w, b = solve_svm(self.settings, rows, targets, sample_weight, ratio, _ENOUGH_PASSES)
         # The intercept shrinks with the weights, or it swamps them on unbalanced data.
-        return ratio[:, None] * ((1 - beta) * np.abs(w).mean() + beta * w), beta * b
+        return ratio * ((1 - beta) * np.abs(w).mean(axis=0) + beta * w), beta * b
+
+
+def _log_count_ratio(
+    rows: csr_matrix, is_member: Array, sample_weight: Array, smoothing: float
+) -> Array:
+    """Return, by feature and class, the log of its share in the class over that in the rest."""
+    p = (csr_matrix(is_member.T * sample_weight) @ rows).T.toarray(order="C")
+    q = (sample_weight @ rows)[:, None] - p
+    p += smoothing
+    q += smoothing
+    return np.log(p / q) - np.log(p.sum(axis=0) / q.sum(axis=0))
 
 
 def _as_counts(rows: csr_matrix) -> csr_matrix:
-    """Refuse negative features, and return a copy whose values may be changed."""
+    """Refuse negative features, and return the rows in double precision."""
     if (rows.data < 0).any():
         raise NnexpError(
             "Naive Bayes needs counts, and these features have negative values. "

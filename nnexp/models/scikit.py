@@ -8,7 +8,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -20,7 +20,7 @@ from nnexp.models.classifier import Regressor, TrainingSet
 from nnexp.models.featured import F, FeaturedModelSettings, FeaturedSettings
 from nnexp.models.linear import LinearClassifier, LinearModel
 from nnexp.training.loop import Supervision
-from nnexp.utils.arrays import Array, require_memory
+from nnexp.utils.arrays import Array, in_batches, require_memory
 from nnexp.utils.renaming import renamed_argument
 from nnexp.utils.stopwatch import paused
 
@@ -33,6 +33,8 @@ _EXACT_TOL = 1e-4
 _SAGA_TOL = 0.03
 # An exact SVM needs ever more passes as the examples grow, and predicts no better for them.
 _MOST_EXAMPLES_SOLVED_EXACTLY, _LOOSE_SVM_TOL = 50_000, 0.5
+# With fewer classes liblinear is as fast, and a wider block only takes more memory.
+_FEWEST_SIDE_BY_SIDE, _MOST_SIDE_BY_SIDE = 8, 128
 # An error within this many standard deviations of the labels costs an SVM nothing.
 _SVR_MARGIN = 0.1
 # Its tolerance is a share of the first error, so a classifier's loose one would stop it at once.
@@ -54,6 +56,9 @@ class SvmSettings(FeaturedSettings):
     C: PositiveFloat = 0.1
     max_iter: PositiveInt = 2000
     tol: PositiveFloat | None = None
+
+
+S = TypeVar("S", bound=SvmSettings)
 
 
 class LogregSettings(SvmSettings):
@@ -99,19 +104,27 @@ class ScikitClassifier(LinearClassifier[F]):
             self._keep(*solvers[self.task.loss](rows, train))
 
     def _solve_classes(self, rows: csr_matrix, train: TrainingSet) -> Solution:
-        if self.solves_many_classes:
+        if self.solves_many_classes and not self._solves_side_by_side(train):
             return self.solve(rows, train.targets, train.sample_weight)
         return self._solve_each_against_the_rest(rows, train)
 
     def _solve_each_against_the_rest(self, rows: csr_matrix, train: TrainingSet) -> Solution:
         W = np.zeros((rows.shape[1], self.output_count), np.float32, order="F")
-        b = np.zeros(self.output_count)
-        for i, is_member in enumerate(self._indicators(train.targets).T):
-            if is_member.all():  # there is no rest, so only the odds are learnt
-                b[i] = np.log(len(is_member) + 1)
-            else:
-                W[:, [i]], b[[i]] = self.solve(rows, is_member, train.sample_weight)
+        is_member = self._indicators(train.targets)
+        # A class that every example has has no rest, so only its odds are learnt.
+        b = np.full(self.output_count, np.log(len(is_member) + 1))
+        columns = np.flatnonzero(~is_member.all(axis=0))
+        if self._solves_side_by_side(train):
+            for block in in_batches(columns, _MOST_SIDE_BY_SIDE):
+                W[:, block], b[block] = self.solve(rows, is_member[:, block], train.sample_weight)
+        else:
+            for i in columns:
+                W[:, [i]], b[[i]] = self.solve(rows, is_member[:, i], train.sample_weight)
         return W, b
+
+    def _solves_side_by_side(self, train: TrainingSet) -> bool:
+        """Say whether `solve` is to get `targets` with a column for each of several classes."""
+        return False
 
 
 class Perceptron(ScikitClassifier[PerceptronSettings]):
@@ -135,7 +148,13 @@ class Perceptron(ScikitClassifier[PerceptronSettings]):
         return _fit_linear(perceptron, rows.astype(float), targets, sample_weight)
 
 
-class Svm(ScikitClassifier[SvmSettings]):
+class SvmClassifier(ScikitClassifier[S]):
+    def _solves_side_by_side(self, train: TrainingSet) -> bool:
+        is_loose = _svm_tol(self.settings, len(train.targets)) > _EXACT_TOL
+        return is_loose and self.output_count >= _FEWEST_SIDE_BY_SIDE
+
+
+class Svm(SvmClassifier[SvmSettings]):
     schema = SvmSettings
     tasks = "classification", "multi_label", "regression"
     ignores_seed = True
@@ -222,16 +241,43 @@ def solve_ridge(alpha: float, rows: csr_matrix | Array, train: TrainingSet) -> S
 
 
 def solve_svm(
-    settings: SvmSettings, rows: csr_matrix, targets: Array, sample_weight: Array
+    settings: SvmSettings,
+    rows: csr_matrix,
+    targets: Array,
+    sample_weight: Array,
+    scales: Array | None = None,
+    enough_passes: float = np.inf,
 ) -> Solution:
+    """Fit an SVM. Any `scales`, which are shaped like W, multiply the features for each class.
+
+    Where only the number of examples makes it loose, it stops quietly after `enough_passes`.
+    """
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
-    is_large = len(targets) > _MOST_EXAMPLES_SOLVED_EXACTLY
-    tol = settings.tol or (_LOOSE_SVM_TOL if is_large else _EXACT_TOL)
-    # Only the dual solver is near the answer at a loose tolerance.
-    dual = True if tol > _EXACT_TOL else "auto"
-    svm = LinearSVC(C=settings.C, tol=tol, dual=dual, max_iter=settings.max_iter, random_state=0)
-    return _fit_linear(svm, rows, targets, sample_weight)
+    tol, passes = _svm_tol(settings, len(targets)), settings.max_iter
+    with warnings.catch_warnings():
+        if not settings.tol and tol > _EXACT_TOL and passes >= enough_passes:
+            passes = int(enough_passes)
+            warnings.simplefilter("ignore", ConvergenceWarning)
+        if targets.ndim == 2:
+            with paused():
+                from nnexp.models.svm_compiled import solve_side_by_side
+
+            costs = settings.C * sample_weight
+            return solve_side_by_side(rows, targets, costs, scales, tol, passes)
+        if scales is not None:
+            values = rows.data * scales[rows.indices, 0]
+            rows = csr_matrix((values, rows.indices, rows.indptr), rows.shape)
+        # Only the dual solver is near the answer at a loose tolerance.
+        dual = True if tol > _EXACT_TOL else "auto"
+        svm = LinearSVC(C=settings.C, tol=tol, dual=dual, max_iter=passes, random_state=0)
+        return _fit_linear(svm, rows, targets, sample_weight)
+
+
+def _svm_tol(settings: SvmSettings, examples: int) -> float:
+    is_large = examples > _MOST_EXAMPLES_SOLVED_EXACTLY
+    return settings.tol or (_LOOSE_SVM_TOL if is_large else _EXACT_TOL)
 
 
 def _fit_linear(estimator: Any, rows: csr_matrix, targets: Array, sample_weight: Array) -> Solution:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 
-from nnexp.models.mlp_compiled import _compiled
+from nnexp.models.mlp_compiled import compiled
 from nnexp.utils import stopwatch
 from nnexp.utils.arrays import Array
 
@@ -43,7 +43,7 @@ def solve_side_by_side(
     return W, b
 
 
-@_compiled
+@compiled
 def _take_pass(
     x: tuple[Array, Array, Array],
     y: Array,

@@ -101,11 +101,11 @@ class Recorder:
             yield
 
     def copy_results(self, other: "Recorder") -> None:
-        """Copy another run's results. Their models share the disk where they can."""
+        """Copy another run's results. They share the disk where they can, all but the config."""
 
         def link_or_copy(source: str, target: str) -> None:
             with suppress(OSError):
-                if Path(source).is_relative_to(other.folder / Artifact.MODEL):
+                if Path(source) != other.folder / Artifact.CONFIG:
                     os.link(source, target)
                     return
             shutil.copyfile(source, target)
@@ -140,7 +140,7 @@ class Recorder:
     def _write_table(self, name: str, predictions: Predictions) -> None:
         columns = predictions.columns()
         table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
-        self.write_text(name, json.dumps(table, ensure_ascii=False))
+        self.write_text(name, json.dumps(table, ensure_ascii=False, separators=(",", ":")))
         tables = json.loads(self.tags.get(Tag.LOGGED_TABLES, "[]"))
         self.tags[Tag.LOGGED_TABLES] = json.dumps([*tables, {"path": name, "type": "table"}])
 

@@ -169,3 +169,22 @@ def test_solve_takes_its_weights_under_their_released_name():
     old, _ = Svm().solve(rows, targets, importance=np.array([1.0, 3.0]))
     new, _ = Svm().solve(rows, targets, sample_weight=np.array([1.0, 3.0]))
     assert old.tolist() == new.tolist()
+
+
+@pytest.mark.parametrize("family", [Svm, Nbsvm])
+@pytest.mark.parametrize("train", [topics(60, 5), tagged(60)], ids=["one label", "several"])
+def test_svms_solved_side_by_side_are_those_solved_one_by_one(family, train, monkeypatch):
+    one_by_one = family(tol=2e-4, class_weight="balanced").fit(train)
+    monkeypatch.setattr(scikit, "_FEWEST_SIDE_BY_SIDE", 2)
+    monkeypatch.setattr(scikit, "_MOST_SIDE_BY_SIDE", 2)
+    together = family(tol=2e-4, class_weight="balanced").fit(train)
+    assert not np.array_equal(together.W, one_by_one.W)
+    assert together.scores(train.texts) == pytest.approx(one_by_one.scores(train.texts), abs=1e-3)
+
+
+def test_nbsvm_on_many_examples_stops_after_ten_passes_unless_given_a_tolerance(monkeypatch):
+    monkeypatch.setattr(scikit, "_MOST_EXAMPLES_SOLVED_EXACTLY", 99)
+    train = vague(500, 500, seed=0)
+    W = Nbsvm(C=10).fit(train).W
+    assert np.array_equal(W, Nbsvm(C=10, tol=0.5, max_iter=10).fit(train).W)
+    assert not np.array_equal(W, Nbsvm(C=10, tol=0.5).fit(train).W)

@@ -25,6 +25,7 @@ from nnexp.features.word_vectors import load_word_vectors
 from nnexp.models.classifier import Classifier, ClassifierSettings, TrainingSet
 from nnexp.models.compact import Compact
 from nnexp.models.model import TextSettings
+from nnexp.models.packing import rounded
 from nnexp.models.pytorch import trainer
 from nnexp.models.pytorch.trainer import Activation, BatchLoss, Net, TorchParts, TorchSettings
 from nnexp.training.gradcheck import GradientProblem
@@ -127,6 +128,8 @@ class Dan(TorchParts, Classifier[DanSettings]):
 
     def learn(self, train: TrainingSet, supervision: Supervision) -> None:
         self.train_net(self._initialize(train), len(train.texts), supervision)
+        if not self.settings.freeze_embeddings:
+            self.table.data[:] = self.tensor(rounded(self.weights()["embeddings"]))
 
     def gradient_problem(self, examples: Examples) -> GradientProblem:
         self._begin(examples)
