@@ -15,5 +15,6 @@ grids:
     model.name: frozen_mpnet
     model.encoder: sentence-transformers/all-mpnet-base-v2
   - {only_if: extra=pretrained, model: [zero_shot, few_shot]}
-  - {model: ensemble}
+  # few_shot reads the same encoders as the frozen rows, which would only dilute it.
+  - {model: ensemble, model.leave_out: [[frozen_t5, frozen_mpnet]]}
 table: {extras: [dev, interval]}

@@ -29,9 +29,12 @@ _SHRINKAGES = (0.5, 0.75, 0.9, 1)
 
 
 class EnsembleSettings(ClassifierSettings):
+    """A sweep chooses the `members` among its rows, except for the models in `leave_out`."""
+
     needs_dev: ClassVar = True
 
     members: Annotated[tuple[ModelSpec, ...], Field(min_length=1)]
+    leave_out: tuple[str, ...] = ()
 
     @field_validator("members")
     @classmethod

@@ -172,7 +172,8 @@ def with_members(
 def _best_rows(store: Store, ensemble: RunSpec, runs: Sequence[Run]) -> list[Sequence[Run]]:
     """Return a row for each of the best few models: the runs of its best setting."""
     metric = metric_named(ensemble.values["select_by"])
-    runs = [run for run in runs if not (run.is_ensemble or run.is_floor)]
+    left_out = ensemble.values["model"].get("leave_out", ())
+    runs = [run for run in runs if not (run.is_ensemble or run.is_floor or run.model in left_out)]
     runs = [run for run in runs if run.has_model or run.lost_model_to_pruning]
     fill_in(store, runs, metric)
     by_model = group_by(runs, lambda run: run.model)

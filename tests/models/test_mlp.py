@@ -114,4 +114,4 @@ def test_it_compiles_where_no_folder_can_hold_numbas_cache(monkeypatch):
     monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
     with pytest.raises(RuntimeError, match="cannot cache"):
         numba.njit(mlp_compiled._tanh.py_func, cache=True)
-    assert mlp_compiled._compiled(mlp_compiled._tanh.py_func)(0.0) == 0
+    assert mlp_compiled.compiled(mlp_compiled._tanh.py_func)(0.0) == 0

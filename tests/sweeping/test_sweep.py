@@ -114,8 +114,8 @@ def test_the_ensemble_takes_each_folds_best_on_dev_and_resumes(command, here):
         """
         every: {data: files, data.train: all.labeled, data.folds: 2, data.dev_fraction: 0.3}
         grids:
-          - {model: ensemble}
-          - {model: [majority, naive_bayes]}
+          - {model: ensemble, model.leave_out: [[svm]]}
+          - {model: [majority, naive_bayes, svm]}
           - {model: mlp, model.lr: [1e-9, 0.3]}
         """,
     )
@@ -125,7 +125,7 @@ def test_the_ensemble_takes_each_folds_best_on_dev_and_resumes(command, here):
     for run in ensembles:
         members = here.store.read_json(run, "config.json")["model"]["members"]
         assert {m["name"]: m.get("lr") for m in members} == {"naive_bayes": None, "mlp": 0.3}
-    assert "10 jobs: 10 done" in command("sweep", "staged", "--dry-run")
+    assert "12 jobs: 12 done" in command("sweep", "staged", "--dry-run")
     assert command("reproduce", ensembles[0].id).startswith("Reproduced")
 
 
