@@ -161,21 +161,21 @@ def configure_ui(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
 
 
-def run_ui(args: argparse.Namespace) -> int | None:
+def run_ui(args: argparse.Namespace) -> None:
     """Open the runs in MLflow's UI, served on this machine alone."""
     import webbrowser
 
     from nnexp.tracking.store import Store
     from nnexp.tracking.ui import first_page, serve, writable
 
-    with suppress(KeyboardInterrupt), writable(Store.open()) as store:
+    original = Store.open()
+    with suppress(KeyboardInterrupt), writable(original) as store:
         page = first_page(store, args.experiment)
-        with serve(store, args.port) as (address, wait):
+        with serve(store, args.port, read_only=store is not original) as (address, wait):
             print(f"{address}/{page}", flush=True)
             if not args.no_browser:
                 webbrowser.open(f"{address}/{page}")
-            return wait()
-    return 0
+            wait()
 
 
 def configure_reproduce(parser: argparse.ArgumentParser) -> None:

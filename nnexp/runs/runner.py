@@ -33,7 +33,7 @@ from nnexp.runs.spec import Job, RunSpec, SpecMaker, versions
 from nnexp.tracking import pages
 from nnexp.tracking.liveness import is_in_progress
 from nnexp.tracking.packaging import add_mlflow_flavor
-from nnexp.tracking.recording import Recorder, record
+from nnexp.tracking.recording import Recorder, record, take_colours
 from nnexp.tracking.run import Artifact, Run, Tag, metric_tags
 from nnexp.tracking.store import Store
 from nnexp.training.loop import Epoch, OnEpoch
@@ -193,6 +193,8 @@ def open_run(
     }
     of_data = {tag: value for tag, value in of_data.items() if value}
     tags = {**tags, **of_data, **destination.tags}
+    if Tag.COLOUR not in tags:
+        [tags[Tag.COLOUR]] = take_colours(destination.store, destination.experiment_id, 1)
     return record(destination.store, destination.experiment_id, name, tags, params, data=[dataset])
 
 
@@ -276,16 +278,15 @@ def log_description(
     """Log the text at the top of the run's page in MLflow's UI: its scores, and some links."""
     shown = [f"{split} {metric.text(score)}" for (split, m), score in scores.items() if m == metric]
     summary = pages.escaped(f"{metric.title}: {', '.join(shown) or 'not graded'}.")
-    files = {"Test mistakes": Artifact.MISTAKES, "Confusion matrix": Artifact.CONFUSION}
+    files = {"Test mistakes": Artifact.WORST_MISTAKES, "Confusion matrix": Artifact.CONFUSION}
     links = [
         pages.link(title, destination.experiment_id, recorder.run_id, name)
         for title, name in files.items()
         if (recorder.folder / name).exists()
     ]
     if sweep := destination.tags.get(Tag.PARENT):
-        title = "The sweep's table"
-        links.append(pages.link(title, destination.experiment_id, sweep, Artifact.TABLE))
-    recorder.tags[Tag.DESCRIPTION] = f"{summary[0].upper()}{summary[1:]}\n\n{' · '.join(links)}"
+        links.insert(0, pages.table_link(destination.experiment_id, sweep))
+    recorder.tags[Tag.DESCRIPTION] = f"{' · '.join(links)}\n\n{summary[0].upper()}{summary[1:]}"
 
 
 # Training a stored run again

@@ -1,8 +1,9 @@
 """This module holds every use of MLflow's private parts. Read it first when upgrading MLflow."""
 
-import logging
+import json
 import os
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ import mlflow.store.db_migrations
 import requests
 import sqlalchemy
 from alembic.script import ScriptDirectory
-from mlflow import MlflowClient
+from mlflow import MlflowClient, MlflowException
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.db.base_sql_model import Base
@@ -25,10 +27,17 @@ from mlflow.utils.uri import is_local_uri
 _logger.disabled = True
 
 # The UI takes no notice of an experiment's kind. It opens as this browser last chose, and the first
-# time with a chat panel over a quarter of the page.
+# time with a chat panel over a quarter of the page. It forgets a saved view after Back or a reload,
+# and takes what the browser has stored. So each new view is stored there, once.
 _SET_UI_DEFAULTS = """<script>
 localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"'
 localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true"
+for (const [id, view] of Object.entries(VIEWS)) {
+  if (view === (localStorage[`nnexp.view.${id}`] ?? "")) continue
+  localStorage[`nnexp.view.${id}`] = view
+  const state = view ? JSON.parse(view).state : "{}"
+  localStorage[`MLflowLocalStorage-1.1-ExperimentPage-["${id}"]-ReactComponentState`] = state
+}
 </script>"""
 
 
@@ -78,8 +87,11 @@ def ping(server: str, timeout_seconds: float) -> requests.Response:
     )
 
 
-def ui_app() -> Any:
-    """Return the app of `mlflow ui` for MLFLOW_TRACKING_URI, set to open on training runs."""
+def ui_app(views: Callable[[], dict[str, str]]) -> Any:
+    """Return the app of `mlflow ui` for MLFLOW_TRACKING_URI, set to open on training runs.
+
+    Whenever the page is loaded, `views` gives each experiment's saved view, by its id.
+    """
     from mlflow.server import app, constants, fastapi_app
 
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = os.environ["MLFLOW_TRACKING_URI"]
@@ -88,12 +100,20 @@ def ui_app() -> Any:
     # fail if they then see it half imported. With None in its place, it is simply absent.
     sys.modules["mlflow.server.auth"] = None  # type: ignore[assignment]
     page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
-    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{_SET_UI_DEFAULTS}")
-    for name in "uvicorn.error", "mlflow.server.handlers":
-        logging.getLogger(name).addFilter(_is_worth_logging)
+
+    def page_with_defaults() -> str:
+        script = _SET_UI_DEFAULTS.replace("VIEWS", json.dumps(views()).replace("<", r"\u003c"))
+        return page.replace("<head>", f"<head>{script}")
+
+    app.view_functions["serve"] = page_with_defaults
     return fastapi_app.app
 
 
-def _is_worth_logging(record: logging.LogRecord) -> bool:
-    # For each file, the page first asks for a kind of link that only cloud storage has.
-    return "Presigned download is not supported" not in logging.Formatter().format(record)
+def refuse_writes(message: str) -> None:
+    """Make each later change to a store, by this process, fail with the message."""
+
+    def check(_connection: object, _cursor: object, statement: str, *_: object) -> None:
+        if statement.lstrip().startswith(("INSERT", "UPDATE", "DELETE")):
+            raise MlflowException(message, BAD_REQUEST)
+
+    sqlalchemy.event.listen(sqlalchemy.Engine, "before_cursor_execute", check)

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,6 +39,7 @@ from nnexp.utils.arrays import is_repeated_row
 REQUEUED = "The cluster stopped this job, to start it again."
 _LONGEST_PARAM, _LONGEST_TAG = 6000, 8000  # MLflow's limits; config.json has a param's whole value
 _SECONDS_BETWEEN_WRITES = 2
+_COLOURS_TAKEN = "nnexp.colours_taken"  # an experiment's tag
 
 
 class Stopped(Exception):
@@ -52,6 +52,7 @@ class Recorder:
     def __init__(self, store: Store, run_id: str, folder: Path) -> None:
         self.run_id = run_id
         self.folder = folder
+        self.opened = int(time.time() * 1000)
         self.tags: dict[str, str] = {}
         self._client = store.client
         self._points: list[Metric] = []
@@ -131,9 +132,11 @@ class Recorder:
             self.tags[Tag.CLASS_SCORES] = "true"
         if split != "test":
             return
-        mistakes = predictions.mistakes()
-        if mistakes is not None:
-            self._write_table(Artifact.MISTAKES, predictions.take(mistakes))
+        positions = predictions.mistakes()
+        if positions is not None:
+            mistakes = predictions.take(positions)
+            self._write_table(Artifact.MISTAKES, mistakes)
+            self.write_text(Artifact.WORST_MISTAKES, pages.mistakes_page(mistakes))
         if predictions.labels:
             self.write_text(Artifact.CONFUSION, pages.confusion_page(predictions))
 
@@ -240,12 +243,13 @@ def mark_reused(store: Store, runs: Iterable[Run]) -> None:
         store.client.set_tag(run.id, Tag.REUSED.value, str(int(time.time() * 1000)))
 
 
-def colours_in_turn(store: Store, experiment: str) -> Iterator[str]:
-    """Return colours for new runs, going on from that of the experiment's newest."""
-    newest = store.search([experiment], f"tags.`{Tag.COLOUR}` LIKE '%'", page_size=1)
-    last = next((run.tags[Tag.COLOUR] for run in newest), None)
-    start = pages.COLOURS.index(last) + 1 if last in pages.COLOURS else 0
-    return islice(cycle(pages.COLOURS), start, None)
+@store_errors()
+def take_colours(store: Store, experiment_id: str, count: int) -> list[str]:
+    """Return colours for `count` new runs, going on from those that the experiment has given."""
+    experiment = store.client.get_experiment(experiment_id)
+    start = int(experiment.tags.get(_COLOURS_TAKEN) or len(store.runs([experiment.name])))
+    store.client.set_experiment_tag(experiment_id, _COLOURS_TAKEN, str(start + count))
+    return [pages.colour(number) for number in range(start, start + count)]
 
 
 def close_dead_runs(store: Store, experiments: Sequence[str]) -> None:

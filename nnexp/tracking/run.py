@@ -32,6 +32,7 @@ class Tag(StrEnum):
     REUSED = "nnexp.reused"
     SWEEP = "nnexp.sweep"
     SHOWN = "nnexp.shown"
+    RECOMMENDED = "nnexp.recommended"  # only for people: nnexp chooses anew each time
     CLASS_SCORES = "nnexp.class_scores"
     NO_MODEL = "nnexp.no_model"  # says why it has none
     ADDED = "nnexp.added"
@@ -60,6 +61,7 @@ class Artifact(StrEnum):
     MODEL = "model"
     VIEW = "table-runs.json"
     MISTAKES = "test-mistakes.json"
+    WORST_MISTAKES = "test-mistakes.md"
     CONFUSION = "test-confusion.md"
     # Of a run that groups a sweep:
     TABLE = "table.md"
@@ -174,6 +176,9 @@ class Run:
     def test_keys(self) -> frozenset[str]:
         """Return hashes of its test examples. Runs that share one were graded on the same."""
         return frozenset([*self.tags.get(Tag.TEST_KEYS, "").split(), source_of(self.fingerprint)])
+
+    def shares_test_with(self, other: "Run") -> bool:
+        return not self.test_keys.isdisjoint(other.test_keys)
 
     @property
     def dev_keys(self) -> frozenset[str]:
