@@ -97,7 +97,7 @@ def mistakes_page(mistakes: Predictions) -> str:
     columns = mistakes.take(range(count)).columns()
     texts = {name: columns.pop(name) for name in ("text", "pair") if name in columns}
     columns.pop("correct", None)
-    paragraphs = [f"## The worst {count} of the {len(mistakes):,} in `{Artifact.MISTAKES}`"]
+    paragraphs = [f"## Mistakes, the worst first ({count} of {len(mistakes):,})"]
     for i in range(count):
         facts = " · ".join(_named(name, cells[i]) for name, cells in columns.items())
         lines = [_named(name, " ".join(cells[i].split())) for name, cells in texts.items()]

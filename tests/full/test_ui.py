@@ -189,7 +189,7 @@ def test_a_sweep_leads_to_its_table_and_its_best_runs_mistakes(study, address, p
     matrix = follow(page, "Confusion matrix")
     see("By class", IMAGE, "<b>|*x*", screenshot="confusion")
     assert not matrix.locator("img[src=x]").count()
-    lines = [line.bounding_box() for line in matrix.locator("p code").all()]
+    lines = [line.bounding_box() for line in matrix.locator("code").all()]
     assert len(lines) == 15
     assert len({round(line["x"] + line["width"]) for line in lines}) == 1
     assert lines[-1]["x"] + lines[-1]["width"] < 1440

@@ -2,10 +2,13 @@
 
 import json
 import re
+import subprocess
+import sys
 import time
 
 import pytest
 
+from nnexp.errors import NnexpError
 from nnexp.features.terms import Terms
 from nnexp.lookup import find_run
 from nnexp.models.folder import MODEL_FILES
@@ -14,9 +17,9 @@ from nnexp.tasks.one_label import LabelPredictions
 from nnexp.tracking.pages import colour, confusion_page, description, mistakes_page
 from nnexp.tracking.recording import take_colours
 from nnexp.tracking.run import Artifact, Tag
-from nnexp.tracking.ui import current_views
+from nnexp.tracking.ui import current_views, serve
 from tests.lab import Lab, answers
-from tests.support import as_labeled, topics
+from tests.support import as_labeled, free_port, topics
 
 
 @pytest.fixture
@@ -143,7 +146,7 @@ def test_a_view_is_remade_for_new_runs_and_keeps_to_their_test_examples(store):
 
 def test_the_page_of_mistakes_has_whole_texts_and_says_that_it_is_capped():
     page = mistakes_page(answers(0, size=70, text="![](x)\n" + "long " * 500))
-    assert page.startswith("## The worst 50 of the 70 ")
+    assert page.startswith("## Mistakes, the worst first (50 of 70)")
     assert page.count("long") == 50 * 500
     assert "![" not in page
 
@@ -172,3 +175,11 @@ def test_a_description_drops_paragraphs_rather_than_the_users_notes():
     text = description(["links", "table " * 500], description(["old"], "") + notes)
     assert text.startswith("links\n\n<!--")
     assert text.endswith(notes.strip())
+
+
+def test_a_ui_server_that_dies_gives_its_reason_and_no_traceback(store, monkeypatch, capfd):
+    popen, program = subprocess.Popen, [sys.executable, "-c", "raise OSError('no room')"]
+    monkeypatch.setattr(subprocess, "Popen", lambda _, **options: popen(program, **options))
+    with pytest.raises(NnexpError, match="OSError: no room"), serve(store, free_port()):
+        pass
+    assert "Traceback" not in capfd.readouterr().err
