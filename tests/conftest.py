@@ -33,7 +33,7 @@ def corpus():
     def load(name, **values):
         settings = data_settings(name, **values)
         if not corpus_is_cached(settings):
-            pytest.skip(f"The corpus {name} is not cached: see NNEXP_DATA_DIR in docs/data.md")
+            pytest.skip(f"The corpus {name} is not cached: see NNEXP_DATA_DIR in docs/own-data.md")
         return load_dataset(settings)
 
     return load

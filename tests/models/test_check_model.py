@@ -11,7 +11,7 @@ from nnexp.models.naive_bayes import NaiveBayes
 from nnexp.models.ngram_lm import NgramLm
 from tests.support import ROOT
 
-PAGE, DOCS = (ROOT / "docs" / "extending.md").read_text(), {}
+PAGE, DOCS = (ROOT / "docs" / "python.md").read_text(), {}
 exec(re.search(r"# length_model.py\n(.*?)```", PAGE, re.S)[1], DOCS)
 Length = DOCS["Length"]
 

@@ -25,7 +25,7 @@ from nnexp.models.sklearn.model import Sklearn, SklearnPipeline
 from nnexp.models.toy_data import as_pairs, rated, topics
 from tests.support import ROOT, configured
 
-PAGE, DOCS = (ROOT / "docs" / "extending.md").read_text(), {}
+PAGE, DOCS = (ROOT / "docs" / "python.md").read_text(), {}
 exec(re.search(r"# line_model.py\n(.*?)```", PAGE, re.S)[1], DOCS)
 Line = DOCS["Line"]
 
