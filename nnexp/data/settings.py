@@ -84,7 +84,7 @@ class Download(Settings):
 
 
 class DataSettings(Settings):
-    """These are the `data.*` keys, which docs/data.md explains."""
+    """These are the `data.*` keys, which docs/own-data.md explains."""
 
     name: Name = "files"
     task: Name = "classification"

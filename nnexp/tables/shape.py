@@ -20,7 +20,7 @@ BEST_BASELINE = "best-baseline"
 
 
 class TableShape(Settings):
-    """A TableShape has a field for each flag of `nnexp table`, which docs/tables.md explains."""
+    """A TableShape has a field for each flag of `nnexp table`, which its help explains."""
 
     rows: list[str] = ["model"]
     columns: list[str] = ["data"]
