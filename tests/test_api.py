@@ -47,6 +47,13 @@ def test_a_table_in_memory_is_the_same_data_as_its_file(here):
     assert "train=..., text='a 1'" in from_frame.tags["nnexp.command"]
 
 
+def test_a_sweep_returns_a_study_of_its_runs(here):
+    study = nnexp.sweep("baselines", "model=majority,naive_bayes", "seed=0", jobs=1)
+    assert isinstance(study, nnexp.Study)
+    assert list(study.table["model"]) == ["majority", "naive_bayes"]
+    assert study.best.predict(["She was a poet ."]) == ["1"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "keywords", "message"),
     [

@@ -11,6 +11,7 @@ import pytest
 from tests.support import ROOT
 
 DOCS = ROOT / "docs"
+ROWS = {"perceptron", "svm", "logreg", "nbsvm", "nbsvm_chars", "mlp", "dan", "ensemble"}
 
 
 def blocks(page, language):
@@ -36,9 +37,23 @@ def shell(command, folder):
     return done.stdout
 
 
-def first_words(output):
-    """Figures, and with them the verdict, can differ a little on another processor."""
-    return [re.findall(r"\b[A-Za-z_]+\b", line)[:1] for line in output.split("\n")[:3]]
+def wording(output):
+    """Return every word but the figures, which can differ a little on another processor.
+
+    So can what follows from them: the marks, the lines' breaks, and which of two close rows leads.
+    """
+    rows = re.findall(r"^(\w+)  +\d", output, re.M)
+    words = re.findall(r"\w+", re.sub(r"\b[0-9a-f]{8,32}\b|<?[\d.,]*\d", "0", output))
+    return rows, ["ROW" if word in ROWS else word for word in words]
+
+
+def test_outputs_may_differ_only_in_their_figures():
+    shown = "svm  80.8*†\nmlp  79.5\n\nUse svm (run a174f62b), since it leads."
+    assert wording("svm  9.1\nmlp  10.0†\n\nUse mlp (run 00c1e2aa),\nsince it leads.") == wording(
+        shown
+    )
+    assert wording(shown.replace("leads", "trails")) != wording(shown)
+    assert wording(shown.replace("mlp", "dan")) != wording(shown)
 
 
 @pytest.mark.full
@@ -47,7 +62,7 @@ def test_a_guides_commands_print_what_it_shows(page, project):
     assert len(steps(page)) > 3
     for command, shown in steps(page):
         printed = shell(command, project.folder)
-        assert not shown or first_words(printed) == first_words(shown), command
+        assert not shown or wording(printed) == wording(shown), f"{command}\n{printed}"
     if code := blocks(page, "python"):
         shell(f"python {project.write('page.py', ''.join(code))}", project.folder)
 

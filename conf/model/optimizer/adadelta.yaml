@@ -1,3 +1,3 @@
 # Adadelta
 name: adadelta
-rho: 0.9
+rho: 0.9  # the share of its running averages that each step keeps
