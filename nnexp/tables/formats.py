@@ -6,9 +6,11 @@ import json
 import math
 import re
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, zip_longest
 from typing import Any
 
 from rich.console import Console
@@ -50,6 +52,7 @@ def print_table(table: Table, format: str = "text") -> None:
 # Text reads the same without colour, and no number in it is ever cut.
 
 _PIPED_WIDTH = 100
+_WRAPPING_WIDTHS = (70, 60, 50, 40, 30, 20)
 
 
 def _to_text(table: Table) -> str:
@@ -88,21 +91,29 @@ def _print_to_console(table: Table, console: Console) -> None:
 
 
 def _text_blocks(grid: Grid, width: int) -> list[list[Text]]:
-    """Return the grid's lines. One that is too wide is set tighter, or else cut into blocks."""
+    """Return the grid's lines, in one block if they can fit the width.
+
+    A grid that is too wide is set tighter, or has its names wrapped, or else is cut into blocks.
+    """
     if not grid.groups:
         return []
+    for tight in False, True:
+        whole = _text_lines(grid.columns, tight)
+        if whole[0].cell_len <= width:
+            return [whole]
+    for name_width in _WRAPPING_WIDTHS:
+        whole = _text_lines(_wrapped(grid.columns, name_width))
+        if whole[0].cell_len <= width:
+            return [whole]
 
-    def lines(columns: Sequence[Column], tight: bool = False) -> list[Text]:
-        return _text_lines([grid.names, *columns], tight)
+    def lines(columns: Sequence[Column]) -> list[Text]:
+        return _text_lines(_wrapped([grid.names, *columns], width // 2))
 
-    def fits(columns: Sequence[Column], tight: bool = False) -> bool:
-        return lines(columns, tight)[0].cell_len <= width
+    def fits(columns: Sequence[Column]) -> bool:
+        return lines(columns)[0].cell_len <= width
 
-    columns = grid.columns[1:]
-    if fits(columns):
-        return [lines(columns)]
-    if fits(columns, tight=True) or not fits(columns[:1]):
-        return [lines(columns, tight=True)]
+    if not fits(grid.groups[0][:1]):
+        return [whole]
     blocks: list[list[Column]] = [[]]
     for group in grid.groups:
         pieces = [group] if fits(group) else [[column] for column in group]
@@ -113,7 +124,22 @@ def _text_blocks(grid: Grid, width: int) -> list[list[Text]]:
     return [lines(block) for block in blocks]
 
 
-def _text_lines(columns: Sequence[Column], tight: bool) -> list[Text]:
+def _wrapped(columns: Sequence[Column], width: int) -> list[Column]:
+    """Return the columns with names and settings broken at spaces, onto further indented lines."""
+    wrapper = textwrap.TextWrapper(
+        width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    lines: list[tuple[Entry, ...]] = []
+    for row in zip(*(column.entries for column in columns), strict=True):
+        pieces = [
+            [entry] if column.is_number else map(Entry, wrapper.wrap(printable(entry.text)))
+            for column, entry in zip(columns, row, strict=True)
+        ]
+        lines += zip_longest(*pieces, fillvalue=Entry(""))
+    return [replace(c, entries=[line[i] for line in lines]) for i, c in enumerate(columns)]
+
+
+def _text_lines(columns: Sequence[Column], tight: bool = False) -> list[Text]:
     gap = Text(" " if tight else "  ")
     padded = [_text_column(column, tight) for column in columns]
     return [gap.join(row) for row in zip(*padded, strict=True)]

@@ -34,6 +34,7 @@ from nnexp.tables.table import Figure, Table, published_for
 from nnexp.utils.grouping import group_by
 
 _MOST_COMMANDS_LISTED = 6
+_LONGEST_NAME_IN_A_TITLE = 16
 _MISSING = "–"
 
 
@@ -265,7 +266,11 @@ def _reference_name(cells: Sequence[Cell]) -> str:
     # Down a column of training sizes, it takes the size to tell the rows apart.
     sizes_differ = len({cell.train_size for cell in cells}) > 1
     names = {cell.name if sizes_differ else cell.short_name for cell in references}
-    return names.pop() if len(names) == 1 else "best"
+    if len(names) != 1:
+        return "best"
+    [name] = names
+    is_top = all(cell is cell.top for cell in references)
+    return "best" if is_top and len(name) > _LONGEST_NAME_IN_A_TITLE else name
 
 
 def _published_text(cell: Cell) -> str:

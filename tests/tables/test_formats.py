@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
+from rich.text import Text
 
 from nnexp.evaluation.catalogue import metric_named
 from nnexp.tables.formats import print_table, render
@@ -85,6 +86,23 @@ def test_five_data_sets_fit_a_terminal_of_80_columns(lab, monkeypatch, capsys):
         page = capsys.readouterr().out.partition("Reproduce")[0]
         assert "\x1b[1m" in page
         assert (page.count("naive_bayes"), page.count("90.5")) == (blocks, 5)
+
+
+def test_rows_with_many_settings_stay_in_one_block_that_fits(lab, monkeypatch, capsys):
+    keys = "hidden_size", "learning_rate", "word_dropout", "embedding_size", "min_count", "patience"
+    for value, score in ("16", 0.9), ("128", 0.7):
+        lab.add("dan", score, params={f"model.{key}": value for key in keys})
+    table = lab.table(rows=["settings"])
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    for columns in 60, 80, 120:
+        monkeypatch.setenv("COLUMNS", str(columns))
+        print_table(table)
+        page = Text.from_ansi(capsys.readouterr().out).plain.partition("Reproduce")[0]
+        assert max(map(len, page.splitlines())) <= columns
+        [header] = [line for line in page.splitlines() if line.startswith("model")]
+        assert header.endswith("p vs best")
+        assert all(page.count(f"{key}=128") == 1 for key in keys)
 
 
 @pytest.mark.parametrize(
