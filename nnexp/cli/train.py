@@ -122,7 +122,8 @@ def _print_scores(result: "Result") -> None:
 
     print(f"{printable(result.name)}  run {result.run_id}")
     if not result.scores:
-        print("  No example is labelled, so it has no score. Try: nnexp predict latest FILE")
+        usage = f"nnexp predict {result.run_id} FILE"
+        print(f"  No example is labelled, so it has no score. Try: {usage}")
     for key, score in result.scores.items():
         _, _, metric_name = key.partition("/")
         print(f"  {printable(key):<15} {metric_named(metric_name).text(score)}")

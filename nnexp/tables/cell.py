@@ -84,6 +84,7 @@ class Cell:
     recommended: bool = False
     best_baseline: bool = False  # recommended among the rows that nnexp trained
     best_stored: bool = False  # recommended among the rows whose model is in the store
+    too_small_dev: int | None = None  # the size of a dev split that could not single it out
     against: "Cell | None" = None  # the cell that `p_value` compares it with
     p_value: float | None = None
     smaller: "Cell | None" = None  # the same row, at the training size before

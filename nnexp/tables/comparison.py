@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations, pairwise
 from statistics import fmean
 
@@ -20,6 +21,8 @@ from nnexp.utils.grouping import group_by
 
 # Beyond this the pairs without the top cell count as p = 1: quick, and on the safe side.
 _MOST_CELLS_ALL_TESTED = 30
+# On fewer examples than this, luck alone moves an accuracy of 85% by five points or more.
+_ENOUGH_DEV_EXAMPLES = 200
 
 FoldsByCell = Mapping[Cell, Folds]
 
@@ -50,6 +53,20 @@ def _recommend(store: Store, cells: Sequence[Cell]) -> Cell | None:
     tried = [run for cell in cells for run in cell.candidates]
     row = recommend(store, [cell.runs for cell in cells], tried, cells[0].metric)
     return next((cell for cell in cells if cell.runs is row), None)
+
+
+def mark_too_small_dev(store: Store, cells: Sequence[Cell]) -> None:
+    """Mark each recommended cell whose dev split is small, and cannot tell it from another."""
+    for chosen in (cell for cell in cells if cell.recommended):
+        group = [cell for cell in cells if cell.examples == chosen.examples]
+        others = [cell for cell in group if cell is not chosen and cell.dev is not None]
+        with suppress(NnexpError):  # lost predictions are reported with the statistics
+            folds = read_folds(store, chosen.runs, "dev", chosen.metric)
+            size = sum(map(len, folds.values()))
+            rivals = (read_folds(store, cell.runs, "dev", cell.metric) for cell in others)
+            ties = ((p_value_between(folds, rival) or 0) >= ALPHA for rival in rivals)
+            if size < _ENOUGH_DEV_EXAMPLES and any(ties):
+                chosen.too_small_dev = size
 
 
 def compare(

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from nnexp.data.settings import is_users_file
+from nnexp.evaluation.metric import UNBOUNDED
 from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.runs.keys import (
     INPUT_KEYS,
@@ -18,11 +20,13 @@ from nnexp.runs.keys import (
     without,
 )
 from nnexp.runs.scores import has_score
+from nnexp.runs.selection import ranked
 from nnexp.tables.cell import Cell, at_largest_size
 from nnexp.tables.shape import BEST_BASELINE
-from nnexp.tables.table import Table
+from nnexp.tables.table import Table, params_given
 from nnexp.tracking.run import Run, Tag
 from nnexp.utils.grouping import group_by
+from nnexp.utils.wording import counted
 
 RECOMMENDED, BETTER, WORSE, TEXT_ONLY = "†", "↑", "↓", "‡"
 
@@ -235,7 +239,7 @@ def verdicts(table: Table) -> list[Verdict]:
         for cells in group_by(column, lambda cell: cell.curve).values():
             others = [cell for cell in column if cell not in cells]
             name = f"{data} ({_name_dev_set(cells, others)})" if others else data
-            result.append(_verdict(name, at_largest_size(cells), table.best))
+            result.append(_verdict(name, at_largest_size(cells)))
     return result
 
 
@@ -250,7 +254,7 @@ def _name_dev_set(cells: Sequence[Cell], others: Sequence[Cell]) -> str:
     return describe(common)
 
 
-def _verdict(data: str, cells: Sequence[Cell], best_id: str | None) -> Verdict:
+def _verdict(data: str, cells: Sequence[Cell]) -> Verdict:
     cell = next((cell for cell in cells if cell.recommended), None)
     if cell:
         opening = f"For {data}, use {_name_with_setting(cell)}: it has {_score_phrase(cell)}"
@@ -260,16 +264,15 @@ def _verdict(data: str, cells: Sequence[Cell], best_id: str | None) -> Verdict:
         opening = f"On {data}, {_name_with_setting(cell)} has {_score_phrase(cell)}"
         stored = cell if len(cells) == 1 and cell.runs[0].has_model else None
 
-    standing = _standing_phrase(cell)
-    sentences = [f"{opening}, and {standing}." if standing else f"{opening}."]
-    if growth := _growth_sentence(cell):
-        sentences.append(growth)
+    sentences = [f"{opening}.", _choice_sentence(cell, cells), _standing_sentence(cell)]
+    sentences += [_small_dev_sentence(cell), _growth_sentence(cell)]
     if len(cells) > 1 and not cell.recommended:
         sentences.append("With no dev scores to choose by, no row is recommended.")
     if stored and stored is not cell:
         sentences.append(f"The best model in the store is {_name_with_setting(stored)}.")
-    command = _command_to_use(stored, best_id) if stored else None
-    return Verdict(data, cell, " ".join(sentences), command)
+    # The command has the run's id, since `best` names another run after the next sweep.
+    command = stored.runs[0].task.usage.format(run=stored.run_to_use.id) if stored else None
+    return Verdict(data, cell, " ".join(filter(None, sentences)), command)
 
 
 def _name_with_setting(cell: Cell) -> str:
@@ -283,31 +286,69 @@ def _score_phrase(cell: Cell) -> str:
     phrase = f"a {cell.split} {metric.title} of {metric.text(cell.mean)}"
     if metric.scale.unit == 100:
         phrase += "%"
-    if cell.interval:
-        phrase += f" (95% CI {metric.interval_text(cell.interval)})"
+    if cell.interval and max(map(abs, cell.interval)) < UNBOUNDED:
+        phrase += f" (likely {metric.interval_text(cell.interval)} on more texts like these)"
     return phrase
 
 
-def _standing_phrase(cell: Cell) -> str:
-    """Say how the cell compares with its rivals, or return "" if that is not known."""
-    top = cell.top
+def _choice_sentence(cell: Cell, cells: Sequence[Cell]) -> str:
+    """Say why `selection.recommend` chose this cell, or return "" if there was no choice."""
+    if len(cells) == 1 or not cell.recommended:
+        return ""
+    metric = cell.metric
+    ahead = [other for other in cells if metric.signed(other.dev) > metric.signed(cell.dev)]
+    if not ahead:
+        return "It was chosen on dev, where no row does better."
+    tried = [run for other in cells for run in other.candidates]
+    leading_row = ranked([other.runs for other in cells], tried, metric)[0]
+    leader = next((other for other in ahead if other.runs is leading_row), None)
+    if not leader:
+        return f"{ahead[0].short_name} leads it on dev, but has failed runs or other seeds."
+    if cell.runs[0].is_ensemble:
+        reason = "a blend of models is the safer choice"
+    else:
+        reason = f"{cell.short_name} is better at knowing how sure to be"
+    return f"{leader.short_name} leads on dev, but that could be luck, and {reason}."
+
+
+def _standing_sentence(cell: Cell) -> str:
+    """Say whether the gaps to the cell's rivals matter, or return "" if there is nothing to add."""
+    top, split = cell.top, cell.split
     if not top.not_worse:  # it is alone, or the rows could not be tested
         return ""
     if cell.has_too_little_evidence:
-        return "there are too few examples or seeds to tell which row is best"
-    if cell.is_undecided and cell is top:
-        return "no other row is significantly worse"
-    if cell.is_undecided:
-        return f"no row is significantly worse than {top.short_name}, the top row on {cell.split}"
+        return f"On {split} there are too few examples or seeds to tell which row is best."
+    if cell.metric.signed(cell.mean) == cell.metric.signed(top.mean):
+        worse = sum(not rival.not_worse for rival in cell.rivals)
+        others = len(cell.rivals) - 1
+        if not worse:
+            return f"On {split} no row beats it, but the gaps could be luck."
+        beaten = "every other row" if worse == others else f"{worse} of the {others} other rows"
+        return f"On {split} it beats {beaten} by more than luck explains."
     if not cell.not_worse:
-        return f"{top.short_name} is significantly better on {cell.split}"
-    if cell.mean != top.mean:
-        return f"it is not significantly worse than {top.short_name}, the top row on {cell.split}"
-    worse = sum(not rival.not_worse for rival in cell.rivals)
-    others = len(cell.rivals) - 1
-    if worse == others:
-        return "it is significantly better than every other row"
-    return f"it is significantly better than {worse} of the {others} other rows"
+        return f"On {split}, {top.short_name} leads by more than luck explains. Test both afresh."
+    if split == "dev" and cell.recommended:  # the reason for the choice has said it
+        return ""
+    return f"On {split}, {top.short_name} leads, but that could be luck and is no reason to switch."
+
+
+def _small_dev_sentence(cell: Cell) -> str:
+    """Say which key helps where dev is too small to choose, or else return ""."""
+    if not cell.too_small_dev:
+        return ""
+    task, given = cell.runs[0].task, params_given(cell.runs[0])
+    # Cross-validation would shuffle the order in time, and would see only a sample of train.
+    suits_folds = task.has_labels and not given.keys() & {"data.time_column", TRAIN_SIZE, SHOTS}
+    if "data.dev_folds" in given:
+        remedy = "More training examples would help."
+    elif "data.dev" in given and (is_users_file(given["data.dev"]) or not suits_folds):
+        remedy = "Give a larger data.dev."
+    elif suits_folds:
+        remedy = "Set data.dev_folds=5 to choose on all the training examples instead."
+    else:
+        remedy = "Raise data.dev_fraction."
+    size = counted(cell.too_small_dev, "example")
+    return f"With only {size}, dev is too small to choose reliably. {remedy}"
 
 
 def _growth_sentence(cell: Cell) -> str:
@@ -326,8 +367,3 @@ def _growth_sentence(cell: Cell) -> str:
         f"From {start} to {end} training examples it goes from {metric.text(smaller.mean)} to "
         f"{metric.text(cell.mean)} ({p}), so {conclusion}."
     )
-
-
-def _command_to_use(cell: Cell, best_id: str | None) -> str:
-    run = "best" if cell.run_to_use.id == best_id else cell.run_to_use.id
-    return cell.runs[0].task.usage.format(run=run)

@@ -8,15 +8,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from nnexp.data.formats.sources import PART
 from nnexp.data.loading import source_of
-from nnexp.data.settings import BUNDLED, CORPUS, SPLIT_KEYS
+from nnexp.data.settings import CORPUS, SPLIT_KEYS
 from nnexp.errors import NnexpError, suggest
 from nnexp.evaluation.label_metrics import MACRO_F1
 from nnexp.runs.keys import FOLD, check_keys, describe, has_value, shots_of
 from nnexp.runs.scores import fill_in, metric_among, stored_scores
 from nnexp.runs.selection import without_reruns
 from nnexp.tables.cell import Average, Cell, at_largest_size, averages_of
-from nnexp.tables.comparison import compare, is_named, mark_recommended, novel_of, slices_of
+from nnexp.tables.comparison import (
+    compare,
+    is_named,
+    mark_recommended,
+    mark_too_small_dev,
+    novel_of,
+    slices_of,
+)
 from nnexp.tables.pivot import arrange
 from nnexp.tables.shape import BEST_BASELINE, TableShape
 from nnexp.tables.views import (
@@ -49,7 +57,6 @@ class Table:
     command: str  # prints this table again
     made_by: list[str]  # the commands that trained or added its runs
     sources: dict[str, str]  # where each data set is from
-    best: str | None = None  # the id of the run that `best` names, if that is known
 
     def records(self) -> list[dict[str, Any]]:
         """Return a flat dictionary for each cell and slice. Scores are not in percent."""
@@ -142,6 +149,7 @@ def build_table(store: Store, runs: Sequence[Run], shape: TableShape, command: s
         finished = [run for run in cell.candidates if run.finished]
         left_out["replaced by a rerun"] += len(finished) - len(without_reruns(finished))
     mark_recommended(store, cells)
+    mark_too_small_dev(store, cells)
     averages = averages_of(cells) if shape.average else []
 
     warnings = compare(store, cells, averages, shape.against) + _missing_folds(cells)
@@ -165,12 +173,10 @@ def table_of_view(store: Store, runs: Sequence[Run], view: View) -> Table:
     """Return the table that a command printed, with any rows that were added since."""
     table = build_table(store, runs_in_view(store, view, runs), view.shape, view.command)
     added = [cell for cell in table.cells if cell.is_added]
-    best = [cell for cell in _contenders_for_best(table.cells, view.data) if cell.best_stored]
     return replace(
         table,
         warnings=table.warnings + view.notes,
         made_by=[view.command, *_commands_behind(added)],
-        best=best[0].run_to_use.id if best else None,
     )
 
 
@@ -242,21 +248,48 @@ def _data_sources(store: Store, cells: Sequence[Cell]) -> dict[str, str]:
 
 
 def _origins(store: Store, run: Run) -> list[str]:
-    """Return the files or the address that the run's data came from."""
-    train = run.params["data.train"]
-    with suppress(NnexpError):  # Its artifacts may be lost.
+    """Return the files that the run's data came from. A corpus's are given by their addresses."""
+    files = _files_read(run)
+    with suppress(NnexpError, KeyError):  # Its artifacts may be lost.
         if store.learnt_from_memory(run):
-            return ["a table in memory"]
-    if train.startswith(BUNDLED):
-        return ["nnexp's bundled files"]
-    if train.startswith(CORPUS):
-        with suppress(NnexpError, KeyError):
-            for download in store.read_json(run, Artifact.CONFIG)["data"]["downloads"]:
-                if f"{CORPUS}{download['file']}".startswith(train.partition("::")[0]):
-                    return [download["url"]]
-    files = [run.params.get(f"data.{key}", "null") for key in (*SPLIT_KEYS, "label_descriptions")]
+            files.insert(0, "a table in memory")
+        if of_corpus := [file for file in files if file.startswith(CORPUS)]:
+            downloads = store.read_json(run, Artifact.CONFIG)["data"]["downloads"]
+            if addresses := _addresses(of_corpus, downloads):
+                files = addresses + [file for file in files if file not in of_corpus]
     here = f"{Path.cwd()}{os.sep}"  # left out, since tables and reports are passed on
-    return [file.removeprefix(here) for file in files if file != "null"]
+    return [file.removeprefix(here) for file in files]
+
+
+def params_given(run: Run) -> dict[str, str]:
+    return {key: value for key, value in run.params.items() if value != "null"}
+
+
+def _files_read(run: Run) -> list[str]:
+    """Return the files of the run's examples and labels, but not those that its keys set aside."""
+    given = params_given(run)
+    splits = list(SPLIT_KEYS)
+    if "data.folds" in given:
+        splits = ["train"]
+    elif "data.dev_folds" in given or given.get("data.dev_fraction") in ("0", "0.0"):
+        splits.remove("dev")
+    keys = [f"data.{split}{suffix}" for split in splits for suffix in ("", "_labels")]
+    keys += ["data.label_names", "data.label_descriptions"]
+    return [given[key] for key in keys if key in given]
+
+
+def _addresses(files: Sequence[str], downloads: Sequence[Mapping[str, str]]) -> list[str]:
+    """Return where corpus files came from. Those of one folder are joined, as in `url/{a,b}`."""
+    names_by_folder: dict[str, list[str]] = {}
+    for path in dict.fromkeys(file.partition(PART)[0] for file in files):
+        for download in downloads:
+            if f"{CORPUS}{download['file']}/".startswith(f"{path}/"):
+                folder, _, name = download["url"].rpartition("/")
+                names_by_folder.setdefault(folder, []).append(name)
+    return [
+        f"{folder}/{{{','.join(names)}}}" if len(names) > 1 else f"{folder}/{names[0]}"
+        for folder, names in names_by_folder.items()
+    ]
 
 
 # Reading the table that a user asks for
@@ -295,7 +328,7 @@ def read_table(
         return table
     command = command_line(["table", *arguments])
     made_by = [made or command for made in table.made_by]
-    return replace(table, command=command, made_by=made_by, best=_id_of_best(store, runs))
+    return replace(table, command=command, made_by=made_by)
 
 
 def _check_shape(shape: TableShape, runs: Sequence[Run]) -> None:
@@ -333,7 +366,10 @@ def _check_request_met(
 def best_run(store: Store) -> Run:
     """Return the first run of the row that a bare `nnexp table` recommends for the last data."""
     last, view = last_command(store)
-    return _best_after(store, store.runs([last.experiment]), last, view)
+    runs = store.runs([last.experiment])
+    if view:
+        return best_of(store, runs_in_view(store, view, runs), view.shape, view.data)
+    return best_of(store, runs, TableShape(), last.fingerprint)
 
 
 def best_of(store: Store, runs: Sequence[Run], shape: TableShape, fingerprint: str) -> Run:
@@ -346,23 +382,6 @@ def best_of(store: Store, runs: Sequence[Run], shape: TableShape, fingerprint: s
     if not (chosen.best_stored or chosen.best_baseline):
         raise NnexpError("`best` goes by dev score, and these runs have no dev split. Use latest.")
     return chosen.run_to_use
-
-
-def _best_after(store: Store, runs: Sequence[Run], last: Run, view: View | None) -> Run:
-    """Return the best of `runs`, given what `last_command` returns."""
-    if view:
-        return best_of(store, runs_in_view(store, view, runs), view.shape, view.data)
-    return best_of(store, runs, TableShape(), last.fingerprint)
-
-
-def _id_of_best(store: Store, runs: Sequence[Run]) -> str | None:
-    """Return the id of the run that `best` names, if it is among `runs`."""
-    with suppress(NnexpError):
-        last, view = last_command(store)
-        of_last_experiment = [run for run in runs if run.experiment == last.experiment]
-        if of_last_experiment:
-            return _best_after(store, of_last_experiment, last, view).id
-    return None
 
 
 def _contenders_for_best(cells: Sequence[Cell], fingerprint: str) -> list[Cell]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from nnexp.errors import NnexpError
 from nnexp.tables.formats import print_table, render
 from nnexp.tables.notes import verdicts
-from nnexp.tracking.run import Tag
+from nnexp.tracking.run import Artifact, Tag
 
 
 def answer(table):
@@ -17,12 +18,14 @@ def answer(table):
 
 def test_the_terminal_closes_with_the_model_that_dev_chose_and_its_command(lab):
     lab.add("majority", 0.5)
-    lab.add("logreg", 0.9, dev=0.8)
-    lab.add("ensemble", 0.89, dev=0.9, params={"model.members": '[{"name": "logreg"}]'})
+    lab.add("logreg", 0.9, dev=0.91)
+    run = lab.add("ensemble", 0.89, dev=0.9, params={"model.members": '[{"name": "logreg"}]'})
     text = render(lab.table(), "text")
     assert " ".join(text.split()).endswith(
-        "For toy, use ensemble: it has a test accuracy of 89.0% (95% CI 83.9–92.6), and it is not "
-        "significantly worse than logreg, the top row on test. nnexp predict best FILE"
+        "For toy, use ensemble: it has a test accuracy of 89.0% (likely 83.9–92.6 on more texts "
+        "like these). logreg leads on dev, but that could be luck, and a blend of models is the "
+        "safer choice. On test, logreg leads, but that could be luck and is no reason to switch. "
+        f"nnexp predict {run} FILE"
     )
     assert "p vs logreg" in text
     assert "Members of ensemble: logreg." in text
@@ -32,17 +35,50 @@ def test_the_terminal_closes_with_the_model_that_dev_chose_and_its_command(lab):
 @pytest.mark.parametrize(
     ("other", "standing"),
     [
-        (0.6, "it is significantly better than every other row"),
-        (0.795, "no other row is significantly worse"),
-        (0.805, "no row is significantly worse than mlp"),
-        (0.95, "mlp is significantly better on test"),
+        (0.6, "On test it beats every other row by more than luck explains."),
+        (0.795, "On test no row beats it, but the gaps could be luck."),
+        (0.805, "On test, mlp leads, but that could be luck and is no reason to switch."),
+        (0.95, "On test, mlp leads by more than luck explains. Test both afresh."),
     ],
 )
 def test_it_says_whether_anything_differs(lab, other, standing):
     lab.add("svm", 0.8, dev=0.9)
     lab.add("mlp", other, dev=0.5)
-    assert answer(lab.table()).startswith("For toy, use svm")
-    assert standing in answer(lab.table())
+    text = answer(lab.table())
+    assert text.startswith("For toy, use svm")
+    assert text.endswith(f"It was chosen on dev, where no row does better. {standing}")
+
+
+def test_it_says_why_the_leader_on_dev_was_passed_over(lab):
+    for model, dev, log_loss in ("svm", 0.9, 0.3), ("mlp", 0.91, 0.4):
+        lab.store.client.log_metric(lab.add(model, 0.8, dev=dev), "dev/log_loss", log_loss)
+    assert "mlp leads on dev, but that could be luck, and svm is better at" in answer(lab.table())
+    with pytest.raises(NnexpError):
+        lab.add("mlp", 0.8, seed=1, error=NnexpError("It diverged."))
+    assert "mlp leads it on dev, but has failed runs" in answer(lab.table())
+
+
+@pytest.mark.parametrize(
+    ("params", "remedy"),
+    [
+        ({}, "Set data.dev_folds=5 to choose on all the training examples instead."),
+        ({"data.dev": "/d/dev.csv"}, "Give a larger data.dev."),
+        ({"data.time_column": "date"}, "Raise data.dev_fraction."),
+        ({"data.dev_folds": "5"}, "More training examples would help."),
+    ],
+)
+def test_a_dev_split_too_small_to_choose_comes_with_the_key_that_helps(lab, params, remedy):
+    lab.add("svm", 0.8, dev=0.9, size=40, params=params)
+    lab.add("mlp", 0.8, dev=0.85, size=40, params=params)
+    assert answer(lab.table()).endswith(
+        f"With only 40 examples, dev is too small to choose reliably. {remedy}"
+    )
+
+
+def test_a_small_dev_split_is_enough_for_a_wide_gap(lab):
+    lab.add("svm", 0.9, dev=0.9, size=40)
+    lab.add("majority", 0.5, dev=0.5, size=40)
+    assert "too small" not in answer(lab.table())
 
 
 def test_too_little_evidence_is_said_instead_of_marked(lab):
@@ -54,11 +90,29 @@ def test_too_little_evidence_is_said_instead_of_marked(lab):
     assert "too few examples or seeds" in answer(table)
 
 
-def test_a_model_that_best_does_not_name_is_named_by_its_id(lab):
+def test_every_command_names_its_run_by_the_id(lab):
     first = lab.add("svm", 0.8, data="first")
-    lab.add("svm", 0.7, data="second")
+    second = lab.add("svm", 0.7, data="second")
     commands = [verdict.command for verdict in verdicts(lab.table())]
-    assert commands == [f"nnexp predict {first} FILE", "nnexp predict best FILE"]
+    assert commands == [f"nnexp predict {first} FILE", f"nnexp predict {second} FILE"]
+
+
+def test_the_data_line_names_every_file_that_was_read(lab):
+    files = {f"data.{key}": f"/d/{key}" for key in ("train", "train_labels", "dev", "test")}
+    lab.add("svm", 0.8, data="all", params=files)
+    lab.add("svm", 0.8, data="crossed", params=files | {"data.dev_folds": "5"})
+    lab.add("svm", 0.8, data="memory", params={"data.train": "null", "data.test": "/d/test"})
+    corpus = {"data.train": "corpus:c/train", "data.dev": "corpus:c/dev", "data.test": "/d/test"}
+    run = lab.add("svm", 0.8, data="corpus", params=corpus)
+    names = "dev", "test", "train/yes", "train/no"
+    downloads = [{"file": f"c/{name}", "url": f"https://example.org/{name}"} for name in names]
+    lab.store.client.log_dict(run, {"data": {"downloads": downloads}}, Artifact.CONFIG)
+    assert lab.table().sources == {
+        "all": "/d/train, /d/train_labels, /d/dev, /d/test",
+        "crossed": "/d/train, /d/train_labels, /d/test",
+        "memory": "a table in memory, /d/test",
+        "corpus": "https://example.org/train/{yes,no}, https://example.org/dev, /d/test",
+    }
 
 
 @pytest.mark.parametrize("format", ["text", "markdown", "latex", "csv", "json"])

@@ -71,7 +71,7 @@ def test_best_is_the_recommended_row_though_other_inputs_were_trained_last(lab):
     both = add(lab, "svm", 0.9, BOTH, dev=0.9)
     add(lab, "svm", 0.7, TITLE, dev=0.7)
     assert best_run(lab.store).id == both
-    assert verdicts(lab.table())[0].command == "nnexp predict best FILE"
+    assert verdicts(lab.table())[0].command == f"nnexp predict {both} FILE"
 
 
 @pytest.mark.parametrize("columns", [["data"], ["model"]])
@@ -114,7 +114,7 @@ def test_training_files_with_their_own_dev_get_a_verdict_each(lab):
         assert [row[field] for row in table.records()] == [False, False, True, True]
     large, small = verdicts(table)
     assert large.text.startswith("For held_out (train=large.csv), use svm text_column=title")
-    assert small.command == "nnexp predict best FILE"
+    assert small.command == f"nnexp predict {best_run(lab.store).id} FILE"
     assert best_run(lab.store).id not in (last, large.cell.runs[0].id)
     assert "different dev examples" in caveats(table)[0]
     assert table.sources == {"held_out": "/d/large.csv, /d/held_out.csv, /d/small.csv"}
