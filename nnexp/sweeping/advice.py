@@ -29,7 +29,7 @@ def few_label_notes(specs: Sequence[RunSpec]) -> list[str]:
                 notes.append(_cut_note(dataset))
         elif counts and median(counts) <= _FEW_EXAMPLES:
             notes.append(
-                f"{dataset.name} has few examples of each class. `nnexp sweep few_shot` spends "
+                f"{dataset.name} has few examples of each class. The sweep few_shot spends "
                 "none on dev, and reads the labels' names too."
             )
     return list(dict.fromkeys(notes))
@@ -38,5 +38,5 @@ def few_label_notes(specs: Sequence[RunSpec]) -> list[str]:
 def _cut_note(dataset: Dataset) -> str:
     return (
         f"Test is {counted(len(dataset.test), 'example')} cut from {dataset.name}. "
-        "`nnexp export --all-data` learns from those too, and data.folds=5 tests on them all."
+        "With --all-data, nnexp export learns from those too, and data.folds=5 tests on them all."
     )
