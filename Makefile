@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 .PHONY: demo test test-slow test-all lint bench
 
 demo: .venv/.core
-	$(BIN)/nnexp sweep baselines
+	$(BIN)/nnexp sweep strong data.dev_folds=5
 
 # Tests run side by side, so further threads would only fight for the cores.
 test test-slow: export OMP_NUM_THREADS = 1

@@ -121,7 +121,7 @@ def overlap(splits: Splits) -> Iterator[Finding]:
         if serious:
             text += (
                 f" That is {len(shared) / len(keys):.0%}, so {later} scores may be too high. "
-                "Remove them from one side, or score the rest with `nnexp table --extras novel`."
+                "Remove them from one side, or score the rest with nnexp table --extras novel."
             )
         yield Finding("overlap", later, text, serious)
 
@@ -162,8 +162,8 @@ def _copies_between(splits: Splits, earlier: str, later: str) -> Finding | None:
     )
     text += (
         f"A model recalls a copy's label, so scores across such a cut may be too {direction}. "
-        "data.group_similar=true keeps copies together where nnexp cuts, and "
-        "`nnexp table --extras novel` scores the texts that have none."
+        "data.group_similar=true keeps copies together where nnexp cuts. "
+        "To score the texts that have none, use nnexp table --extras novel."
     )
     is_graded_across = earlier != later or len(splits.examples) == 1
     serious = is_graded_across and len(telling) >= max(serious_share * len(split), 3)

@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from nnexp.runs.runner import Destination
 from nnexp.runs.spec import RunSpec, digest
@@ -39,7 +38,6 @@ def open_parent_run(
 def publish(table: Table, shape: TableShape, parent: Recorder, destination: Destination) -> None:
     """Store the table in the parent run, and link to it and to its runs in MLflow's UI."""
     store, experiment_id = destination.store, destination.experiment_id
-    table = replace(table, best=None)  # after the next sweep, `best` will name another run
     parent.write_json(Artifact.TABLE_SHAPE, shape.model_dump(mode="json"))
     parent.write_text(Artifact.TABLE, render(table, "markdown"))
 
