@@ -71,10 +71,10 @@ def _curves(chapter: Chapter) -> dict[Cell, tuple[Array, Array]]:
 
 
 def automation_of(chapter: Chapter) -> Automation | None:
-    """Say what `export --accuracy` would make of the leader's first run, at each of `_GOALS`."""
+    """Say what `export --accuracy` would make of the recommended run, at each of `_GOALS`."""
     if not _curves(chapter):
         return None
-    run, sentences = chapter.leader.runs[0], {}
+    run, sentences = chapter.leader.run_to_use, {}
     if run.has_class_scores and not run.is_added and chapter.split == "test":
         with suppress(NnexpError):  # The run may have no dev split.
             dev = chapter.store.predictions(run, "dev", with_scores=True)

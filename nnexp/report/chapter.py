@@ -71,6 +71,12 @@ class Chapter:
         """Return the `compared` cells in the table's order."""
         return [cell for cell in self.cells if cell in self.compared]
 
+    def models_shown(self, count: int) -> str:
+        """Return a sentence to end a caption with, if it is about only `count` of the models."""
+        if count >= sum(not cell.runs[0].is_floor for cell in self.cells):
+            return ""
+        return f" This shows {count} of the {len(self.cells):,} models."
+
     def colour(self, cell: Cell) -> str:
         return self.colours[cell.short_name]
 

@@ -32,6 +32,7 @@ _MOST_CLASSES_IN_FULL = 20
 _CLASSES_IN_AN_EXCERPT = 10
 _BINS = 10
 _FEWEST_IN_A_LINE = 20
+_SMALL_CALIBRATION_ERROR = 0.03
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,11 @@ def plot_confusion_matrices(chapter: Chapter) -> list[Plot]:
     if len(labels) > _MOST_CLASSES_SIDE_BY_SIDE:
         matrices = dict(islice(matrices.items(), 1))
     if len(labels) > _MOST_CLASSES_IN_FULL:
-        caption += f" These are the most confused of {len(labels)} classes."
+        caption += f" Of {len(labels)} classes, these {_CLASSES_IN_AN_EXCERPT} are most confused."
         labels = _most_confused(*matrices.values())
     if any(NO_ANSWER in confusion.labels for confusion in matrices.values()):
         caption += " The column – counts the answers that are no class."
+    caption += chapter.models_shown(len(matrices))
 
     rows, columns = _row_and_column_names(labels)
     largest_count = max(max(confusion.counts.values()) for confusion in matrices.values())
@@ -161,6 +163,28 @@ class Reliability(NamedTuple):
     def expected_error(self) -> float:
         return float(np.average(abs(self.probability - self.accuracy), weights=self.size))
 
+    @property
+    def error_by_chance(self) -> float:
+        """Return the error that true probabilities would stay under in 95% of such samples."""
+        shape = 1000, len(self.size)
+        right = np.random.default_rng(0).binomial(self.size, self.probability.clip(0, 1), shape)
+        errors = np.average(abs(self.probability - right / self.size), axis=1, weights=self.size)
+        return float(np.quantile(errors, 0.95))
+
+    def finding(self, model: str) -> str:
+        """Say whether the probabilities can be taken at face value, and how they err if not."""
+        error = self.expected_error
+        gap = f"they are off by {100 * error:.1f} percentage points on average"
+        if error <= self.error_by_chance:
+            return f"No fault shows in the probabilities of {model}: {gap}, which could be chance."
+        if error < _SMALL_CALIBRATION_ERROR:
+            return f"The probabilities of {model} are close to the truth: {gap}."
+        excess = np.average(self.probability - self.accuracy, weights=self.size)
+        fault = "too high" if excess > 0 else "too low"
+        if abs(excess) < error / 2:
+            fault = "too high for some answers and too low for others"
+        return f"The probabilities of {model} are {fault}: {gap}, which is more than chance."
+
 
 def plot_reliability(chapter: Chapter) -> list[Plot]:
     models = {
@@ -179,7 +203,8 @@ def plot_reliability(chapter: Chapter) -> list[Plot]:
             axes.plot(bins.probability[is_full], bins.accuracy[is_full], ".-", **line)
         dots, colour = models[leader], chapter.colour(leader)
         areas = 20 + 150 * dots.size / dots.size.max()
-        axes.scatter(dots.probability, dots.accuracy, areas, colour, lw=0, zorder=4, clip_on=False)
+        colours = [(colour, 1 if size >= _FEWEST_IN_A_LINE else 0.35) for size in dots.size]
+        axes.scatter(dots.probability, dots.accuracy, areas, colours, lw=0, zorder=4, clip_on=False)
         axes.axline((1, 1), slope=1, color=MUTED, lw=1, ls="--")
         least = min(bins.probability.min() for bins in models.values())
         left = min(np.floor(10 * least) / 10, 0.5)
@@ -193,12 +218,13 @@ def plot_reliability(chapter: Chapter) -> list[Plot]:
     caption = (
         f"Answers in {_BINS} bins of probability. Below the dashed line a model is too sure. "
         "The expected calibration error (ECE) is an answer's mean distance from that line. "
-        f"A larger dot of {leader.short_name} holds more answers. Lines join bins of "
-        f"{_FEWEST_IN_A_LINE} or more."
+        f"A larger dot of {leader.short_name} holds more answers, and a pale one fewer than "
+        f"{_FEWEST_IN_A_LINE}. Lines leave out bins that small."
     )
     if chapter.split == "dev":
         caption += " Calibration saw these examples, which flatters it."
-    return [Plot("reliability", "Reliability", caption, [Panel(draw, 3.1)], legend)]
+    finding = models[leader].finding(leader.short_name)
+    return [Plot("reliability", "Reliability", caption, [Panel(draw, 3.1)], legend, finding)]
 
 
 def plot_precision_recall(chapter: Chapter) -> list[Plot]:

@@ -173,10 +173,14 @@ def thin_out_x_ticks(axes: Axes) -> None:
 
 
 def log_scale_if_skewed(axes: Axes, x_or_y: str, values: Sequence[float]) -> None:
-    """Use a log scale if the values span more than a factor of 20 and crowd at the low end."""
+    """Use a log scale if the values span more than a factor of 20 and crowd at the low end.
+
+    The axis then says so after its label, which must have been set by now.
+    """
     if min(values) > 0 and max(values) > max(20 * min(values), 3 * median_low(values)):
         axes.set(**{f"{x_or_y}scale": "log"})
         axis = axes.xaxis if x_or_y == "x" else axes.yaxis
+        axis.set_label_text(f"{axis.get_label_text()} (log scale)".strip())
         steps = (1, 3) if max(values) < 200 * min(values) else (1,)
         axis.set_major_locator(LogLocator(subs=steps, numticks=6))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -1,7 +1,5 @@
 """This part lists a classifier's common confusions, confident mistakes and likely label errors."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,7 +12,8 @@ import numpy as np
 from nnexp.data.examples import features_in
 from nnexp.evaluation.predictions import ClassPredictions, Predictions
 from nnexp.report.chapter import Chapter
-from nnexp.utils.wording import counted, csv_text
+from nnexp.report.downloads import as_csv
+from nnexp.utils.wording import counted
 
 _MOST_EXAMPLES = 25
 _MOST_PAIRS = 10
@@ -66,6 +65,7 @@ class Listing(NamedTuple):
     title: str
     caption: str
     examples: list[Example]
+    total: int  # how many there are, of which `examples` has the first
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,19 @@ class Mistakes:
     def wrong(self) -> list[int]:
         return self.predictions.mistakes()
 
-    def confused_pairs(self) -> list[ConfusedPair]:
-        """Return the commonest confusions, each with its most confident examples."""
+    @cached_property
+    def by_confusion(self) -> dict[tuple[str, str], list[int]]:
+        """Group the mistakes by the label that was missed and the one that was given instead."""
         by_pair = defaultdict(list)
         for example in self.wrong:
             answer = Answer.of(self.predictions, example)
             for pair in product(answer.missed or [""], answer.extra or [""]):
                 by_pair[pair].append(example)
-        commonest = sorted(by_pair.items(), key=lambda item: (-len(item[1]), item[0]))
+        return by_pair
+
+    def confused_pairs(self) -> list[ConfusedPair]:
+        """Return the commonest confusions, each with its most confident examples."""
+        commonest = sorted(self.by_confusion.items(), key=lambda item: (-len(item[1]), item[0]))
         return [
             ConfusedPair(missed, extra, len(examples), self._examples(examples[:_MOST_OF_A_PAIR]))
             for (missed, extra), examples in commonest[:_MOST_PAIRS]
@@ -104,7 +109,7 @@ class Mistakes:
         listings = []
         if self.predictions.confidence:
             title = f"The most confident mistakes of {self.model}"
-            listings.append(Listing(title, "", self._examples(self.wrong)))
+            listings.append(Listing(title, "", self._examples(self.wrong), len(self.wrong)))
         if len(self.models) > 1:
             listings.append(self._disagreements())
         return [listing for listing in listings if listing.examples]
@@ -115,27 +120,18 @@ class Mistakes:
         examples = self._examples(_surest_first(missed, self.models.values()))
         if len(self.models) == 1:
             caption = "With only one model, these are just its most confident mistakes."
-            return Listing(f"What {self.model} gets wrong", caption, examples)
+            return Listing(f"What {self.model} gets wrong", caption, examples, len(missed))
         caption = f"The {len(self.models)} models share {counted(len(missed), 'mistake')}."
-        return Listing("What every model gets wrong", caption, examples)
+        return Listing("What every model gets wrong", caption, examples, len(missed))
 
     def csv(self) -> str:
         """Return every mistake as a CSV file."""
-        label_columns = ["gold", "predicted"]
-        if self.has_label_sets:
-            label_columns += ["missed", "extra"]
-        slices = self.predictions.slice
-        rows: list[list[object]] = [["id", "text", *label_columns, "confidence"]]
-        if slices:
-            rows[0].append("slice")
-        for i in self.wrong:
-            answer = Answer.of(self.predictions, i)
-            labels = [", ".join(getattr(answer, column)) for column in label_columns]
-            texts = map(csv_text, [self._id(i), self.predictions.text[i], *labels])
-            rows.append([*texts, answer.confidence])
-            if slices:
-                rows[-1].append(csv_text(slices[i]))
-        return as_csv(rows)
+        answers = [Answer.of(self.predictions, i) for i in self.wrong]
+        columns: dict[str, list[object]] = {}
+        for name in ["gold", "predicted", *(["missed", "extra"] if self.has_label_sets else [])]:
+            columns[name] = [", ".join(getattr(answer, name)) for answer in answers]
+        columns["confidence"] = [answer.confidence for answer in answers]
+        return as_csv(self.predictions.take(self.wrong), list(map(self._id, self.wrong)), columns)
 
     def _disagreements(self) -> Listing:
         first_name, second_name = islice(self.models, 2)
@@ -147,7 +143,8 @@ class Mistakes:
             f"and {second_name} on {len(differ - _wrong(second)):,}."
         )
         examples = self._examples(_surest_first(differ, [first, second]), models_shown=2)
-        return Listing(f"Where {first_name} and {second_name} disagree", caption, examples)
+        title = f"Where {first_name} and {second_name} disagree"
+        return Listing(title, caption, examples, len(differ))
 
     def _examples(self, positions: list[int], models_shown: int = 1) -> list[Example]:
         names = list(self.models)[:models_shown]
@@ -172,13 +169,6 @@ def mistakes_of(chapter: Chapter) -> Mistakes | None:
 def features_of(predictions: Predictions, example: int) -> dict[str, str]:
     """Return an example's cell in each feature column."""
     return {name: cells[example] for name, cells in features_in(predictions.metadata).items()}
-
-
-def as_csv(rows: Iterable[Iterable[object]]) -> str:
-    """Write rows as CSV. The mark at its start makes Excel read it as UTF-8."""
-    file = io.StringIO()
-    csv.writer(file).writerows(rows)
-    return "\ufeff" + file.getvalue()
 
 
 def _wrong(predictions: ClassPredictions) -> set[int]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+from markupsafe import Markup
 
 from nnexp.errors import NnexpError
 from nnexp.report import (
@@ -220,6 +221,13 @@ def _file_name(*parts: str) -> str:
     return re.sub(r"\W+", "-", " ".join(part[:40] for part in parts)).strip("-")
 
 
+def _chance(probability: float) -> str:
+    """Print a probability in percent, but never round it to a certainty."""
+    if probability > 0.99:
+        return "over 99%"
+    return "under 1%" if probability < 0.01 else f"{probability:.0%}"
+
+
 def _download_link(csv_file: str) -> str:
     content = base64.b64encode(csv_file.encode()).decode()
     return f"data:text/csv;charset=utf-8;base64,{content}"
@@ -238,6 +246,8 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "thousands": "{:,}".format,
         "counted": counted,
+        "chance": _chance,
+        "breakable": lambda name: Markup("_<wbr>").join(printable(name).split("_")),
         "file_name": _file_name,
         "inches": width_of,
         "download_link": _download_link,

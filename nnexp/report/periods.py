@@ -70,6 +70,7 @@ def plot_periods(chapter: Chapter) -> list[Plot]:
     else:
         caption = f"The {chapter.split} split is cut into periods of about one size."
     caption += " Bars are 95% intervals over the examples. Any times of day are in UTC."
+    caption += chapter.models_shown(len(models))
     earlier = Score(*score_with_interval(metric, models[first].take(list(chain(*periods[:-1])))))
     finding = _finding(first.short_name, metric, earlier, scores[first][-1])
     legend = chapter.legend(models)
@@ -101,13 +102,8 @@ def _finding(model: str, metric: Metric, earlier: Score, last: Score) -> str:
     """Say whether the last period differs from the rest, by Newcombe's interval of their gap."""
     lower, higher = sorted([earlier, last])
     chance = math.hypot(lower.high - lower.value, higher.value - higher.low)
-    scores = (
-        f"{model} has {metric.text(last.value)} in the last period, "
-        f"against {metric.text(earlier.value)} before it"
-    )
+    scores = f"{model} has {metric.text(last.value)}, against {metric.text(earlier.value)} before"
     if higher.value - lower.value <= chance:
-        return f"No change over time is shown: {scores}, which could be chance."
-    if metric.signed(last.value) > metric.signed(earlier.value):
-        return f"The score improves with time: {scores}."
-    change = "falls" if metric.higher_is_better else "gets worse"
-    return f"The score {change} with time: {scores}, which is more than chance."
+        return f"No change shows in the last period: {scores}, which could be chance."
+    change = "better" if metric.signed(last.value) > metric.signed(earlier.value) else "worse"
+    return f"The last period is {change} by more than chance: {scores}."

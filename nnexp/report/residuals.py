@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from nnexp.evaluation.number_metrics import MAE
 from nnexp.evaluation.predictions import LabelledPredictions
 from nnexp.report.chapter import Chapter
+from nnexp.report.downloads import as_csv
 from nnexp.report.drawing import INK, MUTED, Panel, Plot, thin_out_x_ticks, tick_names
-from nnexp.report.mistakes import as_csv, features_of
+from nnexp.report.mistakes import features_of
 from nnexp.utils.arrays import Array
-from nnexp.utils.wording import csv_text
 
 _MOST_MODELS, _MOST_DOTS, _MOST_EXAMPLES = 3, 1000, 25
 _BANDS = 10
@@ -56,16 +56,10 @@ class Residuals:
 
     def csv(self) -> str:
         """Return every answer as a CSV file, with the largest error first."""
-        predictions, errors = self.predictions, self.errors.tolist()
-        rows: list[list[object]] = [["id", "text", "true", "predicted", "error"]]
-        if predictions.slice:
-            rows[0].append("slice")
-        for i in self._largest_first():
-            example = map(csv_text, [predictions.id[i], predictions.text[i]])
-            rows.append([*example, predictions.gold[i], predictions.predicted[i], errors[i]])
-            if predictions.slice:
-                rows[-1].append(csv_text(predictions.slice[i]))
-        return as_csv(rows)
+        order = self._largest_first()
+        examples, errors = self.predictions.take(order), self.errors[order].tolist()
+        columns = {"true": examples.gold, "predicted": examples.predicted, "error": errors}
+        return as_csv(examples, examples.id, columns)
 
     def _examples(self, positions: list[int]) -> list[LargeError]:
         predictions = self.predictions
@@ -112,6 +106,7 @@ def plot_predicted_against_true(chapter: Chapter) -> list[Plot]:
     examples = len(next(iter(models.values())))
     if examples > _MOST_DOTS:
         caption += f" The dots are {_MOST_DOTS:,} of the {examples:,} examples, drawn at random."
+    caption += chapter.models_shown(len(models))
     return [Plot("predicted-true", "Predicted against true", caption, panels)]
 
 

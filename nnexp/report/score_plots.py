@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from nnexp.errors import NnexpError
-from nnexp.report.chapter import MOST_CELLS_COMPARED, Chapter
+from nnexp.report.chapter import Chapter
 from nnexp.report.drawing import (
     MUTED,
     Panel,
@@ -31,6 +31,7 @@ _MOST_SIZE_TICKS = 7
 _MOST_MODELS_SLICED_UNASKED = 3
 _MOST_SLICES_DRAWN = 15
 _MOST_CURVES_READ = 20
+_DOT_SHARE_OF_AXES = 0.025, 0.05  # across and up
 _BAR: Any = {"lw": 8, "alpha": 0.25, "solid_capstyle": "butt"}
 
 SlicesByCell = Mapping[Cell, Sequence[Slice]]
@@ -55,10 +56,8 @@ def plot_intervals(chapter: Chapter) -> list[Plot]:
         thin_out_x_ticks(axes)
 
     caption = "Dots are means and ticks are runs. Bars are 95% intervals over seeds and examples."
-    if len(chapter.cells) > len(cells) == MOST_CELLS_COMPARED:
-        caption += f" Plots show the {len(cells)} leading rows of {len(chapter.cells):,}."
-    elif len(chapter.cells) > len(cells):
-        caption += " The majority baseline is left out."
+    if len(chapter.cells) > len(cells):
+        caption += chapter.models_shown(len(cells)) or " The majority baseline is left out."
     panel = Panel(draw, max(0.7 + height_of_rows(names), 2.7 if len(cells) > 1 else 1.2))
     return [Plot("intervals", "Scores and their uncertainty", caption, [panel])]
 
@@ -76,17 +75,19 @@ def plot_training_time(chapter: Chapter) -> list[Plot]:
         return []
 
     def draw(axes: Axes) -> None:
+        unit = chapter.metric.scale.unit
         for cell, time in seconds.items():
-            colour, unit = chapter.colour(cell), chapter.metric.scale.unit
+            colour = chapter.colour(cell)
             if cell.interval:
                 axes.plot([time, time], np.multiply(cell.interval, unit), color=colour, **_BAR)
-            axes.plot(time, cell.mean * unit, "o", color=colour, ms=8)
+            axes.plot(time, cell.mean * unit, "o", color=colour, ms=8, mec="white")
+        axes.set(xlabel="seconds to train", ylabel=chapter.axis_title())
         log_scale_if_skewed(axes, "x", list(seconds.values()))
         axes.margins(0.1)
         if axes.get_xscale() == "linear":
             axes.set_xlim(0, 1.1 * max(seconds.values()))
             axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.set(xlabel="seconds to train", ylabel=chapter.axis_title())
+        _enlarge_covered_dots(axes)
 
     caption = "The median time of one run of the chosen setting"
     if any(map(_is_old, seconds)):
@@ -94,9 +95,21 @@ def plot_training_time(chapter: Chapter) -> list[Plot]:
     else:
         caption += ", with its features and without imports."
     if any(cell.runs[0].is_ensemble for cell in seconds):
-        caption += " An ensemble's includes its members'."
+        caption += " An ensemble's time includes that of its members."
     legend = chapter.legend(seconds)
     return [Plot("time", "Score against training time", caption, [Panel(draw, 2.4)], legend)]
+
+
+def _enlarge_covered_dots(axes: Axes) -> None:
+    """Make a dot that later ones would hide large enough to show as a ring around them."""
+    axes.autoscale_view()
+    to_share_of_axes = axes.transScale + axes.transLimits
+    dots = [line for line in axes.lines if line.get_marker() == "o"]
+    places = to_share_of_axes.transform(np.vstack([dot.get_xydata() for dot in dots]))
+    for i in reversed(range(len(dots))):
+        for later, place in zip(dots[i + 1 :], places[i + 1 :], strict=True):
+            if (abs(place - places[i]) < _DOT_SHARE_OF_AXES).all():
+                dots[i].set_markersize(max(dots[i].get_markersize(), later.get_markersize() + 6))
 
 
 def _is_old(cell: Cell) -> bool:
@@ -124,7 +137,7 @@ def plot_learning_curve(chapter: Chapter) -> list[Plot]:
             lows, highs = unit * np.transpose(intervals)
             axes.fill_between(xs, lows, highs, color=colour, alpha=0.14, linewidth=0)
             axes.plot(xs, [unit * cell.mean for cell in cells], "o-", color=colour, ms=4)
-        axes.set(xscale="log", xlabel="training examples", ylabel=chapter.axis_title())
+        axes.set(xscale="log", xlabel="training examples (log scale)", ylabel=chapter.axis_title())
         ticks = _size_ticks(sizes)
         axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
         axes.minorticks_off()
@@ -151,7 +164,7 @@ def _size_ticks(sizes: list[int]) -> list[int]:
 
 
 def slice_scores(chapter: Chapter) -> SlicesByCell:
-    """Return the slices that the table has, and work out those of the first few models."""
+    """Return the table's slices, or else the first few models', the leader's weakest first."""
     by_cell = {cell: cell.slices for cell in chapter.compared}
     for cell in chapter.compared[:_MOST_MODELS_SLICED_UNASKED]:
         with suppress(NnexpError):  # the table's notes say what is missing
@@ -160,8 +173,13 @@ def slice_scores(chapter: Chapter) -> SlicesByCell:
     def names(cell: Cell) -> list[str]:
         return [part.name for part in by_cell[cell]]
 
+    def strength(place: int) -> float:
+        mean = by_cell[chapter.leader][place].mean
+        return np.inf if mean is None else chapter.metric.signed(mean)
+
+    order = sorted(range(len(names(chapter.leader))), key=strength)
     comparable = [cell for cell in by_cell if names(cell) == names(chapter.leader)]
-    return {cell: by_cell[cell] for cell in comparable if by_cell[cell]}
+    return {cell: [by_cell[cell][place] for place in order] for cell in comparable if order}
 
 
 def plot_slices(chapter: Chapter, by_cell: SlicesByCell) -> list[Plot]:
@@ -189,7 +207,7 @@ def plot_slices(chapter: Chapter, by_cell: SlicesByCell) -> list[Plot]:
 
     caption = "Dots are means, bars are 95% intervals, and the dashed line is the overall score."
     if len(parts) < len(scored):
-        caption += f" These are the {len(parts)} largest slices."
+        caption += f" These are the {len(parts)} largest of {len(scored):,} slices."
     panel = Panel(draw, 0.8 + height_of_rows(names))
     return [Plot("slices", f"{cell.short_name} by slice, weakest first", caption, [panel])]
 
@@ -234,6 +252,8 @@ def plot_epochs(chapter: Chapter) -> list[Plot]:
         "The mean over the runs of each chosen setting, in a band from the lowest to the highest. "
         "A line is dotted once some runs have stopped. Models differ in the loss they minimize."
     )
+    if any(len(cell.runs) > _MOST_CURVES_READ for cell in chapter.plotted):
+        caption += f" Only a setting's first {_MOST_CURVES_READ} runs are drawn."
     return [Plot("curves", "Epoch by epoch", caption, panels, legend)]
 
 

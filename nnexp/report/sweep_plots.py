@@ -29,7 +29,7 @@ from nnexp.utils.grouping import group_by
 from nnexp.utils.wording import printable
 
 _MOST_TICKS = 10
-_CHARACTERS_ACROSS = 38
+_CHARACTERS_ACROSS, _DOTS_ACROSS = 38, 44
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,9 @@ def _most_telling_pair(tried: SettingsTried) -> list[str]:
 
 def _draw_effect(tried: SettingsTried, key: str, score_title: str, axes: Axes) -> None:
     values = tried.values(key)
+    axes.set(xlabel=printable(short_key(key)), ylabel=score_title)
     places: Sequence[float] = range(len(values))
+    lanes = [0.0]  # Along an axis of numbers, a dot that was moved would show another value.
     numbers = _as_numbers(values)
     if numbers and len(values) > _MOST_TICKS:
         places = numbers
@@ -153,14 +155,14 @@ def _draw_effect(tried: SettingsTried, key: str, score_title: str, axes: Axes) -
     else:
         axes.plot(places, [tried.best_with((key, value)) for value in values], color=tried.colour)
         _set_value_ticks(axes, values)
-        axes.margins(x=0.15)
-    xs, ys = [], []
+        axes.set_xlim(-0.5, len(values) - 0.5)
+        # Settings with like scores stand side by side, and the best one in the middle.
+        step = len(values) / _DOTS_ACROSS
+        lanes = sorted([*np.arange(0, 0.4, step), *np.arange(-step, -0.4, -step)], key=abs)
     for place, value in zip(places, values, strict=True):
-        for score in tried.scores_with((key, value)):
-            xs.append(place)
-            ys.append(score)
-    axes.plot(xs, ys, "o", color=tried.colour, alpha=0.45, ms=4.5, markeredgewidth=0)
-    axes.set(xlabel=printable(short_key(key)), ylabel=score_title)
+        scores = sorted(tried.scores_with((key, value)), key=tried.metric.signed, reverse=True)
+        xs = place + np.resize(lanes, len(scores))
+        axes.plot(xs, scores, "o", color=tried.colour, alpha=0.6, ms=4.5, markeredgewidth=0)
 
 
 def _draw_heat_map(tried: SettingsTried, y_key: str, x_key: str, axes: Axes) -> None:

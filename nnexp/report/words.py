@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import chain, groupby, islice, zip_longest
 from typing import Any, NamedTuple
 
 from nnexp.data.examples import Inputs, Label, features_in
@@ -19,7 +19,7 @@ from nnexp.utils.grouping import group_by
 _SECONDS = 15
 _USUAL_TEXTS_PER_SECOND = 1000
 _MOST_SAMPLED, _MOST_TELLING, _MOST_MARKED = 1500, 8, 6
-_CHARACTERS_SHOWN, _CHARACTERS_IN_A_WORD = 400, 5
+_CHARACTERS_SHOWN, _CHARACTERS_UNFOLDED, _CHARACTERS_IN_A_WORD = 400, 50_000, 5
 # A word is averaged as if it had also counted for nothing in this many more texts.
 _SHRINKAGE = 3
 
@@ -27,10 +27,18 @@ Words = list[tuple[str, float]]
 
 
 class Piece(NamedTuple):
-    """A Piece is a word or a gap in a text. The strongest word's `strength` is 1 or -1."""
+    """A Piece is a word or a stretch of a text. The strongest word's `strength` is 1 or -1."""
 
     text: str
     strength: float
+
+
+class MarkedText(NamedTuple):
+    """A MarkedText has a start that shows, a rest that unfolds, and a count of what is cut off."""
+
+    start: list[Piece]
+    rest: list[Piece]
+    characters_cut: int
 
 
 class Explainer:
@@ -42,6 +50,8 @@ class Explainer:
         self.model = cell.short_name
         folds = zip(chapter.first_seeds(cell), chapter.predictions_by_fold[cell], strict=True)
         self._run_of = [run for run, part in folds for _ in range(len(part))]
+        columns = chapter.diagnostics.get("columns", {})
+        self.pair_names = columns.get("text", "first"), columns.get("pair", "second")
         self._speed = cell.median_logged("test/texts_per_second") or _USUAL_TEXTS_PER_SECOND
         self.is_slow = self._speed < _USUAL_TEXTS_PER_SECOND
         self._seconds_left = float(_SECONDS)
@@ -57,7 +67,7 @@ class Explainer:
             return str(error)
         return ""
 
-    def marked(self, positions: Sequence[int]) -> list[list[list[Piece]]]:
+    def marked(self, positions: Sequence[int]) -> list[list[MarkedText]]:
         """Return each example's text, or both texts of its pair, with their words' strengths."""
         new = [i for i in positions if i not in self._words]
         answers = self._affordable([(i, self._predictions.predicted[i]) for i in new])
@@ -65,7 +75,7 @@ class Explainer:
         marked = []
         for i in positions:
             texts = Inputs([self._predictions.text[i]]).text_columns().values()
-            marked.append([_pieces(text, self._words.get(i, [])) for (text,) in texts])
+            marked.append([_marked(text, self._words.get(i, [])) for (text,) in texts])
         return marked
 
     @cached_property
@@ -131,17 +141,24 @@ def explainer_of(chapter: Chapter) -> Explainer | None:
     return Explainer(chapter) if has_labels else None
 
 
-def _pieces(text: str, words: Words) -> list[Piece]:
-    """Return the start of a text, on one line, with the strengths of its strongest words."""
-    text = " ".join(text.split())
-    if len(text) > _CHARACTERS_SHOWN:
-        text = text[:_CHARACTERS_SHOWN] + "…"
+def _marked(text: str, words: Words) -> MarkedText:
+    """Put a text on one line, and mark its strongest words."""
     strengths = {}
     for word, weight in words[:_MOST_MARKED]:
         strength = weight / abs(words[0][1])
         if abs(strength) >= 0.2:
             strengths[word.casefold()] = strength
-    return [Piece(piece, strengths.get(piece.casefold(), 0)) for piece in pieces_of(text)]
+
+    def pieces(part: str) -> list[Piece]:
+        runs = groupby(pieces_of(part), lambda piece: strengths.get(piece.casefold(), 0))
+        return [Piece("".join(run), strength) for strength, run in runs]
+
+    text = " ".join(text.split())
+    fold = _CHARACTERS_SHOWN
+    if len(text) > fold:  # Fold it after a word, if one ends near.
+        fold = text.rfind(" ", fold - 40, fold) + 1 or fold
+    start, rest = text[:fold], text[fold:_CHARACTERS_UNFOLDED]
+    return MarkedText(pieces(start), pieces(rest), len(text) - len(start) - len(rest))
 
 
 def _telling(weights: dict[str, list[float]]) -> list[str]:

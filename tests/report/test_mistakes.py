@@ -72,6 +72,6 @@ def test_the_csv_has_every_mistake_and_nothing_that_a_spreadsheet_would_run():
     predictions = LabelPredictions(
         texts, ["-1"] * size, ["+cmd"] * size, [0.5] * size, metadata={"id": names}
     )
-    _, *rows = csv.reader(Mistakes({"model": predictions}).csv().splitlines())
+    _, *rows = csv.reader(Mistakes({"model": predictions}).csv().splitlines(keepends=True))
     assert len(rows) == size
-    assert rows[0] == ["'@0", r"""'=HYPERLINK("x"), then\n\x1b[2J""", "-1", "'+cmd", "0.5"]
+    assert rows[0] == ["'@0", """'=HYPERLINK("x"), then\n\\x1b[2J""", "-1", "'+cmd", "0.5"]

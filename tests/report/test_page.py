@@ -132,11 +132,16 @@ def test_pairs_with_several_labels(command, here, page_of):
     command("train", "model=svm", *(f"data.{key}" for key in data))
 
     page = page_of()
-    assert "test-1 about p and x gold q x svm missed q extra p" in words(page)
+    assert "test-1 text : about p reply : and x gold q x svm missed q extra p" in words(page)
     assert "F1 by class" in page
     assert "Confusion matri" not in page
     (mistake,) = mistakes_in(page)
-    assert [mistake[key] for key in ("text", "missed", "extra")] == ["about p ||| and x", "q", "p"]
+    assert [mistake[key] for key in ("text", "pair", "missed", "extra")] == [
+        "about p",
+        "and x",
+        "q",
+        "p",
+    ]
 
 
 @pytest.mark.parametrize(("size", "number"), [(250_000, r"\d{6}"), (0.0004, r"0\.000\d{3}")])
@@ -151,7 +156,8 @@ def test_numbers_are_shown_in_their_own_unit(sweep_numbers, size, number):
         "data",
         "provenance",
     ]
-    assert re.search(rf" 1 30 {number} {number}–{number} lone 1 ", text)
+    assert re.search(rf" 1 30 {number} {number}–{number} ", text)
+    assert " lone 1 " in text
     assert re.search(rf"Half the answers of ridge are within {number} of", text)
 
     plots = {name.partition("-")[2]: plot for name, plot in report.plots.items()}

@@ -42,7 +42,7 @@ def test_a_test_split_is_cut_into_periods_even_if_its_own_dates_are_in_doubt(rep
     report = report_on_drift()
     plot = report.plots["a-periods"]
     assert dates_along(plot) == ["2015-03-07", "2015-03-08", "2015-03-09", "2015-03-10"]
-    assert "falls with time: svm has 0.0 in the last period, against 100.0 before it" in report.html
+    assert "worse by more than chance: svm has 0.0, against 100.0 before" in report.html
     label_errors = report.html.partition("<h2>Likely label errors</h2>")[2].partition("<h2>")[0]
     assert "<bdi>plan</bdi>: <bdi>&lt;p0&gt;</bdi>" in label_errors
     assert "nnexp check FILE --suspects" in label_errors
@@ -50,10 +50,13 @@ def test_a_test_split_is_cut_into_periods_even_if_its_own_dates_are_in_doubt(rep
 
 
 def test_a_backtest_has_a_period_for_each_fold_and_the_last_is_best(report_on_drift, here):
-    plot = report_on_drift("folds=3").plots["a-periods"]
+    report = report_on_drift("folds=3")
+    plot = report.plots["a-periods"]
     assert dates_along(plot) == ["2015-02-24", "2015-03-01", "2015-03-06"]
-    assert "80.0 in the last period, against 100.0" in plot.finding
+    assert "80.0, against 100.0" in plot.finding
     assert find_run(here.store, "best").fold == 2
+    assert f"nnexp export {find_run(here.store, 'best').id[:8]} " in report.html
+    assert "with the folds pooled" in report.html
 
 
 def test_a_random_cut_has_no_periods(report):
@@ -63,5 +66,5 @@ def test_a_random_cut_has_no_periods(report):
 def test_a_change_is_told_from_chance_and_in_the_metrics_own_direction():
     first, near, far = Score(0.8, 0.77, 0.83), Score(0.76, 0.73, 0.79), Score(0.75, 0.72, 0.78)
     assert "could be chance" in _finding("svm", ACCURACY, first, near)
-    assert "falls" in _finding("svm", ACCURACY, first, far)
-    assert "improves" in _finding("svm", RMSE, first, far)
+    assert "worse" in _finding("svm", ACCURACY, first, far)
+    assert "better" in _finding("svm", RMSE, first, far)

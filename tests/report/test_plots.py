@@ -96,6 +96,7 @@ def test_a_learning_curve_is_one_chapter_with_a_point_for_each_size(command, her
     (plot,) = plot_learning_curve(chapter)
     (line,) = plot.figure().axes[0].lines
     whole = chapter.diagnostics["splits"]["train"]["examples"]
+    assert line.axes.get_xlabel() == "training examples (log scale)"
     assert list(line.get_xdata()) == [8, round(0.05 * whole), whole]
     assert sorted(line.get_ydata()) == sorted(100 * cell.mean for cell in table.cells)
 

@@ -45,13 +45,13 @@ def test_words_come_from_each_folds_model_within_the_budget(command, here, monke
     assert {name: set(telling[:2]) for name, telling in found.telling_words.items()} == {
         name: set(cues) for name, cues in CUES.items()
     }
-    for [pieces] in found.marked([0, 91]):
-        assert max(pieces, key=lambda piece: piece.strength).text in sum(CUES.values(), [])  # noqa: RUF017
+    for [text] in found.marked([0, 91]):
+        assert max(text.start, key=lambda piece: piece.strength).text in sum(CUES.values(), [])  # noqa: RUF017
 
     monkeypatch.setattr(words, "_SECONDS", 0)
     hurried = explainer(here.store, table)
     assert not hurried.telling_words
-    assert not any(piece.strength for piece in hurried.marked([0])[0][0])
+    assert not any(piece.strength for piece in hurried.marked([0])[0][0].start)
 
 
 def test_a_row_without_a_model_says_so(lab):
