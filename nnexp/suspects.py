@@ -21,7 +21,7 @@ from nnexp.tasks import task_of
 from nnexp.tasks.task import LabelTask
 from nnexp.utils.arrays import Array
 from nnexp.utils.progress import progress_bar
-from nnexp.utils.wording import csv_text, printable
+from nnexp.utils.wording import csv_text, printable, spreadsheet_cell
 
 _FOLDS = 5
 # A smaller file needs even the terms that only one of its texts has.
@@ -78,7 +78,7 @@ def _write(path: Path, suspects: Sequence[Suspect], examples: Examples, task: La
         table.writerow(["id", *texts, "label", "suggested", "score"])
         for i, suggested, score in suspects:
             name = examples.ids[i] if examples.ids else f"train-{i + 1}"
-            cells = [csv_text(name), *(csv_text(column[i]) for column in texts.values())]
+            cells = [csv_text(name), *(spreadsheet_cell(column[i]) for column in texts.values())]
             labels = [task.label_text(label, csv_text) for label in (examples.labels[i], suggested)]
             table.writerow([*cells, *labels, f"{score:.6g}"])
 

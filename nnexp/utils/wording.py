@@ -9,6 +9,9 @@ from itertools import islice
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A spreadsheet runs such a cell. One that has apostrophes before it counts, so that it reads back.
 _FORMULA = re.compile(r"'*\s*(?![+-][\d.]+\Z)[=+@-]")
+# A spreadsheet's cell holds 32,767 characters of UTF-16, in which an emoji counts twice.
+_MOST_IN_A_CELL = 32_767
+_CUT = "… [cut to fit a spreadsheet]"
 # An underscore between letters or digits means nothing to Markdown, and names are full of them.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -45,6 +48,16 @@ def from_csv_cell(cell: str) -> str:
 def csv_text(text: str) -> str:
     """Return the text as `csv_cell` does, and as one line that cannot steer a terminal."""
     return printable(csv_cell(text))
+
+
+def spreadsheet_cell(text: str) -> str:
+    """Keep a text's line breaks and tabs, but nothing that a spreadsheet would run or refuse."""
+    text = re.sub(r"\r\n?", "\n", csv_cell(text))
+    text = re.sub(r"[^\n\t]+", lambda run: printable(run[0]), text)
+    encoded = text.encode("utf-16-le")
+    if len(encoded) <= 2 * _MOST_IN_A_CELL:
+        return text
+    return encoded[: 2 * (_MOST_IN_A_CELL - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
 
 
 def markdown_text(text: str) -> str:
