@@ -87,7 +87,9 @@ def automation_of(chapter: Chapter) -> Automation | None:
 def _at_goal(chapter: Chapter, dev: Any, test: Any, goal: float) -> str:
     on_dev, on_test = _confidence(chapter, dev), _confidence(chapter, test)
     cut = find_cut(on_dev, dev.is_right, dev.group_numbers(), goal)
-    if not cut or cut.labels_needed is None:
+    # A handful of right answers at the top may be luck, and says nothing of a larger dev.
+    is_luck = cut and cut.labels_needed and cut.chosen < _LEAST_SHARE_DRAWN * len(dev)
+    if not cut or cut.labels_needed is None or is_luck:
         return "On dev, even its surest answers are not clearly that reliable."
     if cut.labels_needed:
         return (

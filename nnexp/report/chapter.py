@@ -11,8 +11,8 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.report.drawing import COLOURS, tick_names
 from nnexp.tables.cell import Cell
-from nnexp.tables.notes import verdicts
 from nnexp.tables.table import Table
+from nnexp.tables.verdict import verdicts
 from nnexp.tasks.task import Task
 from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store

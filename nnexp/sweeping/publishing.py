@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from nnexp.runs.runner import Destination
 from nnexp.runs.spec import RunSpec, digest
 from nnexp.tables.formats import render
-from nnexp.tables.notes import verdicts
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table
+from nnexp.tables.verdict import verdicts
 from nnexp.tracking import pages
 from nnexp.tracking.recording import Recorder, record
 from nnexp.tracking.run import Artifact, Tag

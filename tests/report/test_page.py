@@ -7,7 +7,7 @@ import re
 import pytest
 
 from nnexp.errors import NnexpError
-from nnexp.tables.notes import verdicts
+from nnexp.tables.verdict import verdicts
 from nnexp.utils.wording import printable
 from tests.support import topics
 

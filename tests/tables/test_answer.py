@@ -7,7 +7,7 @@ import pytest
 
 from nnexp.errors import NnexpError
 from nnexp.tables.formats import print_table, render
-from nnexp.tables.notes import verdicts
+from nnexp.tables.verdict import verdicts
 from nnexp.tracking.run import Artifact, Tag
 
 

@@ -12,9 +12,10 @@ from nnexp.report.chapter import chapters_of
 from nnexp.report.page import build_report
 from nnexp.tables.formats import render
 from nnexp.tables.layout import lay_out
-from nnexp.tables.notes import caveats, verdicts
+from nnexp.tables.notes import caveats
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import best_run, read_table
+from nnexp.tables.verdict import verdicts
 from nnexp.tables.views import View, keep_view, last_command, store_view
 from nnexp.tracking.run import Tag
 
