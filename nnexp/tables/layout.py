@@ -17,20 +17,11 @@ from nnexp.runs.keys import (
     without,
 )
 from nnexp.tables.cell import Average, Cell, mean_if_complete
-from nnexp.tables.notes import (
-    BETTER,
-    RECOMMENDED,
-    TEXT_ONLY,
-    WORSE,
-    Verdict,
-    caption,
-    notes,
-    p_text,
-    verdicts,
-)
+from nnexp.tables.notes import BETTER, RECOMMENDED, TEXT_ONLY, WORSE, caption, notes, p_text
 from nnexp.tables.pivot import in_order
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Figure, Table, published_for
+from nnexp.tables.verdict import Verdict, verdicts
 from nnexp.utils.grouping import group_by
 
 _MOST_COMMANDS_LISTED = 6

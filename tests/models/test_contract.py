@@ -15,7 +15,7 @@ from nnexp.models.toy_data import paired, skewed, tagged, topics
 from nnexp.utils import bundled
 from tests.support import ROOT, accuracy, configured
 
-# tests/full holds these to the contract.
+# The slow tests hold these to the contract.
 NEED_AN_ENCODER = {"frozen", "transformer", "few_shot", "zero_shot"}
 MODELS = sorted({file.stem for file in (bundled.CONF / "model").glob("*.yaml")} - NEED_AN_ENCODER)
 LANGUAGE_MODELS = [name for name in MODELS if name.endswith("_lm")]

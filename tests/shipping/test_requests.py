@@ -1,4 +1,4 @@
-"""Requests go through the code of MLflow's own server. tests/full has the same over HTTP."""
+"""Requests go through the code of MLflow's own server. test_serving has it over HTTP."""
 
 import json
 import subprocess

@@ -16,7 +16,14 @@ from nnexp.errors import NnexpError
 from nnexp.features.encoder import Encoder, EncoderSettings
 from nnexp.models.folder import load_model, save_model
 from tests import tiny_encoders
-from tests.full.test_encoders import TEXTS, TRAIN, reference, using, vectors, with_pickled_weights
+from tests.features.test_encoders import (
+    TEXTS,
+    TRAIN,
+    reference,
+    using,
+    vectors,
+    with_pickled_weights,
+)
 from tests.support import accuracy
 
 pytestmark = pytest.mark.full
