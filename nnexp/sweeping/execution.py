@@ -18,6 +18,7 @@ from nnexp.runs.scores import fill_in
 from nnexp.runs.selection import best_setting, ranked
 from nnexp.runs.spec import Job, RunSpec, as_jobs
 from nnexp.sweeping.job_queue import Executor, Failure, JobQueue
+from nnexp.tracking.connection import outlasting_outages
 from nnexp.tracking.liveness import is_requeueing
 from nnexp.tracking.recording import (
     close_dead_runs,
@@ -245,20 +246,24 @@ class LauncherTask:
     destination: Destination
 
     def __call__(self, config: Any) -> str | None:
-        return attempt(self.jobs[config.job], self.destination)
+        with outlasting_outages():
+            return attempt(self.jobs[config.job], self.destination)
 
 
-def runs_of_launch(destination: Destination) -> list[Run]:
-    """Return the runs that have the destination's launch tag, newest first.
+def runs_of_launch(destination: Destination, where: str = "") -> list[Run]:
+    """Return the runs that have the destination's launch tag and meet `where`, newest first.
 
     A launch is what was handed to workers in one go: a single job, or a Hydra launcher's wave.
     """
-    where = f"tags.`{Tag.LAUNCH}` = '{destination.tags[Tag.LAUNCH]}'"
+    of_launch = f"tags.`{Tag.LAUNCH}` = '{destination.tags[Tag.LAUNCH]}'"
+    where = f"{of_launch} AND {where}" if where else of_launch
     return list(destination.store.search([destination.experiment], where))
 
 
-def close_launch(destination: Destination, status: Status, reason: str) -> None:
-    """End the runs that a launch's workers left open."""
-    for run in runs_of_launch(destination):
-        if run.status == Status.RUNNING:
+def close_launch(
+    destination: Destination, status: Status, reason: str, job: Job | None = None
+) -> None:
+    """End the runs that a launch's workers left open, or only those of one `job`."""
+    for run in runs_of_launch(destination, f"attributes.status = '{Status.RUNNING}'"):
+        if job is None or any(spec.key == run.key for spec in job):
             end_run(destination.store, run.id, status, reason)

@@ -6,31 +6,27 @@ Jobs go to a launcher in waves. Each wave is one launch, whose runs share a tag.
 import gc
 import logging
 import math
-import os
-import shutil
-import subprocess
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any
 
-import psutil
 from omegaconf import DictConfig
 
-from nnexp.config.hydra_internals import new_launcher
+from nnexp.config.hydra_internals import hydra_errors, new_launcher
 from nnexp.errors import NnexpError
 from nnexp.runs.runner import Destination
 from nnexp.runs.spec import Job
 from nnexp.sweeping.execution import LauncherTask, close_launch, runs_of_launch
 from nnexp.sweeping.job_queue import TRIED_AGAIN, WORKER_DIED, JobQueue
-from nnexp.sweeping.process import set_up_worker
-from nnexp.tracking.liveness import is_in_progress
+from nnexp.sweeping.supervisors import Supervisor, supervise
 from nnexp.tracking.recording import REQUEUED
 from nnexp.tracking.run import Status, Tag
 from nnexp.utils import progress
+from nnexp.utils.grouping import group_by
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +34,13 @@ log = logging.getLogger(__name__)
 # It also keeps a Slurm array within the usual limit.
 _WAVE_SIZE = 200
 
-os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-
 
 class HydraLauncher:
     """A HydraLauncher is an executor that gives jobs to the launcher that Hydra's config names."""
 
     def __init__(self, hydra_config: DictConfig) -> None:
         self._hydra_config = hydra_config
+        self._has_missed_gpus = False
 
     def run(self, queue: JobQueue, destination: Destination, show: progress.ShowProgress) -> None:
         self._queue, self._destination, self._show = queue, destination, show
@@ -55,40 +50,51 @@ class HydraLauncher:
             jobs = list(islice(iter(queue.take, None), wave_size))
             if not jobs:
                 return
-            self._run_wave(jobs)
+            # All the jobs of a launch ask the scheduler for the same things.
+            for wave in group_by(jobs, lambda job: job[0].uses_gpu).values():
+                self._run_wave(wave)
             if len(jobs) == _WAVE_SIZE:
                 gc.collect()  # Hydra's results for a wave hold their configs in cycles
 
     def _run_wave(self, jobs: Sequence[Job]) -> None:
         destination = self._destination.tagged({Tag.LAUNCH: uuid.uuid4().hex})
+        with hydra_errors():
+            launcher = new_launcher(self._hydra_config, LauncherTask(jobs, destination))
+        supervisor = supervise(launcher, destination)
         start = time.monotonic()
         try:
             with self._showing_progress(destination):
-                reasons = self._launch(jobs, destination)
+                reasons = self._launch(jobs, launcher, supervisor)
         except KeyboardInterrupt:
             close_launch(destination, Status.KILLED, "Interrupted.")
             raise
         except Exception as crash:
-            if len(jobs) == 1:
-                self._end_crashed_job(jobs[0], destination, crash)
-            else:
-                self._retry_crashed_wave(jobs, destination)
+            unexplained = self._end_jobs_cut_off(jobs, destination, supervisor)
+            if len(jobs) > 1:
+                self._retry_crashed_wave(unexplained, destination)
+            elif unexplained:
+                self._end_crashed_job(jobs[0], destination, crash, supervisor.advice)
             return
+        _warn_of_restarts(jobs, supervisor.tries())
+        for job, reason in zip(jobs, reasons, strict=True):
+            if reason:  # a job that lost the store could not end its run
+                close_launch(destination, Status.FAILED, reason, job)
+            self._queue.end(job, reason, (time.monotonic() - start) / len(jobs))
         # The first try of a requeued job may have had no time to end its run.
         close_launch(destination, Status.KILLED, REQUEUED)
-        for job, reason in zip(jobs, reasons, strict=True):
-            self._queue.end(job, reason, (time.monotonic() - start) / len(jobs))
 
-    def _launch(self, jobs: Sequence[Job], destination: Destination) -> list[str | None]:
+    def _launch(
+        self, jobs: Sequence[Job], launcher: Any, supervisor: Supervisor
+    ) -> list[str | None]:
         """Run the jobs, and return why each failed, if it did.
 
         However this ends, no job of the launch is still training afterwards.
         """
-        launcher = new_launcher(self._hydra_config, LauncherTask(jobs, destination))
-        supervisor = _supervise(launcher, destination)
         overrides = [[f"job={number}"] for number in range(len(jobs))]
         try:
             try:
+                if jobs[0][0].uses_gpu and not supervisor.ask_for_gpus():
+                    self._warn_of_missing_gpus()
                 results = launcher.launch(overrides, initial_job_idx=0)
             except Exception:
                 # A launcher gives up at the first dead job, while the others go on.
@@ -101,13 +107,35 @@ class HydraLauncher:
             supervisor.close()
         return [result.return_value for result in results]
 
-    def _end_crashed_job(self, job: Job, destination: Destination, crash: Exception) -> None:
+    def _warn_of_missing_gpus(self) -> None:
+        if not self._has_missed_gpus:
+            log.warning("The cluster offers no GPU with these launcher settings, so CPUs are used.")
+        self._has_missed_gpus = True
+
+    def _end_jobs_cut_off(
+        self, jobs: Sequence[Job], destination: Destination, supervisor: Supervisor
+    ) -> list[Job]:
+        """End the jobs that the scheduler cut off for good, and return the others."""
+        tries = supervisor.tries()
+        _warn_of_restarts(jobs, tries)
+        others = []
+        for number, job in enumerate(jobs):
+            if reason := tries.get(number, [None])[-1]:
+                close_launch(destination, Status.FAILED, reason, job)
+                self._queue.end(job, reason)
+            else:
+                others.append(job)
+        return others
+
+    def _end_crashed_job(
+        self, job: Job, destination: Destination, crash: Exception, advice: str
+    ) -> None:
         """End a job whose launcher crashed while it ran nothing else."""
         runs = runs_of_launch(destination)
         message = " ".join(str(crash).split())
         cause = f"{type(crash).__name__}: {message[:400]}"
         if not runs:
-            raise NnexpError(f"The launcher cannot run jobs. {cause}") from crash
+            raise NnexpError(f"The launcher cannot run jobs.{advice} {cause}") from crash
         reason = f"{WORKER_DIED} {cause}"
         close_launch(destination, Status.FAILED, reason)
         is_done = sum(run.finished for run in runs) == len(job)
@@ -130,7 +158,7 @@ class HydraLauncher:
                 self._queue.end(job, runs[-1].tags.get(Tag.REASON))
             else:
                 suspects.append(job)
-        if not newest_runs:  # trying one job alone will show whether the launcher works at all
+        if unstarted and not newest_runs:  # one job alone will show whether the launcher works
             suspects.append(unstarted.pop(0))
         for job in suspects:
             self._run_wave([job])
@@ -164,80 +192,7 @@ class HydraLauncher:
             thread.join(timeout=3)
 
 
-class _Supervisor:
-    """A _Supervisor does what Hydra's launchers do not: it awaits a launch's jobs, or stops them.
-
-    This one suits a launcher that runs jobs in this process, or that ends its own workers.
-    """
-
-    def __init__(self, destination: Destination) -> None:
-        self._destination = destination
-
-    def wait(self) -> None:
-        while any(is_in_progress(run) for run in runs_of_launch(self._destination)):
-            time.sleep(1)
-
-    def stop(self) -> None:
-        """End the jobs that would outlive the launcher. Here there are none."""
-
-    def close(self) -> None:
-        """Take note of whatever the launch leaves behind."""
-
-
-class _ChildSupervisor(_Supervisor):
-    """This suits a launcher whose workers are child processes. It spares those of the caller."""
-
-    _begun_earlier: ClassVar[set[psutil.Process]] = set()  # Ray's processes serve later launches
-
-    def __init__(self, destination: Destination) -> None:
-        super().__init__(destination)
-        self._callers = set(psutil.Process().children()) - self._begun_earlier
-
-    def close(self) -> None:
-        self._begun_earlier.update(set(psutil.Process().children()) - self._callers)
-
-    def stop(self) -> None:
-        workers = []
-        for child in set(psutil.Process().children()) - self._callers:
-            with suppress(psutil.NoSuchProcess):
-                workers += [child, *child.children(recursive=True)]
-        for worker in workers:
-            with suppress(psutil.NoSuchProcess):
-                worker.kill()
-        psutil.wait_procs(workers, timeout=5)
-
-
-class _SlurmSupervisor(_Supervisor):
-    def __init__(self, destination: Destination, job_name: str) -> None:
-        super().__init__(destination)
-        self._name_flag = f"--name={job_name}"
-
-    def wait(self) -> None:
-        list_jobs = ["squeue", "--noheader", self._name_flag]
-        while subprocess.run(list_jobs, stdout=subprocess.PIPE).stdout:
-            time.sleep(5)
-
-    def stop(self) -> None:
-        subprocess.run(["scancel", self._name_flag])
-        # submitit ignores SIGTERM, so a job lives until Slurm's SIGKILL follows.
-        log.info("Waiting for Slurm to end the cancelled jobs.")
-        self.wait()
-
-
-def _supervise(launcher: Any, destination: Destination) -> _Supervisor:
-    """Adjust a launcher's options for this launch, and return the supervisor that suits it."""
-    if type(launcher).__name__ == "BasicLauncher":
-        return _Supervisor(destination)
-    if joblib_options := getattr(launcher, "joblib", None):
-        joblib_options.update(initializer=set_up_worker, initargs=(os.getpid(),))
-        return _Supervisor(destination)
-    ray_options = getattr(launcher, "ray_cfg", None)
-    if ray_options and ray_options.init.get("address") != "local":
-        # Hydra would set a size, which Ray refuses for a cluster that is already running.
-        ray_options.init.setdefault("object_store_memory", None)
-    # Where there is no Slurm, submitit says so.
-    if type(launcher).__name__ == "SlurmLauncher" and shutil.which("squeue"):
-        # Hydra keeps the jobs' ids to itself, so they are found by a name that is theirs alone.
-        launcher.params["name"] += f"-{destination.tags[Tag.LAUNCH][:12]}"
-        return _SlurmSupervisor(destination, launcher.params["name"])
-    return _ChildSupervisor(destination)
+def _warn_of_restarts(jobs: Sequence[Job], tries: Mapping[int, list[str | None]]) -> None:
+    for number, reasons in tries.items():
+        for reason in filter(None, reasons[:-1]):
+            log.warning("%s was started again. %s", jobs[number][0].name, reason)

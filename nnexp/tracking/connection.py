@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import requests
 import sqlalchemy
@@ -118,6 +118,15 @@ def store_errors() -> Iterator[None]:
             f"The runs' object store failed: {_first_line(error)}. Check its address and "
             "credentials, then run the command again."
         ) from error
+
+
+def outlasting_outages() -> AbstractContextManager[None]:
+    """In this block, a call waits two minutes for a lost server, not half of one.
+
+    That suits a cluster's job, which nobody watches and which would lose its trained model.
+    """
+    name = "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR"
+    return _environment({name: os.environ.get(name, "8")})  # retries after 0, 16, 32 and 64 s
 
 
 def _explain(error: Exception) -> str:

@@ -11,6 +11,7 @@ import psutil
 
 from nnexp.tracking.run import Run, Status, Tag
 
+TIME_LIMIT = "It reached Slurm's time limit. Raise hydra.launcher.timeout_min."
 HEARTBEAT_SECONDS = 60
 _DEAD_AFTER_SECONDS = 10 * HEARTBEAT_SECONDS
 
@@ -60,6 +61,11 @@ def is_requeueing(error: BaseException) -> bool:
         return False
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
     return frames[-1].f_globals.get("__name__", "").startswith("submitit.")
+
+
+def is_out_of_time(error: BaseException) -> bool:
+    """Return whether this is, or quotes, the error by which submitit ends a job at its limit."""
+    return "Job not requeued because: timed-out" in str(error)
 
 
 def _this_host() -> str:

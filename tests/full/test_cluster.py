@@ -59,6 +59,14 @@ while not select.select([sys.stdin], [], [], 0.5)[0]:
     seen |= {child.pid for child in psutil.Process().children(recursive=True)}
 print(*seen)
 """
+EAGER_MODEL = """
+from own_models import Moody
+
+class Eager(Moody):
+    @classmethod
+    def uses_gpu(cls, settings):
+        return True
+"""
 
 needs_slurm = pytest.mark.skipif(
     not all(map(shutil.which, ["slurmctld", "slurmd", "sbatch"])), reason="Slurm is not installed."
@@ -111,6 +119,14 @@ def check_sweep(project, server, *launcher):
     assert project.run("reproduce", "best").stdout.startswith("Reproduced")
     assert project.run("predict", "best", stdin="c1x0 c1x1").stdout == "c1\n"
     assert len(json.loads(project.run("table", "--format", "json").stdout)) == 2
+
+
+def check_sweep_without_gpus(project, *launcher):
+    """A job that would gain from a GPU is neither refused nor left waiting."""
+    project.write("eager.py", EAGER_MODEL)
+    sweep = project.run("sweep", "moods", "model._target_=eager.Eager", *launcher)
+    assert "The cluster offers no GPU" in sweep.stderr
+    assert [run.status for run in project.runs()] == ["FINISHED"]
 
 
 def test_submitit(moody, server):
@@ -203,6 +219,13 @@ def test_ray(request):
     )
 
 
+def test_ray_without_gpus(request):
+    if passed_in_isolation(request):
+        return
+    moody, _ = map(request.getfixturevalue, ["moody", "quiet_ray"])
+    check_sweep_without_gpus(moody, "hydra/launcher=ray_local")
+
+
 def test_a_ray_instance_that_another_process_began(request):
     if passed_in_isolation(request):
         return
@@ -253,6 +276,14 @@ def test_slurm(request):
         return
     moody, server, _ = map(request.getfixturevalue, ["moody", "server", "slurm"])
     check_sweep(moody, server, SLURM)
+
+
+@needs_slurm
+def test_a_slurm_that_knows_no_gpus(request):
+    if passed_in_isolation(request):
+        return
+    moody, _ = map(request.getfixturevalue, ["moody", "slurm"])
+    check_sweep_without_gpus(moody, SLURM)
 
 
 @needs_slurm
