@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow test-all lint bench
+.PHONY: demo test test-slow test-all test-cluster lint bench
 
 demo: .venv/.core
 	$(BIN)/nnexp sweep baselines
@@ -17,6 +17,11 @@ test-slow: .venv/.full
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m full
 
 test-all: test test-slow
+
+# Slurm on three hosts, which are namespaces. This needs Debian, root and micromamba.
+test-cluster: .venv/.cluster
+	bash tests/cluster/install.sh
+	unshare --net $(BIN)/pytest --verbose tests/cluster
 
 lint: .venv/.dev
 	$(BIN)/ruff check

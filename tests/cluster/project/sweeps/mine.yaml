@@ -1,0 +1,1 @@
+grids: [{model: mine}]
