@@ -20,6 +20,7 @@ from nnexp.runs.spec import Job, RunSpec, as_jobs
 from nnexp.sweeping.job_queue import Executor, Failure, JobQueue
 from nnexp.tracking.connection import outlasting_outages
 from nnexp.tracking.liveness import is_requeueing
+from nnexp.tracking.local import database_of
 from nnexp.tracking.recording import (
     close_dead_runs,
     colours_in_turn,
@@ -246,6 +247,9 @@ class LauncherTask:
     destination: Destination
 
     def __call__(self, config: Any) -> str | None:
+        database = database_of(self.destination.store_uri)
+        if database and not database.exists():  # MLflow would make an empty one
+            return f"Its worker cannot see {database}. Set MLFLOW_TRACKING_URI to a server."
         with outlasting_outages():
             return attempt(self.jobs[config.job], self.destination)
 

@@ -89,7 +89,7 @@ def test_jobs_that_pass_the_time_limit_fail_once_and_name_the_setting(cluster):
     cluster.run(*sweep("slow", seeds="0"))
     cluster.hold(1)
     both_kinds = "model.is_deaf=false,true"  # one ends at Slurm's warning, and one is killed
-    limited = [*sweep("slow", seeds="1"), both_kinds, "hydra.launcher.timeout_min=1"]
+    limited = [*sweep("slow", seeds="1"), both_kinds, "hydra.launcher.timeout_min=2"]
 
     log = cluster.run(*limited, status=1).stderr
     assert log.count("It reached Slurm's time limit. Raise hydra.launcher.timeout_min.") == 2

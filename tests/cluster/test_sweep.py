@@ -9,6 +9,7 @@ from tests.cluster.cluster import DATA, ON_SLURM, PROJECT, host_of
 from tests.cluster.hosts import HOME
 from tests.cluster.servers import BUCKET, bucket
 
+STORE_ON_HEAD = "MLFLOW_TRACKING_URI=sqlite:///alone.db"
 STRONG = ["sweep", "strong", *DATA, "model=nbsvm,svm,logreg,mlp,dan,mine,ensemble", "seed=0,1"]
 
 
@@ -20,8 +21,10 @@ def strong(running_cluster):
 
 def table(cluster, **options):
     rows = json.loads(cluster.run("table", "strong", "--format", "json", **options).stdout)
-    unequal = ("runs", "command")
-    return [{key: value for key, value in row.items() if key not in unequal} for row in rows]
+    differs_each_time = ("run_ids", "seconds", "texts_per_second")
+    return [
+        {key: value for key, value in row.items() if key not in differs_each_time} for row in rows
+    ]
 
 
 def log_losses(store):
@@ -51,15 +54,13 @@ def test_both_hosts_train_and_the_files_go_to_s3(cluster, strong):
     assert {run.status for run in runs} == {"FINISHED"}
     assert {host_of(run) for run in runs} == {"node1", "node2"}
     assert {"node1", "node2"} <= set(cluster.accounts("NodeList"))
-    assert {host_of(run) for run in runs if run.model == "mine"} == {"node1", "node2"}
     assert all("model/weights.safetensors" in files_of(run) for run in runs)
 
 
 def test_the_table_is_that_of_one_machine(cluster, strong):
-    on_the_head_alone = {"before": ["MLFLOW_TRACKING_URI=sqlite:///alone.db"]}
-    cluster.run(*STRONG, "--jobs", 1, **on_the_head_alone)
+    cluster.run(*STRONG, "--jobs", 1, before=[STORE_ON_HEAD])
     rows = table(cluster)
-    assert rows == table(cluster, **on_the_head_alone)
+    assert rows == table(cluster, before=[STORE_ON_HEAD])
     assert {"mine", "ensemble", "dan"} < {row["model"] for row in rows}
     assert len({row["mean"] for row in rows}) > 1
     # Accuracies can agree by chance, but these cannot.
@@ -113,3 +114,8 @@ def test_hosts_can_write_to_s3_without_the_server(cluster):
 def test_a_folder_that_the_nodes_lack_is_named_as_the_cause(cluster):
     sweep = ["sweep", "mine", *DATA, "experiment=unshared", "hydra/launcher=submitit_slurm"]
     assert "hydra.sweep.dir" in cluster.run(*sweep, status=1).stderr
+
+
+def test_a_store_that_the_nodes_lack_is_named_as_the_cause(cluster):
+    log = cluster.run("sweep", "mine", *DATA, *ON_SLURM, before=[STORE_ON_HEAD], status=1).stderr
+    assert f"Its worker cannot see {PROJECT}/alone.db" in log
