@@ -132,6 +132,8 @@ class SlurmSupervisor(Supervisor):
         """Ask Slurm whether it could ever start such a job. Nothing is submitted."""
         options = {key: self._options[key] for key in _PLACEMENT}
         options["time"] = self._options["timeout_min"]
+        if gigabytes := self._options["mem_gb"]:
+            options["mem"] = f"{gigabytes}G"
         options |= self._options["additional_parameters"]
         command = ["sbatch", "--test-only", "--wrap=true", "--gpus-per-node=1"]
         for key, value in options.items():
