@@ -15,6 +15,7 @@ from mlflow import MlflowException
 
 from nnexp.errors import NnexpError, require_extra
 from nnexp.tracking.internals import ping
+from nnexp.utils.startup import environment
 
 READ_ONLY = (
     "The store is read-only. Copy it to a folder that you can write to, or set "
@@ -98,7 +99,7 @@ def store_errors() -> Iterator[None]:
     if isinstance(interrupt, KeyboardInterrupt):
         if _NO_ANSWER in getattr(interrupt, "__notes__", ()):
             raise interrupt
-        with _environment(_ONE_BRIEF_TRY), suppress(*_STORE_ERRORS):
+        with environment(_ONE_BRIEF_TRY), suppress(*_STORE_ERRORS):
             yield
             return
         interrupt.add_note(_NO_ANSWER)
@@ -126,7 +127,7 @@ def outlasting_outages() -> AbstractContextManager[None]:
     That suits a cluster's job, which nobody watches and which would lose its trained model.
     """
     name = "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR"
-    return _environment({name: os.environ.get(name, "8")})  # retries after 0, 16, 32 and 64 s
+    return environment({name: os.environ.get(name, "8")})  # retries after 0, 16, 32 and 64 s
 
 
 def _explain(error: Exception) -> str:
@@ -144,16 +145,3 @@ def _first_line(error: Exception) -> str:
 
 def _without_password(text: str) -> str:
     return re.sub(r"(://[^/:@]*):[^/]*@", r"\1:***@", text)
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    """Set environment variables for as long as the block."""
-    old_values = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(old_values)

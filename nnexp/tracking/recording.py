@@ -23,7 +23,14 @@ from nnexp.evaluation.predictions import Predictions
 from nnexp.tracking import pages
 from nnexp.tracking.connection import store_errors
 from nnexp.tracking.internals import local_folder
-from nnexp.tracking.liveness import HEARTBEAT_SECONDS, Owner, is_in_progress, is_requeueing
+from nnexp.tracking.liveness import (
+    HEARTBEAT_SECONDS,
+    TIME_LIMIT,
+    Owner,
+    is_in_progress,
+    is_out_of_time,
+    is_requeueing,
+)
 from nnexp.tracking.run import (
     RUN_FORMAT,
     Artifact,
@@ -219,6 +226,8 @@ def reason_for(error: BaseException) -> str:
         return "Interrupted."
     if is_requeueing(error):
         return REQUEUED
+    if is_out_of_time(error):
+        return TIME_LIMIT
     if isinstance(error, NnexpError | Stopped):
         return str(error)
     if isinstance(error, MemoryError):

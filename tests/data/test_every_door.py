@@ -4,6 +4,7 @@ Each seed makes up some data and its right labels. The libraries themselves then
 """
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -185,6 +186,9 @@ def labels_to_train_on(task, form):
 
 @pytest.fixture
 def offline(monkeypatch, tmp_path):
+    # The hub's library reads its variables once, and later tests must not get these.
+    with suppress(ImportError):
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hugging-face"))
     for name in "HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY":
         monkeypatch.setenv(name, "1")

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import nnexp
-from nnexp.sweeping import launchers
+from nnexp.sweeping import supervisors
 from nnexp.sweeping.process import WorkerProcess
 from nnexp.tracking.recording import Recorder
 from tests.support import topics, wait_for
@@ -55,10 +55,10 @@ def test_ctrl_c_with_the_basic_launcher_spares_the_callers_children(here, monkey
 
 def test_a_launchers_workers_are_ended_even_those_of_an_earlier_launch_but_no_others():
     with psutil.Popen(SLEEP, stdin=subprocess.PIPE) as callers:
-        first = launchers._ChildSupervisor(None)
+        first = supervisors.ChildSupervisor(None)
         with psutil.Popen(SLEEP, stdin=subprocess.PIPE) as earlier:
             first.close()
-            second = launchers._ChildSupervisor(None)
+            second = supervisors.ChildSupervisor(None)
             with psutil.Popen(SLEEP, stdin=subprocess.PIPE) as later:
                 second.stop()
                 assert [p.is_running() for p in (callers, earlier, later)] == [True, False, False]
