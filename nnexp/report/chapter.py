@@ -11,8 +11,8 @@ from nnexp.errors import NnexpError
 from nnexp.evaluation.metric import Metric
 from nnexp.report.drawing import COLOURS, tick_names
 from nnexp.tables.cell import Cell
-from nnexp.tables.notes import verdicts
 from nnexp.tables.table import Table
+from nnexp.tables.verdict import verdicts
 from nnexp.tasks.task import Task
 from nnexp.tracking.run import Artifact, Run
 from nnexp.tracking.store import Store
@@ -70,6 +70,12 @@ class Chapter:
     def plotted(self) -> list[Cell]:
         """Return the `compared` cells in the table's order."""
         return [cell for cell in self.cells if cell in self.compared]
+
+    def models_shown(self, count: int) -> str:
+        """Return a sentence to end a caption with, if it is about only `count` of the models."""
+        if count >= sum(not cell.runs[0].is_floor for cell in self.cells):
+            return ""
+        return f" This shows {count} of the {len(self.cells):,} models."
 
     def colour(self, cell: Cell) -> str:
         return self.colours[cell.short_name]

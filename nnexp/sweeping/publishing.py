@@ -3,14 +3,13 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from nnexp.runs.runner import Destination
 from nnexp.runs.spec import RunSpec, digest
 from nnexp.tables.formats import render
-from nnexp.tables.notes import Verdict, verdicts
 from nnexp.tables.shape import TableShape
 from nnexp.tables.table import Table
+from nnexp.tables.verdict import Verdict, verdicts
 from nnexp.tracking import pages
 from nnexp.tracking.connection import store_errors
 from nnexp.tracking.recording import Recorder, record
@@ -47,7 +46,6 @@ def open_parent_run(
 
 def publish(table: Table, shape: TableShape, parent: Recorder, destination: Destination) -> None:
     """Store the table in the parent run, and link to it and to its runs in MLflow's UI."""
-    table = replace(table, best=None)  # after the next sweep, `best` will name another run
     parent.write_json(Artifact.TABLE_SHAPE, shape.model_dump(mode="json"))
     parent.write_text(Artifact.TABLE, render(table, "markdown"))
 
@@ -70,7 +68,7 @@ def publish(table: Table, shape: TableShape, parent: Recorder, destination: Dest
 def publish_in_run(table: Table, run_id: str, destination: Destination) -> None:
     """Store the table of a sweep that has no parent run in one of its own runs, and link to it."""
     store, answers = destination.store, verdicts(table)
-    store.client.log_text(run_id, render(replace(table, best=None), "markdown"), Artifact.TABLE)
+    store.client.log_text(run_id, render(table, "markdown"), Artifact.TABLE)
     runs = listed_runs(store, destination.experiment)
     _update_list(destination, runs, answers, _links(destination, run_id, answers))
 

@@ -1,24 +1,20 @@
-"""Write the words around a table: its caption, its notes, and its verdict on each data set."""
+"""Write the words around a table: its caption and its notes."""
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import NamedTuple
 
-from nnexp.evaluation.uncertainty import ALPHA
 from nnexp.runs.keys import (
     INPUT_KEYS,
     SHOTS,
     TRAIN_SIZE,
     canonical_key,
-    describe,
     differing_data_keys,
     is_data_key,
     size_text,
     value_of,
-    without,
 )
 from nnexp.runs.scores import has_score
-from nnexp.tables.cell import Cell, at_largest_size
+from nnexp.tables.cell import Cell
 from nnexp.tables.shape import BEST_BASELINE
 from nnexp.tables.table import Table
 from nnexp.tracking.run import Run, Tag
@@ -29,9 +25,6 @@ RECOMMENDED, BETTER, WORSE, TEXT_ONLY = "†", "↑", "↓", "‡"
 
 def p_text(p_value: float) -> str:
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
-
-
-# The caption and the notes
 
 
 def caption(table: Table) -> str:
@@ -210,124 +203,3 @@ def _list_members(cells: Sequence[Cell]) -> list[str]:
             where = f" on {data_names}" if len(by_members) > 1 else ""
             lines.append(f"Members of {name}{where}: {members}.")
     return lines
-
-
-# The verdicts
-
-
-class Verdict(NamedTuple):
-    """A Verdict says which model to use on one data set, and how sure that is."""
-
-    data: str
-    cell: Cell  # the one that the text is about
-    text: str
-    command: str | None  # uses the model, if there is one
-
-
-def verdicts(table: Table) -> list[Verdict]:
-    """Return a verdict for each set of cells that share their test and their dev examples.
-
-    That of a learning curve is about its largest size.
-    """
-    result = []
-    for column in group_by(table.cells, lambda cell: cell.graded_on).values():
-        data = describe(without(column[0].data_choice, TRAIN_SIZE))
-        for cells in group_by(column, lambda cell: cell.curve).values():
-            others = [cell for cell in column if cell not in cells]
-            name = f"{data} ({_name_dev_set(cells, others)})" if others else data
-            result.append(_verdict(name, at_largest_size(cells), table.best))
-    return result
-
-
-def _name_dev_set(cells: Sequence[Cell], others: Sequence[Cell]) -> str:
-    """Return words that fit the cells of one dev split, and none of the column's `others`."""
-    differences = [c.place.difference for c in cells if c.place.difference and c.dev is not None]
-    if not differences:
-        return ", ".join(dict.fromkeys(cell.short_name for cell in cells))
-    common = tuple(pair for pair in differences[0] if all(pair in d for d in differences))
-    if any(set(common).issubset(cell.place.difference) for cell in others):
-        return " or ".join(dict.fromkeys(map(describe, differences)))
-    return describe(common)
-
-
-def _verdict(data: str, cells: Sequence[Cell], best_id: str | None) -> Verdict:
-    cell = next((cell for cell in cells if cell.recommended), None)
-    if cell:
-        opening = f"For {data}, use {_name_with_setting(cell)}: it has {_score_phrase(cell)}"
-        stored = next((cell for cell in cells if cell.best_stored), None)
-    else:
-        cell = max(cells, key=lambda cell: cell.metric.signed(cell.mean))
-        opening = f"On {data}, {_name_with_setting(cell)} has {_score_phrase(cell)}"
-        stored = cell if len(cells) == 1 and cell.runs[0].has_model else None
-
-    standing = _standing_phrase(cell)
-    sentences = [f"{opening}, and {standing}." if standing else f"{opening}."]
-    if growth := _growth_sentence(cell):
-        sentences.append(growth)
-    if len(cells) > 1 and not cell.recommended:
-        sentences.append("With no dev scores to choose by, no row is recommended.")
-    if stored and stored is not cell:
-        sentences.append(f"The best model in the store is {_name_with_setting(stored)}.")
-    command = _command_to_use(stored, best_id) if stored else None
-    return Verdict(data, cell, " ".join(sentences), command)
-
-
-def _name_with_setting(cell: Cell) -> str:
-    if cell.chosen_from > 1 and len(cell.chosen_settings) == 1 and cell.setting:
-        return f"{cell.short_name} ({cell.setting})"
-    return cell.short_name
-
-
-def _score_phrase(cell: Cell) -> str:
-    metric = cell.metric
-    phrase = f"a {cell.split} {metric.title} of {metric.text(cell.mean)}"
-    if metric.scale.unit == 100:
-        phrase += "%"
-    if cell.interval:
-        phrase += f" (95% CI {metric.interval_text(cell.interval)})"
-    return phrase
-
-
-def _standing_phrase(cell: Cell) -> str:
-    """Say how the cell compares with its rivals, or return "" if that is not known."""
-    top = cell.top
-    if not top.not_worse:  # it is alone, or the rows could not be tested
-        return ""
-    if cell.has_too_little_evidence:
-        return "there are too few examples or seeds to tell which row is best"
-    if cell.is_undecided and cell is top:
-        return "no other row is significantly worse"
-    if cell.is_undecided:
-        return f"no row is significantly worse than {top.short_name}, the top row on {cell.split}"
-    if not cell.not_worse:
-        return f"{top.short_name} is significantly better on {cell.split}"
-    if cell.mean != top.mean:
-        return f"it is not significantly worse than {top.short_name}, the top row on {cell.split}"
-    worse = sum(not rival.not_worse for rival in cell.rivals)
-    others = len(cell.rivals) - 1
-    if worse == others:
-        return "it is significantly better than every other row"
-    return f"it is significantly better than {worse} of the {others} other rows"
-
-
-def _growth_sentence(cell: Cell) -> str:
-    """Say whether the last step of a learning curve helped, or return "" if there is none."""
-    metric, smaller, p_value = cell.metric, cell.smaller, cell.p_value_of_growth
-    if not smaller or p_value is None:
-        return ""
-    start = size_text(dict(smaller.choice)[TRAIN_SIZE])
-    end = size_text(dict(cell.choice)[TRAIN_SIZE])
-    p = f"p = {p_text(p_value)}".replace("= <", "< ")
-    if p_value < ALPHA and metric.signed(cell.mean) > metric.signed(smaller.mean):
-        conclusion = "more examples should help"
-    else:
-        conclusion = "a gain from more examples is not shown"
-    return (
-        f"From {start} to {end} training examples it goes from {metric.text(smaller.mean)} to "
-        f"{metric.text(cell.mean)} ({p}), so {conclusion}."
-    )
-
-
-def _command_to_use(cell: Cell, best_id: str | None) -> str:
-    run = "best" if cell.run_to_use.id == best_id else cell.run_to_use.id
-    return cell.runs[0].task.usage.format(run=run)
