@@ -23,10 +23,10 @@ from nnexp.tracking.liveness import is_requeueing
 from nnexp.tracking.local import database_of
 from nnexp.tracking.recording import (
     close_dead_runs,
-    colours_in_turn,
     end_run,
     mark_reused,
     reason_for,
+    take_colours,
 )
 from nnexp.tracking.run import Run, RunKey, Status, Tag
 from nnexp.tracking.store import MissingStore, Store
@@ -137,7 +137,7 @@ def _run_stage(
     if is_sweep:
         log.info("%s: %d to train, %d already done.", experiment, len(pending), len(finished_keys))
     if pending:
-        colours = colours_in_turn(store, experiment)
+        colours = iter(take_colours(store, destination.experiment_id, len(pending)))
         pending = [replace(spec, colour=next(colours)) for spec in pending]
         queue = JobQueue(as_jobs(pending), deadline)
         with progress_bar(experiment, len(pending), visible=is_sweep) as show:

@@ -107,7 +107,7 @@ class Sweep:
         self, executor: Executor, *, force: bool, deadline: float
     ) -> "tuple[Table | None, Outcome]":
         from nnexp.sweeping.execution import open_destination, run_specs
-        from nnexp.sweeping.publishing import open_parent_run, publish
+        from nnexp.sweeping.publishing import open_parent_run, publish, publish_in_run
         from nnexp.tables.table import table_of_view
         from nnexp.tables.views import View, store_view
 
@@ -138,6 +138,8 @@ class Sweep:
                 store_view(destination.store, parent.run_id if parent else finished[0].id, view)
                 if parent:
                     publish(table, self.shape, parent, destination)
+                else:
+                    publish_in_run(table, finished[0].id, destination)
         except (NnexpError, OSError) as error:
             if table is None:
                 raise
