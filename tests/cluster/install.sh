@@ -2,7 +2,7 @@
 set -eu
 
 packages=(iproute2 mariadb-server munge nftables postgresql slurm-client slurmctld slurmd slurmdbd)
-if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
+if [ "$(dpkg --status "${packages[@]}" 2>/dev/null | grep -c 'ok installed')" != ${#packages[@]} ]; then
   # The tests start their own servers. This is how Debian is told to start none.
   policy=/usr/sbin/policy-rc.d
   if [ ! -e $policy ]; then
