@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.common import corpus, report, seconds
-from nnexp.data.corpora import locate
 from nnexp.tracking import local
 from nnexp.tracking.store import Store
 
@@ -21,7 +20,6 @@ SWEEP = ["-m", "nnexp", "sweep", "baselines"]
 PLAIN = [str(Path(__file__).with_name("plain_script.py")), "-m"]
 # Fills numba's cache and keeps an empty store, as any first use does.
 WARM_UP = [*SWEEP, "model=mlp", "seed=0"]
-FIRST_RELEASE = "be6d4ee"
 LINEAR = "perceptron,svm,logreg"
 
 
@@ -31,18 +29,16 @@ def new_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def start(folder: Path, *arguments: str, **variables: str) -> psutil.Popen:
-    variables["MLFLOW_TRACKING_URI"] = local.uri_of(folder / "mlflow.db")
+def start(folder: Path, *arguments: str) -> psutil.Popen:
+    variables = os.environ | {"MLFLOW_TRACKING_URI": local.uri_of(folder / "mlflow.db")}
     with (folder / "log").open("w") as log:
         command = [sys.executable, *arguments]
-        return psutil.Popen(
-            command, cwd=folder, env=os.environ | variables, stdout=log, stderr=subprocess.STDOUT
-        )
+        return psutil.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log)
 
 
-def timed(folder: Path, *arguments: str, **variables: str) -> float:
+def timed(folder: Path, *arguments: str) -> float:
     def run() -> None:
-        assert start(folder, *arguments, **variables).wait() == 0, (folder / "log").read_text()
+        assert start(folder, *arguments).wait() == 0, (folder / "log").read_text()
 
     return seconds(run)
 
@@ -70,36 +66,6 @@ def against_the_plain_script() -> None:
     )
     nets = ["model=mlp", "seed=range(20)"]
     against_plain("20 MLP runs", 15, [*nets, "model.epochs=5"], nets)
-
-
-def against_the_first_release() -> None:
-    """It is taken from this repository's history, and runs with today's libraries."""
-    corpus("banking77")
-    files = [
-        f"data.{split}={locate(f'corpus:banking77/{split}.csv')}" for split in ("train", "test")
-    ]
-    with new_folder() as first:
-        archive = subprocess.check_output(
-            ["git", "archive", FIRST_RELEASE], cwd=Path(__file__).parent.parent
-        )
-        subprocess.run(["tar", "-x"], input=archive, cwd=first, check=True)
-        with new_folder() as folder:
-            timed(folder, *WARM_UP, PYTHONPATH=str(first))
-        for name, data, target in (
-            ("titles_en", ["data=titles_en"], 1),
-            ("banking77", ["data=files", *files], 2),
-        ):
-            (ours, size), (theirs, old_size) = strong(data), strong(data, PYTHONPATH=str(first))
-            report(f"strong on {name}, against the first release", ours, theirs, target)
-            print(f"  on disk: {size:,.0f} MB against {old_size:,.0f} MB = {old_size / size:.1f}×")
-
-
-def strong(data: list[str], **variables: str) -> tuple[float, float]:
-    """Its seconds, and the store's megabytes. A file with several links counts once."""
-    with new_folder() as folder:
-        took = timed(folder, "-m", "nnexp", "sweep", "strong", *data, **variables)
-        sizes = {(stat := file.stat()).st_ino: stat.st_size for file in folder.rglob("*")}
-    return took, sum(sizes.values()) / 1e6
 
 
 def resuming() -> None:
@@ -136,8 +102,7 @@ def main() -> None:
     """The arguments, if any, name the parts to run."""
     with new_folder() as folder:
         timed(folder, *WARM_UP)
-    parts = [against_the_plain_script, against_the_first_release, resuming, flatness]
-    for part in parts:
+    for part in against_the_plain_script, resuming, flatness:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
 
