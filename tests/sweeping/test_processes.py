@@ -145,7 +145,7 @@ def test_a_run_whose_artifacts_cannot_be_written_is_not_finished(project):
     def limit_files_to_3_megabytes():
         resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))
 
-    large = ["train", "model=mlp", "model.hidden_size=512", "model.epochs=1"]
+    large = ["train", "model=mlp", "model.hidden_size=2048", "model.epochs=1"]
     assert "too large" in project.refused(*large, preexec_fn=limit_files_to_3_megabytes)
     [run] = project.runs()
     assert (run.status, "too large" in run.tags[Tag.REASON]) == ("FAILED", True)
