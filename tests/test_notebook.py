@@ -1,5 +1,6 @@
 import ast
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -85,6 +86,6 @@ def test_an_editor_sees_the_types(tmp_path):
         "nnexp.sweep('strong', jobs='two')\n"
         "nnexp.swep\n"
     )
-    mypy = [sys.executable, "-m", "mypy", "--follow-imports=silent", script]
+    mypy = [sys.executable, "-m", "mypy", script]
     said = subprocess.run(mypy, cwd=ROOT, capture_output=True, text=True).stdout
-    assert [line.split(":")[1] for line in said.splitlines() if "error:" in line] == ["6", "7"]
+    assert re.findall(r"script\.py:(\d+): error", said) == ["6", "7"]
