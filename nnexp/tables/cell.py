@@ -102,11 +102,14 @@ class Cell:
         return best_of_each_fold(self.candidates, self.metric)
 
     @property
+    def is_backtest(self) -> bool:
+        run = self.runs[0]
+        return run.fold is not None and run.params.get("data.time_column", "null") != "null"
+
+    @property
     def run_to_use(self) -> Run:
         """Return the first seed's run. In a backtest it is the last fold's, which has seen most."""
-        if self.runs[0].params.get("data.time_column", "null") == "null":
-            return self.runs[0]
-        return max(self.runs, key=lambda run: run.fold or 0)
+        return max(self.runs, key=lambda run: run.fold or 0) if self.is_backtest else self.runs[0]
 
     @cached_property
     def chosen_from(self) -> int:

@@ -91,6 +91,11 @@ def caveats(table: Table) -> list[str]:
             "Dev is the training examples, each predicted by a model that did not see it "
             "(data.dev_folds). No other dev split is read, and the models learnt from them all."
         )
+    if any(cell.is_backtest for cell in table.cells):
+        lines.append(
+            "A backtest's interval is for the mean of its periods. A later period may lie well "
+            "outside it: nnexp report shows how the periods differ."
+        )
     lines += _explain_several_dev_splits(table.cells)
     if table.shape.split == "test":
         lines += _explain_moved_cuts(table.cells)

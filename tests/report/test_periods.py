@@ -57,10 +57,12 @@ def test_a_backtest_has_a_period_for_each_fold_and_the_last_is_best(report_on_dr
     assert find_run(here.store, "best").fold == 2
     assert f"nnexp export {find_run(here.store, 'best').id[:8]} " in report.html
     assert "with the folds pooled" in report.html
+    assert "interval is for the mean of its periods" in report.html
 
 
 def test_a_random_cut_has_no_periods(report):
     assert 'id="periods"' not in report.html
+    assert "interval is for the mean of its periods" not in report.html
 
 
 def test_a_change_is_told_from_chance_and_in_the_metrics_own_direction():
