@@ -1,3 +1,4 @@
+import inspect
 import os
 import shutil
 import signal
@@ -56,7 +57,13 @@ def store(tmp_path, empty_database):
 
 @pytest.fixture
 def project(tmp_path, store):
-    return Project(tmp_path)
+    imported = set(sys.modules)
+    yield Project(tmp_path)
+    # The next project may have modules of the same names.
+    for name in sys.modules.keys() - imported:
+        file = inspect.getattr_static(sys.modules[name], "__file__", None)
+        if str(file).startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture
