@@ -56,9 +56,7 @@ def own(here):
     here.write("conf/model/fixed.yaml", "name: fixed\n_target_: fixed_model.Fixed")
     here.write("sweeps/own.yaml", "every: {model: fixed}")
     importlib.invalidate_caches()
-    yield here
-    for name in "fixed_model", "fixed_helper":
-        sys.modules.pop(name, None)
+    return here
 
 
 def planned(*overrides):
