@@ -17,7 +17,7 @@ from nnexp.features.tokens import Tokenizer
 
 USUAL_OPTIONS = {"wordNgrams": 2, "lr": 0.5, "epoch": 25}
 TUNED_OPTIONS = "lr", "epoch", "dim", "wordNgrams", "minn", "maxn", "bucket"
-M_MMAP_THRESHOLD = -3  # from glibc's malloc.h
+M_MMAP_THRESHOLD, M_PERTURB = -3, -6  # from glibc's malloc.h
 
 
 def tokenized(examples: Examples) -> Examples:
@@ -67,6 +67,8 @@ def _interrupt_at(processor_time: float) -> None:
 def train_and_predict(
     file: Path, options: dict[str, Any], texts: Sequence[str]
 ) -> list[str] | None:
+    # This is not timed, so glibc can zero all that it hands out. See `autotune` for why it must.
+    ctypes.CDLL(None).mallopt(M_PERTURB, 0xFF)
     try:
         labels, _ = _train(file, options).predict(list(texts))
     except RuntimeError:  # it diverged
