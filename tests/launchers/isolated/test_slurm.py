@@ -104,7 +104,7 @@ def test_an_interrupt_cancels_the_sweeps_own_slurm_jobs(moody, queue):
 def test_a_preempted_job_is_no_failure_and_its_second_try_counts(moody, queue):
     sweep = moody.start("sweep", "moods", "model.mood=waits", SLURM)
     wait_for(lambda: moody.runs("RUNNING"))
-    [job] = subprocess.check_output(["squeue", "--noheader", "--format=%i"], text=True).split()
+    [job] = ask("squeue", "--format=%i")
     subprocess.run(["scancel", "--signal=USR2", job], check=True)  # how submitit asks to be warned
     wait_for(lambda: queue() == ["PENDING"])
     moody.write("gate", "")
